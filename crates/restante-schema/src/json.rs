@@ -1,10 +1,12 @@
 //! JSON that keeps its order and its digits.
 
+use std::collections::HashMap;
 use std::fmt::{self, Display, Write};
 use std::str::FromStr;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
+use restante_core::Bytes;
 use serde::Deserializer;
 use serde::de::{MapAccess, Visitor};
 use serde_json::value::RawValue;
@@ -79,12 +81,30 @@ impl Json {
         Self::Object(members.into_iter().map(|(name, value)| (name.into(), value)).collect())
     }
 
+    /// The last entry of a key counts, in the place of the first.
+    pub(crate) fn map(entries: Vec<(String, Self)>) -> Self {
+        let (mut members, mut places) = (Vec::new(), HashMap::new());
+        for (key, value) in entries {
+            match *places.entry(key.clone()).or_insert(members.len()) {
+                place if place == members.len() => members.push((key, value)),
+                place => members[place].1 = value,
+            }
+        }
+        Self::Object(members)
+    }
+
     pub(crate) fn noted(self, note: Note) -> Self {
         Self::Noted(Box::new((note, self)))
     }
 
     pub(crate) fn note(&self) -> Option<&Note> {
         if let Self::Noted(noted) = self { Some(&noted.0) } else { None }
+    }
+
+    /// Its [`Note::Exact`], which may be under a union's branch.
+    pub(crate) fn exact(&self) -> Option<(&str, &[Bytes])> {
+        let Self::Noted(noted) = self else { return None };
+        if let Note::Exact(name, pieces) = &noted.0 { Some((name, pieces)) } else { noted.1.exact() }
     }
 
     /// The value under its notes.

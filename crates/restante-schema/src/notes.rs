@@ -13,7 +13,8 @@ pub(crate) enum Note {
     Branch(String),
     /// The fields of a Protobuf message that its schema does not know, each with its number.
     Unknown(Vec<(u32, Bytes)>),
-    /// A well-known Protobuf type, and the bytes for which the value stands while it is unchanged.
+    /// A well-known Protobuf type, or an Avro logical type that the value breaks, and the bytes for which the value
+    /// stands while it is unchanged.
     Exact(String, Vec<Bytes>),
 }
 

@@ -1,5 +1,7 @@
 //! Logical types: from the JSON of the type beneath to what people read, and back.
 
+use std::f64::consts::LOG10_2;
+
 use serde_json::Value;
 
 use super::Type;
@@ -28,16 +30,11 @@ pub(super) enum Logical {
 }
 
 impl Logical {
-    /// One that is unknown or does not suit its type is passed over, as the specification asks.
+    /// One that is unknown or not valid is passed over, as the specification asks.
     pub(super) fn of(json: &Value, plain: &Type) -> Option<Self> {
         Some(match (json["logicalType"].as_str()?, plain) {
-            ("decimal", Type::Bytes | Type::Fixed { .. }) => {
-                let precision = u32::try_from(json["precision"].as_u64()?).ok()?;
-                let scale = u32::try_from(json["scale"].as_u64().unwrap_or(0)).ok()?;
-                let size = if let Type::Fixed { size, .. } = plain { Some(*size) } else { None };
-                let is_valid = scale <= precision.min(MAX_DIGITS) && size.unwrap_or(0) <= MAX_DIGITS as usize;
-                is_valid.then_some(Self::Decimal { precision, scale: scale.cast_signed(), size })?
-            }
+            ("decimal", Type::Bytes) => Self::decimal(json, None)?,
+            ("decimal", Type::Fixed { size, .. }) => Self::decimal(json, Some(*size))?,
             ("uuid", Type::String) => Self::UuidText,
             ("uuid", Type::Fixed { size: 16, .. }) => Self::UuidBytes,
             ("duration", Type::Fixed { size: 12, .. }) => Self::Duration,
@@ -56,6 +53,29 @@ impl Logical {
             }
             _ => return None,
         })
+    }
+
+    fn decimal(json: &Value, size: Option<usize>) -> Option<Self> {
+        let number = |json: &Value| u32::try_from(json.as_u64()?).ok();
+        let (precision, scale) = (number(&json["precision"])?, json.get("scale").map_or(Some(0), number)?);
+        let most = size.map_or(i32::MAX.cast_unsigned(), |size| ((8.0 * size as f64 - 1.0) * LOG10_2) as u32);
+        let is_valid = (1..=most).contains(&precision) && scale <= precision;
+        let is_within_limits = scale <= MAX_DIGITS && size.unwrap_or(0) <= MAX_DIGITS as usize;
+        (is_valid && is_within_limits).then_some(Self::Decimal {
+            precision,
+            scale: scale.cast_signed(),
+            size,
+        })
+    }
+
+    /// Whether a value that was read would be refused from a fix. Only these two types show such values.
+    pub(super) fn refuses(&self, shown: &Json) -> bool {
+        matches!(self, Self::Decimal { .. } | Self::UuidText) && self.plain(shown).is_err()
+    }
+
+    /// The same in any schema that writes its values the same way.
+    pub(super) fn identity(&self) -> String {
+        format!("{self:?}")
     }
 
     pub(super) fn show(&self, plain: Json) -> Result<Json> {

@@ -1,7 +1,9 @@
 //! Reading a schema. As a registry does, it lets through defaults that do not fit and names that are not proper.
 
 use std::collections::{BTreeSet, HashMap};
+use std::io::Read;
 
+use json_comments::CommentSettings;
 use serde_json::Value;
 
 use super::{Field, Id, Logical, Schema, Type};
@@ -33,7 +35,8 @@ impl Schema {
 
 impl Parser {
     fn document(&mut self, text: &str) -> Result<Id, String> {
-        let json = serde_json::from_str(text).map_err(|error| format!("it is not JSON: {error}"))?;
+        let json = serde_json::from_slice(&without_comments(text)?)
+            .map_err(|error| format!("it is not JSON: {error}"))?;
         self.any(&json, "")
     }
 
@@ -128,6 +131,15 @@ impl Parser {
             default: json.get("default").and_then(|default| Json::parse(&default.to_string()).ok()),
         })
     }
+}
+
+/// Java's parser takes comments. Line ends are put back, so that an error names the right line.
+fn without_comments(text: &str) -> Result<Vec<u8>, String> {
+    let mut bare = vec![0; text.len()];
+    let stripped = CommentSettings::c_style().strip_comments(text.as_bytes()).read_exact(&mut bare);
+    stripped.map_err(|_| "it is not JSON: a `/` begins no comment")?;
+    text.match_indices('\n').for_each(|(at, _)| bare[at] = b'\n');
+    Ok(bare)
 }
 
 fn primitive(name: &str) -> Option<Type> {

@@ -57,7 +57,7 @@ impl<'a> Reader<'a> {
                 Json::Object(members)
             }
             Type::Array(item) => Json::Array(self.blocks(|reader| reader.value(*item, deeper(depth)?))?),
-            Type::Map(value) => Json::Object(self.blocks(|reader| {
+            Type::Map(value) => Json::map(self.blocks(|reader| {
                 let key = Json::utf8(reader.delimited()?)?.text()?.to_owned();
                 Ok((key, reader.value(*value, deeper(depth)?)?))
             })?),
@@ -72,9 +72,15 @@ impl<'a> Reader<'a> {
                 }
             }
             Type::Logical(logical, plain) => {
+                let start = self.input.0;
                 let shown = logical.show(self.value(*plain, depth)?)?;
                 self.room.take(if let Json::Number(digits) = &shown { digits.len() } else { 0 })?;
-                shown
+                if logical.refuses(&shown) {
+                    let bytes = start[..start.len() - self.input.0.len()].to_vec().into();
+                    shown.noted(Note::Exact(logical.identity(), vec![bytes]))
+                } else {
+                    shown
+                }
             }
         })
     }

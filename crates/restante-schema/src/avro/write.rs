@@ -59,7 +59,12 @@ impl Writer<'_> {
             })?,
             Type::Union(branches) => self.union(branches, json, depth)?,
             Type::Logical(_, plain) if self.in_default => self.value(*plain, json, depth)?,
-            Type::Logical(logical, plain) => self.value(*plain, &logical.plain(json)?, depth)?,
+            Type::Logical(logical, plain) => match json.exact() {
+                Some((identity, pieces)) if identity == logical.identity() => {
+                    self.output.extend(pieces.concat())
+                }
+                _ => self.value(*plain, &logical.plain(json)?, depth)?,
+            },
         }
         Ok(())
     }

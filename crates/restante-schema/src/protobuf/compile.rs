@@ -46,6 +46,10 @@ impl Compiler<'_> {
         // These errors name the file and the line only in their debug form.
         let parsed = compiled(text).map_or_else(|| protox_parse::parse(name, text), Ok);
         let mut file = parsed.map_err(|error| format!("{error:?}"))?;
+        // The pool panics on any other, which a compiled schema can have.
+        if !matches!(file.syntax.as_deref(), None | Some("proto2" | "proto3")) {
+            return Err(format!("{name} is neither proto2 nor proto3"));
+        }
         file.name = Some(name.into());
         keep_layout(&mut file);
         for import in &file.dependency {
@@ -64,7 +68,7 @@ fn compiled(text: &str) -> Option<FileDescriptorProto> {
     FileDescriptorProto::decode(&STANDARD.decode(text).ok()?[..]).ok()
 }
 
-/// Drops all that has no bearing on how a record is written: services, extensions and custom options.
+/// Drops all that has no bearing on how a record is written: services, extensions, defaults and custom options.
 fn keep_layout(file: &mut FileDescriptorProto) {
     (file.options, file.service, file.extension) = Default::default();
     file.message_type.iter_mut().for_each(of_message);
@@ -73,6 +77,7 @@ fn keep_layout(file: &mut FileDescriptorProto) {
 
 fn of_message(message: &mut DescriptorProto) {
     message.extension.clear();
+    message.field.iter_mut().for_each(|field| field.default_value = None);
     message.options.iter_mut().for_each(|options| options.uninterpreted_option.retain(bears_on_layout));
     for options in message.field.iter_mut().flat_map(|field| &mut field.options) {
         options.uninterpreted_option.retain(bears_on_layout);

@@ -1,4 +1,4 @@
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
 use prost_reflect::{FieldDescriptor, Kind, MessageDescriptor};
 use restante_core::Bytes;
@@ -73,8 +73,12 @@ impl<'a> Reader<'a> {
                 match &field {
                     Some(field) if wire == wire_type(field) => {
                         for other in field.containing_oneof().iter().flat_map(|oneof| oneof.fields()) {
-                            if other != *field {
-                                parts.known.remove(&other.number());
+                            if other != *field
+                                && let Some(replaced) = parts.known.remove(&other.number())
+                            {
+                                // Other readers fail on damage in it.
+                                self.field(&other, &replaced, depth)
+                                    .map_err(|flaw| flaw.in_field(other.name()))?;
                             }
                         }
                         parts.known.entry(number).or_default().push(raw);
@@ -117,7 +121,7 @@ impl<'a> Reader<'a> {
     }
 
     fn map(&mut self, entry: &MessageDescriptor, entries: &[Raw<'a>], depth: usize) -> Result<Json> {
-        let (mut members, mut places) = (Vec::new(), HashMap::new());
+        let mut members = Vec::new();
         for (index, raw) in entries.iter().enumerate() {
             let mut parts = self.parts(entry, &[*raw], depth).map_err(|flaw| flaw.in_item(index))?.known;
             let mut part = |number| {
@@ -129,21 +133,20 @@ impl<'a> Reader<'a> {
                 Json::Text(text) => text,
                 other => other.to_string(),
             };
-            // The last entry of a key counts.
-            let place = *places.entry(key.clone()).or_insert(members.len());
-            if place == members.len() {
-                members.push((key, Json::Null));
-            }
-            members[place].1 = part(2)?;
+            members.push((key, part(2)?));
         }
-        Ok(Json::Object(members))
+        Ok(Json::map(members))
     }
 
     fn value(&mut self, kind: &Kind, values: &[Raw<'a>], depth: usize) -> Result<Json> {
         let Raw { number, bytes } = values.last().copied().unwrap_or_default();
         Ok(match kind {
             Kind::Message(message) => self.message(message, values, depth)?,
-            Kind::String => self.room.take(bytes.len()).and_then(|()| Json::utf8(bytes))?,
+            Kind::String => {
+                self.room.take(bytes.len())?;
+                // The last counts, and other readers fail on damage in any.
+                values.iter().try_fold(Json::Text(String::new()), |_, raw| Json::utf8(raw.bytes))?
+            }
             Kind::Bytes => self.room.take(bytes.len()).map(|()| Json::bytes(bytes))?,
             Kind::Enum(r#enum) => match r#enum.get_value(number as i32) {
                 Some(value) => {

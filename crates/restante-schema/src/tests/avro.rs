@@ -129,3 +129,73 @@ fn references_may_come_in_any_order_and_none_may_be_missing() {
     assert_eq!(whole.read(&framed(b"\x02\x02")).unwrap().json, r#"{"x":{"x":1}}"#);
     says(schema("AVRO", &a, &[]), "the type t.B is not defined");
 }
+
+#[test]
+fn a_decimal_that_is_not_valid_is_the_type_beneath() {
+    let shown = |r#type: &str, body: &[u8]| {
+        let field = format!(r#"{{"logicalType": "decimal", {type}}}"#);
+        avro(&format!(r#"["null", {field}]"#)).read(&framed(&[b"\x02", body].concat())).unwrap().json
+    };
+    // Each is as Java's Avro 1.11 takes it.
+    for (numbers, json) in [
+        (r#""precision": 4"#, "7"),
+        (r#""precision": 4, "scale": 4"#, "0.0007"),
+        (r#""precision": 2147483647"#, "7"),
+        (r#""precision": 4, "scale": -2"#, r#""Bw==""#),
+        (r#""precision": 4, "scale": 5"#, r#""Bw==""#),
+        (r#""precision": 4, "scale": "2""#, r#""Bw==""#),
+        (r#""precision": 4, "scale": 2.0"#, r#""Bw==""#),
+        (r#""precision": 4, "scale": null"#, r#""Bw==""#),
+        (r#""precision": 0"#, r#""Bw==""#),
+        (r#""precision": 2147483648"#, r#""Bw==""#),
+    ] {
+        assert_eq!(shown(&format!(r#""type": "bytes", {numbers}"#), b"\x02\x07"), json, "{numbers}");
+    }
+    for (size, most) in [(1, 2), (2, 4), (3, 6), (5, 11), (16, 38)] {
+        let fixed =
+            |precision| format!(r#""type": "fixed", "name": "F", "size": {size}, "precision": {precision}"#);
+        assert_eq!(shown(&fixed(most), &vec![0; size]), "0");
+        assert!(shown(&fixed(most + 1), &vec![0; size]).starts_with("\"AA"), "{size}");
+    }
+}
+
+#[test]
+fn a_schema_may_have_comments() {
+    let other = r#"/** Its "size". **/ {"type": "enum", "name": "Size", "symbols": ["S"]} // 订"#;
+    let text = r#"// An order.
+        {"type": "record", "name": "R", /* with
+        two fields */ "fields": [{"name": "size", "type": "Size"},
+          {"name": "url", "type": "string", "default": "http://a/\"/*b*/"}]}"#;
+    let whole = schema("AVRO", text, &[("size", other)]).unwrap();
+    let written = whole.write(r#"{"size":"S"}"#, None).unwrap();
+    assert_eq!(whole.read(&written).unwrap().json, r#"{"size":"S","url":"http://a/\"/*b*/"}"#);
+    says(schema("AVRO", "/* one\ntwo */\n{\"type\": }", &[]), "line 3");
+    says(schema("AVRO", "\"int", &[]), "EOF while parsing a string");
+    says(schema("AVRO", "/ \"int\"", &[]), "it is not JSON: a `/` begins no comment");
+    says(schema("AVRO", "# one\n\"int\"", &[]), "it is not JSON");
+}
+
+#[test]
+fn the_last_entry_of_a_key_counts() {
+    let map = avro(r#"{"type": "map", "values": "int"}"#);
+    assert_eq!(map.read(&framed(b"\x06\x02a\x02\x02b\x04\x02a\x06\0")).unwrap().json, r#"{"a":3,"b":2}"#);
+}
+
+#[test]
+fn a_value_that_breaks_its_logical_type_is_kept_while_it_is_unchanged() {
+    let list = |items: &str| avro(&format!(r#"{{"type": "array", "items": {items}}}"#));
+    let decimal =
+        |scale| format!(r#"{{"type": "bytes", "logicalType": "decimal", "precision": 2, "scale": {scale}}}"#);
+    let uuid = r#"{"type": "string", "logicalType": "uuid"}"#;
+    for (items, body) in [
+        (decimal(0), &b"\x02\x02\x7f\0"[..]),
+        (format!(r#"[{}, "double"]"#, decimal(0)), b"\x02\0\x02\x7f\0"),
+        (uuid.into(), b"\x02\x08none\0"),
+        (format!(r#"[{uuid}, "bytes"]"#), b"\x02\0\x08none\0"),
+    ] {
+        assert_eq!(fix(&list(&items), &framed(body), "."), Ok(framed(body)), "{items}");
+    }
+    let was = list(&decimal(0)).read(&framed(b"\x02\x02\x7f\0")).unwrap();
+    says(was.rewrite("[126]"), "[0] has more than 2 digits");
+    says(list(&decimal(1)).write(&was.json, Some(&was)), "[0] has more than 2 digits");
+}

@@ -1,5 +1,6 @@
 mod avro;
 mod files;
+mod oracles;
 mod protobuf;
 mod registry;
 
@@ -50,24 +51,27 @@ fn says<T: std::fmt::Debug>(result: Result<T, String>, words: &str) {
     assert!(error.contains(words), "{error}");
 }
 
+/// A copy with a few bytes added, removed or changed.
+fn damage(random: &mut fastrand::Rng, bytes: &[u8]) -> Vec<u8> {
+    let mut damaged = bytes.to_vec();
+    for _ in 0..random.usize(1..4) {
+        let at = random.usize(..=damaged.len());
+        match random.u8(0..5) {
+            kind if kind == 0 || at == damaged.len() => damaged.insert(at, random.u8(..)),
+            1 => drop(damaged.remove(at)),
+            2 => damaged[at] = random.u8(..),
+            _ => damaged[at] ^= 1 << random.u8(..8),
+        }
+    }
+    damaged
+}
+
 /// Damaged copies of a record give an error, or JSON that is written and read back the same.
 fn survives_damage(schema: &Schema, bytes: &Bytes) {
     let (mut random, mut read) = (fastrand::Rng::with_seed(10), 0);
     for _ in 0..4000 {
-        let mut damaged = bytes.to_vec();
-        for _ in 0..random.usize(1..4) {
-            let at = random.usize(5..damaged.len());
-            match random.u8(0..4) {
-                0 => damaged.insert(at, random.u8(..)),
-                1 => drop(damaged.remove(at)),
-                _ => damaged[at] = random.u8(..),
-            }
-        }
-        let Ok(reading) = schema.read(&damaged.into()) else { continue };
-        match reading.rewrite(&reading.json) {
-            Ok(again) => assert_eq!(schema.read(&again).unwrap().json, reading.json),
-            Err(flaw) => assert_eq!(flaw, ".price has more than 9 digits"),
-        }
+        let Ok(reading) = schema.read(&framed(&damage(&mut random, &bytes[5..]))) else { continue };
+        assert_eq!(schema.read(&reading.rewrite(&reading.json).unwrap()).unwrap().json, reading.json);
         read += 1;
     }
     assert!((200..3800).contains(&read), "{read}");

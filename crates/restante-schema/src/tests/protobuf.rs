@@ -157,3 +157,41 @@ fn no_claim_is_trusted() {
     says(wide.read(&first(&b"\x0a\0".repeat(500))), "makes the decoded form larger");
     survives_damage(&schema, &bytes);
 }
+
+#[test]
+fn an_enum_value_with_aliases_has_its_first_name() {
+    let schema = proto(
+        "message M { repeated E e = 1; }
+         enum E { option allow_alias = true; NEW = 0; FRESH = 0; STARTED = 1; RUNNING = 1; BUSY = 1; DONE = 2; }",
+    );
+    assert_eq!(schema.read(&first(b"\x0a\x03\0\x01\x02")).unwrap().json, r#"{"e":["NEW","STARTED","DONE"]}"#);
+}
+
+#[test]
+fn damage_counts_even_in_a_value_that_a_later_one_replaces() {
+    let schema = proto("message M { string name = 1; oneof o { M inner = 2; int32 n = 3; } }");
+    assert_eq!(
+        schema.read(&first(b"\x0a\x01a\x0a\x01b\x12\0\x18\x01")).unwrap().json,
+        r#"{"name":"b","n":1}"#
+    );
+    says(schema.read(&first(b"\x0a\x01\xff\x0a\x01b")), ".name is not UTF-8");
+    says(schema.read(&first(b"\x12\x01\x18\x18\x01")), ".inner.n is cut short");
+}
+
+#[test]
+fn a_compiled_schema_of_an_edition_is_refused() {
+    let compiled = |syntax: &str| {
+        let file = [b"\x22\x03\x0a\x01M\x62", &[syntax.len() as u8][..], syntax.as_bytes()].concat();
+        schema("PROTOBUF", &base64::engine::general_purpose::STANDARD.encode(file), &[])
+    };
+    assert_eq!(compiled("proto3").unwrap().read(&first(b"")).unwrap().json, "{}");
+    says(compiled("editions"), "id7 is neither proto2 nor proto3");
+}
+
+#[test]
+fn a_compiled_schemas_defaults_are_not_read() {
+    // message M { optional bytes b = 1 [default = "\777"]; }
+    let file = b"\x22\x14\x0a\x01M\x12\x0f\x0a\x01b\x18\x01\x20\x01\x28\x0c\x3a\x04\\777";
+    let schema = schema("PROTOBUF", &base64::engine::general_purpose::STANDARD.encode(file), &[]).unwrap();
+    assert_eq!(schema.read(&first(b"\x0a\x01\xff")).unwrap().json, r#"{"b":"/w=="}"#);
+}
