@@ -2,6 +2,7 @@
 //! has libFuzzer search.
 #![allow(clippy::unwrap_used)]
 
+mod codecs;
 mod dialects;
 mod ledger;
 mod letters;
@@ -26,6 +27,7 @@ impl Target {
             "queries" => Self { seeds: queries::seeds, check: queries::check },
             "letters" => Self { seeds: letters::seeds, check: letters::check },
             "lines" => Self { seeds: lines::seeds, check: lines::check },
+            "codecs" => Self { seeds: codecs::seeds, check: codecs::check },
             _ => panic!("there is no target {name}"),
         }
     }

@@ -58,3 +58,8 @@ fn each_line_of_a_letter_file_is_refused_or_kept_whole() {
 fn a_files_records_do_not_depend_on_how_it_is_read() {
     survives_damage("lines", 3000);
 }
+
+#[test]
+fn any_record_or_schema_is_refused_or_survives_its_codec() {
+    survives_damage("codecs", 5000);
+}
