@@ -13,7 +13,7 @@ from proxy import Proxy
 from services import Services, holds_within
 from topics import Topics
 
-KINDS = {"kill": 8, "pause": 3, "cut": 2, "mute": 2, "broker": 2, "postgres": 1, "disk": 1, "corner": 1}
+KINDS = {"kill": 8, "pause": 3, "cut": 2, "mute": 2, "broker": 2, "postgres": 1, "disk": 1, "corner": 1, "quota": 2}
 
 
 class Fault(NamedTuple):
@@ -65,6 +65,7 @@ class Faults:
             "broker": Fault(f"{how} broker {node}", ["brokers"], lambda: self._restart_broker(node, is_orderly)),
             "postgres": Fault(f"crash PostgreSQL for {seconds} s", ["postgres"], lambda: self._crash_postgres(seconds)),
             "disk": Fault(f"fill the disk for {seconds} s", ["disk"], lambda: self._fill_disk(seconds)),
+            "quota": Fault(f"limit Restante's writes for {seconds} s", ["brokers"], lambda: self._throttle(seconds)),
             "corner": Fault("kill the consumers while no place takes their letters", ["disk"], self._corner),
         }[kind]
 
@@ -83,6 +84,11 @@ class Faults:
     def _fill_disk(self, seconds: int) -> None:
         with self._services.disk.full():
             time.sleep(seconds)
+
+    def _throttle(self, seconds: int) -> None:
+        self._topics.limit_writes("restante", 2000)
+        time.sleep(seconds)
+        self._topics.limit_writes("restante", None)
 
     def _corner(self) -> None:
         consumers = self._programs.consumers

@@ -1,12 +1,13 @@
 """The two topics, through Confluent's client and past the proxies."""
 
+import subprocess
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from confluent_kafka import Consumer, ConsumerGroupTopicPartitions, KafkaError, KafkaException, TopicPartition
 from confluent_kafka.admin import AdminClient, AlterConfigOpType, ConfigEntry, ConfigResource, NewTopic, OffsetSpec
 
-from services import DEADLINE, holds_within
+from services import DEADLINE, JAVA, holds_within
 
 ORDERS = "orders"
 DEAD_LETTERS = "orders.DLT"
@@ -24,7 +25,7 @@ class Record(NamedTuple):
 class Topics:
     def __init__(self, brokers: str) -> None:
         self.settings = {"bootstrap.servers": brokers, "log_level": 0}
-        self._admin = AdminClient(self.settings)
+        self._brokers, self._admin = brokers, AdminClient(self.settings)
         new = [NewTopic(name, PARTITIONS, replication_factor=3) for name in (ORDERS, DEAD_LETTERS)]
         for created in self._admin.create_topics(new).values():
             created.result()
@@ -38,6 +39,13 @@ class Topics:
 
         if not holds_within(DEADLINE, is_set):
             raise TimeoutError("Kafka does not change the topic")
+
+    def limit_writes(self, client: str, bytes_a_second: int | None) -> None:
+        """Through Kafka's own tool, since Confluent's client cannot set a quota."""
+        rate = "producer_byte_rate"
+        change = ["--add-config", f"{rate}={bytes_a_second}"] if bytes_a_second else ["--delete-config", rate]
+        entity = ["--bootstrap-server", self._brokers, "--entity-type", "clients", "--entity-name", client]
+        subprocess.run([*JAVA, "kafka.admin.ConfigCommand", *entity, "--alter", *change], check=True, capture_output=True)
 
     def ends(self, topic: str) -> list[int]:
         asked = {TopicPartition(topic, partition): OffsetSpec.latest() for partition in range(PARTITIONS)}

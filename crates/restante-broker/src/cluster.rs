@@ -11,6 +11,7 @@ use rdkafka::{Offset, TopicPartitionList};
 
 use crate::raw::admin;
 use crate::raw::event::Queue;
+use crate::settings::UNJOINED;
 use crate::{Error, ErrorKind, Offsets, Partition, Result, Settings};
 
 /// Short enough that an unreachable broker is reported within 10 s.
@@ -39,7 +40,8 @@ impl Topic {
 
 impl Cluster {
     pub fn connect(settings: &Settings) -> Result<Self> {
-        let mut config = settings.client(&[], &[("isolation.level", "read_uncommitted")]);
+        let mut config =
+            settings.client(&[], &[UNJOINED, &[("isolation.level", "read_uncommitted")]].concat());
         let client = config.remove("group.id").create()?;
         let mut cluster =
             Self { settings: settings.clone(), client, group_client: Mutex::default(), id: String::new() };
@@ -150,8 +152,7 @@ impl Cluster {
         }
         // When a coordinator is starting or has moved, librdkafka 2.16 follows a null pointer unless the client has a
         // group of its own. This one is never joined.
-        let own_group =
-            [("group.id", "restante"), ("group.protocol", "classic"), ("session.timeout.ms", "6000")];
+        let own_group = [UNJOINED, &[("group.id", "restante")]].concat();
         let mut kept = self.group_client.lock().unwrap_or_else(PoisonError::into_inner);
         let client = kept.take().map_or_else(|| self.settings.client(&[], &own_group).create(), Ok)?;
         // After an error the client is dropped, since it may remember the wrong coordinator, or still be asking.

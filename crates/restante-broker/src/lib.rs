@@ -24,7 +24,7 @@ pub use member::{Member, Polled};
 pub use reader::{Isolation, Message, Read, Reader};
 pub use sender::{Purpose, Sender};
 pub use settings::Settings;
-pub use writer::{Delivery, Outgoing, Writer};
+pub use writer::{Delivery, Outgoing, Waiting, Writer};
 
 /// A topic and one of its partitions.
 pub type Partition = (String, i32);

@@ -7,6 +7,7 @@ use restante_core::Record;
 
 use crate::cluster::offset_list;
 use crate::raw::event::Queue;
+use crate::settings::UNJOINED;
 use crate::{Error, ErrorKind, Offsets, Partition, Result, Settings};
 
 /// How long [`Reader::scan`] bears a broker that sends nothing.
@@ -65,9 +66,6 @@ impl Reader {
         };
         let forced = [
             ("group.id", group),
-            // With no member to time out, this only bounds how long closing waits for a broker that is down.
-            ("group.protocol", "classic"),
-            ("session.timeout.ms", "6000"),
             ("isolation.level", isolation),
             ("enable.auto.commit", "false"),
             ("enable.auto.offset.store", "false"),
@@ -75,7 +73,7 @@ impl Reader {
             // A silent jump would hide what retention has deleted.
             ("auto.offset.reset", "error"),
         ];
-        Ok(Self(settings.client(&defaults, &forced).create_with_context(Quiet)?))
+        Ok(Self(settings.client(&defaults, &[UNJOINED, &forced].concat()).create_with_context(Quiet)?))
     }
 
     /// Reads these partitions, and no others, from these offsets.

@@ -10,6 +10,7 @@ use restante_core::Record;
 
 use crate::raw::event::Queue;
 use crate::raw::message::produce;
+use crate::settings::{DURABLE, REPORTING};
 use crate::{Delivery, Error, ErrorKind, Result, Settings};
 
 /// Sends records without blocking, and reports on each from a thread of its own. The caller bounds how many wait.
@@ -37,7 +38,6 @@ pub enum Purpose {
 impl Sender {
     pub fn new(settings: &Settings, purpose: Purpose) -> Result<Self> {
         let mut defaults = vec![
-            ("enable.idempotence", "true"),
             ("partitioner", "murmur2_random"),
             // The broker applies its own limit. Batches stay well under the default one, so that a large record
             // is refused alone.
@@ -45,31 +45,14 @@ impl Sender {
             ("batch.size", "500000"),
             ("topic.metadata.propagation.max.ms", "3000"),
         ];
-        let mut forced = vec![
-            ("queue.buffering.max.messages", "0"),
-            ("queue.buffering.max.kbytes", "2147483647"),
-            ("delivery.report.only.error", "false"),
-        ];
-        let mut settings = settings.clone();
-        // Of two names for one property, either could win.
-        for (alias, name) in
-            [("delivery.timeout.ms", "message.timeout.ms"), ("request.required.acks", "acks")]
-        {
-            let value = settings.properties.remove(alias);
-            settings.properties.extend(value.map(|value| (name.into(), value)));
-        }
+        let mut forced = REPORTING.to_vec();
         match purpose {
             Purpose::Records => {
-                defaults.extend([("message.timeout.ms", "30000"), ("allow.auto.create.topics", "false")])
+                defaults.extend([("message.timeout.ms", "30000"), ("allow.auto.create.topics", "false")]);
+                defaults.extend(allows_idempotence(settings).then_some(("enable.idempotence", "true")));
             }
             Purpose::Letters => {
-                settings.properties.retain(|name, _| name != "linger.ms" && name != "queue.buffering.max.ms");
-                forced.extend([
-                    ("acks", "all"),
-                    ("enable.idempotence", "true"),
-                    ("message.timeout.ms", "5000"),
-                    ("linger.ms", "1"),
-                ]);
+                forced.extend([DURABLE, &[("message.timeout.ms", "5000"), ("linger.ms", "1")]].concat())
             }
         }
         let shared = Arc::new(Shared {
@@ -107,6 +90,14 @@ impl Sender {
     pub fn fault(&self) -> Option<String> {
         self.0.producer.client().fatal_error().map(|(_, reason)| reason)
     }
+}
+
+/// librdkafka refuses idempotence beside weaker properties, and those are the user's choice.
+fn allows_idempotence(settings: &Settings) -> bool {
+    let number = |name| settings.property(name)?.parse::<i64>().ok();
+    number("acks").is_none_or(|acks| acks == -1)
+        && number("retries") != Some(0)
+        && number("max.in.flight").is_none_or(|requests| requests <= 5)
 }
 
 impl Drop for Sender {

@@ -4,6 +4,47 @@ use std::fmt;
 use rdkafka::ClientConfig;
 use rdkafka::config::RDKafkaLogLevel;
 
+/// The value that leaves a property at librdkafka's default.
+pub(crate) const UNSET: &str = "\0";
+
+/// Each with the name that this crate uses. Given both names of one property, librdkafka could take either.
+const ALIASES: [(&str, &str); 6] = [
+    ("delivery.timeout.ms", "message.timeout.ms"),
+    ("max.in.flight.requests.per.connection", "max.in.flight"),
+    ("message.send.max.retries", "retries"),
+    ("metadata.broker.list", "bootstrap.servers"),
+    ("queue.buffering.max.ms", "linger.ms"),
+    ("request.required.acks", "acks"),
+];
+
+/// For a producer whose answers a guarantee rests on. It undoes all that idempotence would be refused with.
+pub(crate) const DURABLE: &[(&str, &str)] = &[
+    ("enable.idempotence", "true"),
+    ("acks", "all"),
+    ("retries", UNSET),
+    ("max.in.flight", UNSET),
+    ("queuing.strategy", UNSET),
+    ("queue.buffering.backpressure.threshold", UNSET),
+    ("transactional.id", UNSET),
+];
+
+/// For a producer whose caller bounds what waits, and needs a report on each record.
+pub(crate) const REPORTING: &[(&str, &str)] = &[
+    ("queue.buffering.max.messages", "0"),
+    ("queue.buffering.max.kbytes", "2147483647"),
+    ("delivery.report.only.error", "false"),
+];
+
+/// For a consumer that joins no group. With no member to time out, the session only bounds how long closing waits
+/// for a broker that is down.
+pub(crate) const UNJOINED: &[(&str, &str)] = &[
+    ("group.protocol", "classic"),
+    ("session.timeout.ms", "6000"),
+    ("max.poll.interval.ms", UNSET),
+    // It limits only what is sent, yet librdkafka refuses one above the size of a fetch.
+    ("message.max.bytes", UNSET),
+];
+
 /// How to reach one cluster.
 #[derive(Clone, Default)]
 pub struct Settings {
@@ -17,22 +58,36 @@ impl Settings {
         Self { brokers: brokers.into(), properties: BTreeMap::new() }
     }
 
+    /// One of the user's properties, by either of its names.
+    pub(crate) fn property(&self, name: &str) -> Option<&str> {
+        let alias =
+            ALIASES.iter().find(|(_, of)| *of == name).and_then(|(alias, _)| self.properties.get(*alias));
+        alias.or_else(|| self.properties.get(name)).map(String::as_str)
+    }
+
     /// The user's properties go over `defaults`, and under the `forced` ones, on which a guarantee rests.
     pub(crate) fn client(&self, defaults: &[(&str, &str)], forced: &[(&str, &str)]) -> ClientConfig {
+        // It must not be below the first pause, which the user may have set.
+        let longest_pause = if self.property("reconnect.backoff.ms").is_some() { UNSET } else { "2000" };
         let common = [
             ("client.id", "restante"),
-            ("reconnect.backoff.max.ms", "2000"),
+            ("reconnect.backoff.max.ms", longest_pause),
             ("socket.nagle.disable", "true"),
         ];
-        let users = self.properties.iter().map(|(key, value)| (key.as_str(), value.as_str()));
+        let users = self.properties.keys().filter_map(|key| {
+            let name = ALIASES.iter().find(|(alias, _)| alias == key).map_or(key.as_str(), |(_, name)| name);
+            Some((name, self.property(name)?))
+        });
         let brokers = [("bootstrap.servers", self.brokers.as_str())];
         crate::keep_openssl_at_exit();
         let mut config = ClientConfig::new();
-        for (key, value) in common.iter().chain(defaults).copied().chain(users).chain(brokers) {
-            config.set(key, value);
-        }
-        for (key, value) in forced {
-            config.set(*key, *value);
+        let all = common.iter().chain(defaults).copied().chain(users).chain(brokers);
+        for (key, value) in all.chain(forced.iter().copied()) {
+            if value == UNSET {
+                config.remove(key)
+            } else {
+                config.set(key, value)
+            };
         }
         // Errors reach us as events; librdkafka's log would repeat them.
         let debugging = self.properties.contains_key("debug");

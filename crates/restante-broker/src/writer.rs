@@ -1,15 +1,17 @@
 use std::time::{Duration, Instant};
 
 use rdkafka::error::RDKafkaErrorCode;
-use rdkafka::producer::{BaseProducer, Producer};
+
 use restante_core::Record;
 
 use crate::raw::event::Queue;
 use crate::raw::message::produce;
+use crate::raw::producer::Producer;
+use crate::settings::{DURABLE, REPORTING};
 use crate::{Error, ErrorKind, Result, Settings};
 
 /// Sends batches of records, in order, and tells what became of each.
-pub struct Writer(BaseProducer);
+pub struct Writer(Producer);
 
 #[derive(Clone, Debug)]
 pub struct Outgoing {
@@ -31,12 +33,17 @@ pub enum Delivery {
     Unknown(Error),
 }
 
-impl Writer {
-    /// No record is offered to the broker later than this after its batch began.
-    pub const TIMEOUT: Duration = Duration::from_secs(10);
+/// How a batch stands while answers are missing.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Waiting {
+    /// How long no answer has come, less the time that a broker has asked for.
+    pub silent_for: Duration,
+    /// How much longer a quota keeps a broker from reading.
+    pub throttled_for: Duration,
+}
 
+impl Writer {
     pub fn new(settings: &Settings) -> Result<Self> {
-        let timeout = Self::TIMEOUT.as_millis().to_string();
         let defaults = [
             // The broker applies its own limit. Batches stay well under the default one, so that a large record
             // is refused alone.
@@ -46,20 +53,33 @@ impl Writer {
             ("topic.metadata.propagation.max.ms", "3000"),
         ];
         let forced = [
-            ("enable.idempotence", "true"),
             ("partitioner", "murmur2_random"),
             ("allow.auto.create.topics", "false"),
-            ("message.timeout.ms", &timeout),
-            ("queue.buffering.max.messages", "0"),
-            ("delivery.report.only.error", "false"),
+            // After a timeout librdkafka starts a new sequence, and the broker no longer knows a repeated request.
+            ("message.timeout.ms", "0"),
         ];
-        let mut config = settings.client(&defaults, &forced);
-        // An alias that would race with the forced timeout.
-        Ok(Self(config.remove("delivery.timeout.ms").create()?))
+        Producer::new(&settings.client(&defaults, &[DURABLE, REPORTING, &forced].concat())).map(Self)
     }
 
-    /// Sends the batch and waits for every answer. After a [`Delivery::Unknown`], use a new writer.
+    /// How much longer a quota keeps a broker from reading what this writer sends.
+    pub fn throttled_for(&self) -> Duration {
+        self.0
+            .throttled_until()
+            .map_or(Duration::ZERO, |until| until.saturating_duration_since(Instant::now()))
+    }
+
+    /// [`Writer::send_while`] the broker is not silent for 10 s.
     pub fn send<'a>(&mut self, batch: impl IntoIterator<Item = &'a Outgoing>) -> Vec<Delivery> {
+        self.send_while(batch, |waiting| waiting.silent_for < Duration::from_secs(10))
+    }
+
+    /// Sends the batch, and waits for every answer while `go_on` says so, which is asked several times a second.
+    /// After a [`Delivery::Unknown`], use a new writer.
+    pub fn send_while<'a>(
+        &mut self,
+        batch: impl IntoIterator<Item = &'a Outgoing>,
+        mut go_on: impl FnMut(Waiting) -> bool,
+    ) -> Vec<Delivery> {
         let mut deliveries = Vec::new();
         let mut awaited = 0_usize;
         for (tag, Outgoing { topic, partition, record }) in batch.into_iter().enumerate() {
@@ -71,9 +91,14 @@ impl Writer {
                 Err(code) => Some(Delivery::Refused(Error::coded(code, code.to_string()))),
             });
         }
-        let deadline = Instant::now() + 2 * Self::TIMEOUT;
+        let mut heard = Instant::now();
         let queue = Queue::main(self.0.client());
-        while awaited > 0 && Instant::now() < deadline {
+        while awaited > 0 {
+            let silent_for = self.0.throttled_until().map_or(heard, |until| until.max(heard)).elapsed();
+            if !go_on(Waiting { silent_for, throttled_for: self.throttled_for() }) {
+                self.0.purge();
+                break;
+            }
             let Some(mut event) = queue.as_ref().and_then(|queue| queue.poll(Duration::from_millis(100)))
             else {
                 continue;
@@ -84,7 +109,7 @@ impl Writer {
             }
             for message in event.messages() {
                 let Some(slot @ None) = deliveries.get_mut(message.tag()) else { continue };
-                awaited -= 1;
+                (awaited, heard) = (awaited - 1, Instant::now());
                 *slot = Some(match message.error() {
                     None if message.offset() >= 0 => {
                         Delivery::Written { partition: message.partition(), offset: message.offset() }

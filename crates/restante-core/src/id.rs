@@ -6,7 +6,10 @@ use std::ops::RangeInclusive;
 use data_encoding::BASE32_DNSSEC;
 use serde::{Deserialize, Serialize};
 
-use crate::{Letter, Origin};
+use crate::{Letter, MqttOrigin, Origin};
+
+/// The bits of an MQTT message's place that hold the id of its packet.
+const PACKET_ID: u64 = 0xffff;
 
 /// A letter's identity: its [`Place`], then a digest. Ids of one partition or file sort by offset.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -99,7 +102,8 @@ impl Letter {
     ///
     /// It follows from the origin position, the consumer, the replay id, the key and the value. Without an
     /// origin position, the place where the letter was found stands in; without that, the id that the letter
-    /// names; and at last its whole content. MQTT has no positions, so there the topic stands in.
+    /// names; and at last its whole content. MQTT has no positions, so there the topic and the time of
+    /// arrival stand in.
     pub fn identity(&self) -> LetterId {
         // Its id followed from bytes that it may no longer have.
         if let Some(id) = self.id.filter(|_| self.incomplete.is_some()) {
@@ -111,7 +115,35 @@ impl Letter {
         };
         let place = Place::new(&digest, offset);
         digest.add(Some(offset.to_be_bytes())).add(Some(&self.consumer)).add(self.replay_id.as_ref());
-        place.id(digest.add(self.record.key.as_ref()).add(self.record.value.as_ref()).finish())
+        digest.add(self.record.key.as_ref()).add(self.record.value.as_ref());
+        if let Some(Origin::Mqtt(MqttOrigin { received_at: Some(arrival), retained: false, .. })) =
+            &self.origin
+        {
+            digest.add(Some(arrival.as_nanosecond().to_be_bytes()));
+        }
+        place.id(digest.finish())
+    }
+
+    /// Whether something other than its content tells this failure from an equal one.
+    pub fn has_position(&self) -> bool {
+        match &self.origin {
+            Some(Origin::Mqtt(origin)) => origin.received_at.is_some(),
+            _ => self.origin_position().is_some() || self.found_at.is_some(),
+        }
+    }
+
+    /// If a broker may have delivered its message before: the ids that the letter of that delivery can have.
+    pub fn earlier_deliveries(&self) -> Option<RangeInclusive<LetterId>> {
+        let Some(Origin::Mqtt(origin)) = self.origin.as_ref().filter(|_| self.replay_id.is_none()) else {
+            return None;
+        };
+        let (topic, offset) = self.origin_position()?;
+        let (first, last) = match origin {
+            MqttOrigin { retained: true, .. } => (offset & !PACKET_ID, offset | PACKET_ID),
+            MqttOrigin { redelivered: true, .. } => (offset, offset),
+            _ => return None,
+        };
+        Some(*Place::new(&topic, first).ids().start()..=*Place::new(&topic, last).ids().end())
     }
 
     fn origin_position(&self) -> Option<(Digest, u64)> {
@@ -134,7 +166,9 @@ impl Letter {
                 topic.add(Some(&origin.topic));
                 // Letters of one place count as those of one record, so the payload stands in for an offset.
                 let payload = Digest::new("payload").add(self.record.value.as_ref()).finish();
-                Some((topic, u64::from_be_bytes(payload)))
+                let (payload, packet) =
+                    (u64::from_be_bytes(payload), origin.packet_id.filter(|_| !origin.retained));
+                Some((topic, packet.map_or(payload, |packet| payload & !PACKET_ID | u64::from(packet))))
             }
         }
     }
@@ -180,7 +214,7 @@ mod tests {
     use std::collections::BTreeSet;
 
     use super::*;
-    use crate::{Failure, FoundAt, KafkaOrigin, MqttOrigin, Record};
+    use crate::{Failure, FoundAt, KafkaOrigin, Record};
 
     fn letter(offset: i64) -> Letter {
         let mut letter = Letter::new("billing", Record::new("v").with_key("k"), Failure::new("m"));
@@ -224,7 +258,7 @@ mod tests {
     }
 
     #[test]
-    fn an_mqtt_message_is_known_by_its_topic_and_payload() {
+    fn an_mqtt_message_with_no_time_of_arrival_is_known_by_its_topic_and_payload() {
         let id = |topic: &str, payload: &'static str, failure: &str| {
             let mut letter = Letter::new("devices", Record::new(payload), Failure::new(failure));
             letter.origin = Some(Origin::Mqtt(MqttOrigin::new(topic)));

@@ -1,3 +1,4 @@
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 /// Where the consumer read the record.
@@ -24,6 +25,9 @@ pub struct KafkaOrigin {
     pub cluster: Option<String>,
     /// The topic.
     pub topic: Option<String>,
+    /// Kafka's id of the topic when the letter was collected, which tells it from a later one of the same name.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub topic_id: Option<String>,
     /// The partition.
     pub partition: Option<i32>,
     /// The offset.
@@ -96,11 +100,23 @@ pub struct MqttOrigin {
     /// The broker's host and port.
     #[serde(default)]
     pub broker: Option<String>,
+    /// When the message arrived, which tells it from an equal one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub received_at: Option<Timestamp>,
+    /// The id of its packet, which a redelivery has too. There is none at QoS 0.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub packet_id: Option<u16>,
+    /// Whether the broker said that it may have delivered this packet before.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub redelivered: bool,
+    /// Whether it is the topic's retained message, which comes with each subscription.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub retained: bool,
 }
 
 impl MqttOrigin {
     /// A topic, with no broker yet.
     pub fn new(topic: impl Into<String>) -> Self {
-        Self { topic: topic.into(), broker: None }
+        Self { topic: topic.into(), ..Self::default() }
     }
 }

@@ -11,6 +11,36 @@ static SUFFIX: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"(?i)^(.+)[._-](?:dl[tq]|dead[._-]?letters?)$").expect("the pattern is a constant")
 });
 
+/// Whether it is one of [`DEAD_LETTER_NAMES`].
+pub fn has_usual_name(topic: &str) -> bool {
+    static USUAL: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(DEAD_LETTER_NAMES).expect("the pattern is a constant"));
+    USUAL.is_match(topic)
+}
+
+/// Whether the name has a word that teams use for records that failed.
+pub fn hints_at_failure(topic: &str) -> bool {
+    const WORDS: [&str; 12] = [
+        "err",
+        "fail",
+        "reject",
+        "poison",
+        "invalid",
+        "park",
+        "quarantine",
+        "bad",
+        "dead",
+        "dl",
+        "exception",
+        "unprocess",
+    ];
+    has_usual_name(topic)
+        || topic
+            .to_ascii_lowercase()
+            .split(['.', '_', '-'])
+            .any(|word| WORDS.iter().any(|start| word.starts_with(start)))
+}
+
 /// The name less a known dead-letter suffix.
 pub fn without_suffix(topic: &str) -> Option<&str> {
     Some(SUFFIX.captures(topic)?.get(1)?.as_str())

@@ -203,3 +203,36 @@ proptest! {
         prop_assert_eq!(label::labels(&[], &letter), BTreeMap::new());
     }
 }
+
+#[test]
+fn a_position_is_read_by_all_its_fields_together() {
+    let (three, millis) = (3_i32.to_be_bytes(), 1_700_000_000_000_i64);
+    let cases: [([&[u8]; 3], _); 6] = [
+        ([b"3", b"12345678", b"1700000000000"], (Some(3), Some(12_345_678), Some(millis))),
+        ([b"1000", b"7", b"1700000000"], (Some(1000), Some(7), None)),
+        (
+            [&three, &12_345_678_i64.to_be_bytes(), &millis.to_be_bytes()],
+            (Some(3), Some(12_345_678), Some(millis)),
+        ),
+        ([&three, b"12345678", &millis.to_be_bytes()], (None, None, None)),
+        ([&3_i32.to_le_bytes(), &5_i64.to_le_bytes(), b""], (None, None, None)),
+        ([b"null", b"unknown!", b"tomorrow"], (None, None, None)),
+    ];
+    for prefix in ["x-", "kafka_dlt-"] {
+        let name = |field| format!("{prefix}original-{field}");
+        let position = |record: &Record| {
+            let letter = read("orders.DLT", record);
+            let origin = letter.kafka_origin().unwrap();
+            (origin.partition, origin.offset, letter.record.timestamp.map(Timestamp::as_millisecond))
+        };
+        for (values, expected) in cases {
+            let fields = ["partition", "offset", "timestamp"].into_iter().zip(values);
+            let record = fields.fold(Record::new("{}"), |record, (field, value)| {
+                record.with_header(name(field), value.to_vec())
+            });
+            let record = record.with_header(name("topic"), "orders");
+            assert_eq!(position(&record), expected, "{prefix} {values:?}");
+            assert_eq!(position(&record.with_header(name("topic"), "later")), (None, None, None));
+        }
+    }
+}

@@ -69,6 +69,7 @@ fn without_data(Detail(letter, diagnostics): &Detail, shared: &str) -> Detail {
         let mut bare = KafkaOrigin::default();
         (bare.cluster, bare.topic, bare.group) =
             (name(&origin.cluster), name(&origin.topic), name(&origin.group));
+        bare.topic_id = name(&origin.topic_id);
         Origin::Kafka(bare)
     });
     bare.found_at = letter.found_at.as_ref().map(|found| {

@@ -3,6 +3,7 @@ use std::sync::Arc;
 
 use restante_core::{Bytes, LetterId, State};
 
+use crate::Occurrence;
 use crate::dictionary::Dictionary;
 use crate::profile::Profile;
 use crate::schemas::Columns;
@@ -26,6 +27,7 @@ pub enum Reason {
 /// A letter that is ready to be stored. Making one is the costly half of storing, and needs no database.
 pub struct Entry {
     pub(crate) id: LetterId,
+    pub(crate) occurrence: Occurrence,
     pub(crate) profile: Arc<Profile>,
     pub(crate) lineage: Lineage,
     pub(crate) repeats: u32,

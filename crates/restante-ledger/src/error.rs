@@ -37,6 +37,16 @@ impl Error {
         matches!(self, Self::Database(restante_sql::Error::Missing(_)))
     }
 
+    /// Fails if a confirmation would act on more letters than its preview showed.
+    pub fn refuse_more(letters: u64, previewed: u64) -> Result<()> {
+        let refusal = || {
+            format!(
+                "nothing was done: the query now takes {letters} letters, and its preview showed {previewed}"
+            )
+        };
+        if letters > previewed { Err(Self::Refused(refusal())) } else { Ok(()) }
+    }
+
     pub(crate) fn packing(error: impl ToString) -> Self {
         Self::Packing(error.to_string())
     }

@@ -26,10 +26,12 @@ mod positions;
 mod profile;
 mod query;
 mod reclassify;
+mod repeats;
 mod replay;
 mod schema;
 mod schemas;
 mod series;
+mod sessions;
 mod states;
 mod store;
 mod upkeep;
@@ -50,9 +52,10 @@ pub use outbox::{Change, Changes};
 pub use packing::Packer;
 pub use page::Cursor;
 pub use positions::{Advance, Position, Positions};
-pub use query::{Query, parse_duration};
+pub use query::{Query, TYPE_SEPARATORS, parse_duration};
+pub use repeats::Occurrence;
 pub use replay::{
-    Claim, Flight, Job, JobStatus, Landing, Lease, NewJob, Pending, Sending, Settled, Unsettled,
+    Claim, Delay, Flight, Job, JobStatus, Landing, Lease, NewJob, Pending, Sending, Settled, Unsettled,
 };
 use restante_sql::{Database, sql};
 pub use restante_sql::{Location, Open, reading_within};
@@ -120,6 +123,7 @@ impl Ledger {
     }
 }
 
-fn random_id() -> String {
+/// Unique, and no secret.
+pub fn random_id() -> String {
     std::iter::repeat_with(|| fastrand::digit(36)).take(10).collect()
 }

@@ -13,7 +13,7 @@ use crate::dictionary::{Dictionary, MAX_CACHED};
 use crate::entry::Lineage;
 use crate::profile::Profile;
 use crate::schemas::Columns;
-use crate::{Class, Entry, Result};
+use crate::{Class, Entry, Occurrence, Result};
 
 /// Turns letters into entries.
 #[derive(Default)]
@@ -30,6 +30,7 @@ impl Packer {
     pub fn pack(
         &mut self,
         mut letter: Letter,
+        occurrence: Occurrence,
         class: Class,
         shared: &[Range<usize>],
         own: String,
@@ -73,6 +74,7 @@ impl Packer {
         };
         Ok(Entry {
             id,
+            occurrence,
             profile,
             lineage,
             repeats,

@@ -12,8 +12,8 @@ use crate::labels::{self, Labels, json};
 use crate::letters::Stored;
 use crate::profile::{self, Profile};
 use crate::schemas::{self, Columns};
-use crate::states::Tally;
-use crate::{Action, Class, Ledger, Order, Query, Result, outbox};
+use crate::states::{Tally, touch};
+use crate::{Action, Class, Ledger, Order, Query, Result};
 
 impl Ledger {
     /// Does as [`Ledger::relabel`], with an entry in the audit trail.
@@ -54,18 +54,20 @@ fn rewrite(
     classes: &BTreeMap<i64, (Profile, Labels)>,
     decoded: &BTreeMap<i64, Columns>,
 ) -> Result<u64> {
-    let stored: Vec<(i64, i64, i64, InState, String)> = tx.all(&sql!(
-        "SELECT l.seq, l.failed_at, l.profile, l.state, c.labels FROM letters l JOIN contents c ON c.seq = l.seq
+    let stored: Vec<(i64, i64, i64, InState, String, i64)> = tx.all(&sql!(
+        "SELECT l.seq, l.failed_at, l.profile, l.state, c.labels, l.stored_at FROM letters l JOIN contents c ON c.seq = l.seq
          WHERE l.seq IN ?",
         Sql::list(classes.keys().copied())
     ))?;
     let shared: std::collections::HashSet<_> = classes.values().map(|(profile, _)| profile).collect();
     let share = |seq: &i64| shared.get(&classes[seq].0).copied().unwrap_or(&classes[seq].0);
-    let profiles = profile::store(tx, stored.iter().map(|(seq, failed_at, ..)| (share(seq), *failed_at)))?;
+    // A letter of format 1 can have a time in the future.
+    let seen = stored.iter().map(|(seq, failed_at, .., stored_at)| (share(seq), *failed_at.min(stored_at)));
+    let profiles = profile::store(tx, seen)?;
 
     let (mut tally, mut moved, mut relabelled, mut changed) =
         (Tally::default(), Vec::new(), Vec::new(), Vec::new());
-    for ((seq, failed_at, old_profile, InState(state), old_labels), profile) in
+    for ((seq, failed_at, old_profile, InState(state), old_labels, _), profile) in
         stored.into_iter().zip(profiles)
     {
         let labels = &classes[&seq].1;
@@ -86,6 +88,6 @@ fn rewrite(
     tx.update("contents", 1, [Int("seq"), Text("labels")], rows)?;
     labels::replace(tx, relabelled)?;
     schemas::replace(tx, decoded)?;
-    outbox::note(tx, &sql!("seq IN ?", Sql::list(changed.iter().copied())))?;
+    touch(tx, &changed)?;
     Ok(changed.len() as u64)
 }

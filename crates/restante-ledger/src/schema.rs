@@ -4,7 +4,7 @@ use restante_sql::Migration;
 
 const FIRST: &str = include_str!("../migrations/1.sql");
 
-/// The databases differ only in these words, so one file serves both and they cannot drift apart.
+/// In format 1 the databases differ only in these words.
 static FIRST_ON_POSTGRES: LazyLock<String> = LazyLock::new(|| {
     let words = [
         (" INTEGER", " BIGINT"),
@@ -15,6 +15,12 @@ static FIRST_ON_POSTGRES: LazyLock<String> = LazyLock::new(|| {
     words.iter().fold(FIRST.to_owned(), |script, (sqlite, postgres)| script.replace(sqlite, postgres))
 });
 
-pub(crate) fn migrations() -> [Migration; 1] {
-    [Migration { sqlite: FIRST, postgres: &FIRST_ON_POSTGRES }]
+pub(crate) fn migrations() -> [Migration; 2] {
+    [
+        Migration { sqlite: FIRST, postgres: &FIRST_ON_POSTGRES },
+        Migration {
+            sqlite: include_str!("../migrations/2.sqlite.sql"),
+            postgres: include_str!("../migrations/2.postgres.sql"),
+        },
+    ]
 }

@@ -38,6 +38,17 @@ pub(crate) fn next_version(tx: &mut Tx) -> Result<i64> {
     Ok(tx.one(&sql!("UPDATE ledger SET version = version + 1 RETURNING version"))?)
 }
 
+/// Notes a change in what queries see of these letters, so that no earlier preview takes them.
+pub(crate) fn touch(tx: &mut Tx, seqs: &[i64]) -> Result<()> {
+    if seqs.is_empty() {
+        return Ok(());
+    }
+    let which = sql!("seq IN ?", Sql::list(seqs.iter().copied()));
+    outbox::note(tx, &which)?;
+    let version = next_version(tx)?;
+    Ok(tx.execute(&sql!("UPDATE letters SET version = ? WHERE ?", version, which)).map(drop)?)
+}
+
 pub(crate) fn list(states: &[State]) -> Sql {
     Sql::list(states.iter().map(|state| state.as_str()))
 }

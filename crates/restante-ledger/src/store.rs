@@ -1,5 +1,6 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 
+use restante_core::LetterId;
 use restante_sql::Column::{Bytes, Int, Text};
 use restante_sql::{Sql, Tx, sql};
 
@@ -7,7 +8,8 @@ use crate::columns::Id;
 use crate::large::Written;
 use crate::states::{Tally, next_version};
 use crate::{
-    Advance, Entry, Error, Ledger, Query, Result, dictionary, labels, outbox, positions, profile, replay,
+    Advance, Entry, Error, Ledger, Query, Result, dictionary, labels, outbox, positions, profile, repeats,
+    replay,
 };
 
 /// What became of a batch.
@@ -42,7 +44,7 @@ impl Ledger {
             let due: Vec<_> = entries.iter().filter(is_due).collect();
             let mut stored = Stored::default();
             for entries in due.chunks(10_000) {
-                stored += self.store_chunk(tx, entries, written)?;
+                stored += self.store_chunk(tx, entries, written)?.0;
             }
             Ok(stored)
         })
@@ -54,9 +56,10 @@ impl Ledger {
             let mut stored = Stored::default();
             for entries in Vec::from_iter(entries).chunks(10_000) {
                 if has_deleted(tx)? {
-                    tx.execute(&sql!("DELETE FROM deleted WHERE id IN ?", ids(entries)))?;
+                    let ids = Sql::list(repeats::identify(tx, entries)?.into_iter().map(Id));
+                    tx.execute(&sql!("DELETE FROM deleted WHERE id IN ?", ids))?;
                 }
-                stored += self.store_chunk(tx, entries, written)?;
+                stored += self.store_chunk(tx, entries, written)?.0;
             }
             Ok(stored)
         })
@@ -67,9 +70,9 @@ impl Ledger {
         self.storing(entries, |tx, written| {
             let mut stored = Stored::default();
             for entries in Vec::from_iter(entries).chunks(10_000) {
-                stored += self.store_chunk(tx, entries, written)?;
-                let ids: HashSet<_> = entries.iter().map(|entry| entry.id).collect();
-                let foreign = Query::default().with_ids(Vec::from_iter(ids)).less(scope.clone());
+                let (more, ids) = self.store_chunk(tx, entries, written)?;
+                stored += more;
+                let foreign = Query::default().with_ids(ids).less(scope.clone());
                 if !scope.is_empty() && self.total(tx, &foreign)? > 0 {
                     return Err(Error::Refused(format!(
                         "only letters that match `{}` are taken",
@@ -94,24 +97,31 @@ impl Ledger {
         })
     }
 
-    /// A letter that has been deleted counts as a repeat.
-    fn store_chunk(&self, tx: &mut Tx, entries: &[&Entry], written: &mut Written<'_>) -> Result<Stored> {
-        let mut known: Vec<Id> = tx.all(&sql!("SELECT id FROM letters WHERE id IN ?", ids(entries)))?;
+    /// A letter that has been deleted counts as a repeat. Returns the letters' ids too.
+    fn store_chunk(
+        &self,
+        tx: &mut Tx,
+        entries: &[&Entry],
+        written: &mut Written<'_>,
+    ) -> Result<(Stored, Vec<LetterId>)> {
+        let own = repeats::identify(tx, entries)?;
+        let ids = Sql::list(own.iter().copied().map(Id));
+        let mut known: Vec<Id> = tx.all(&sql!("SELECT id FROM letters WHERE id IN ?", &ids))?;
         if has_deleted(tx)? {
-            known.extend(tx.all::<Id>(&sql!("SELECT id FROM deleted WHERE id IN ?", ids(entries)))?);
+            known.extend(tx.all::<Id>(&sql!("SELECT id FROM deleted WHERE id IN ?", ids))?);
         }
         let mut seen: HashSet<_> = known.into_iter().map(|id| id.0).collect();
-        let (new, repeats): (Vec<&Entry>, Vec<&Entry>) =
-            entries.iter().partition(|entry| seen.insert(entry.id));
+        let (new, repeats): (Vec<_>, Vec<_>) = own.iter().zip(entries).partition(|(id, _)| seen.insert(**id));
+        let (ids, new): (Vec<LetterId>, Vec<&Entry>) = new.into_iter().unzip();
         if !new.is_empty() {
-            self.insert(tx, &new, written)?;
+            self.insert(tx, &ids, &new, written)?;
             written.claim(tx, &new)?;
         }
-        count_repeats(tx, &repeats)?;
-        Ok(Stored { new: new.len() as u64, repeats: repeats.len() as u64 })
+        count_repeats(tx, repeats.iter().map(|(id, _)| **id))?;
+        Ok((Stored { new: new.len() as u64, repeats: repeats.len() as u64 }, own))
     }
 
-    fn insert(&self, tx: &mut Tx, entries: &[&Entry], written: &Written<'_>) -> Result<()> {
+    fn insert(&self, tx: &mut Tx, ids: &[LetterId], entries: &[&Entry], written: &Written<'_>) -> Result<()> {
         let (now, version) = (tx.now()?, next_version(tx)?);
         let (last, rules_from): (i64, i64) = tx.one(&sql!(
             "UPDATE ledger SET letters = letters + ? RETURNING letters, rules_from",
@@ -128,26 +138,28 @@ impl Ledger {
             Int("changed_at"),
         ];
         let mut tally = Tally::default();
-        let rows = numbered().zip(profiles).zip(lineages).map(|(((seq, entry), profile), lineage)| {
-            tally.add(entry.failed_at, profile, lineage.state, 1);
-            [
-                seq.into(),
-                entry.id.as_bytes()[..].into(),
-                profile.into(),
-                lineage.state.as_str().into(),
-                version.into(),
-                entry.failed_at.into(),
-                entry.stored_at.unwrap_or(now).into(),
-                entry.partition.into(),
-                entry.offset.into(),
-                entry.size.into(),
-                lineage.replays.into(),
-                entry.repeats.into(),
-                (entry.written_at >= rules_from).into(),
-                lineage.parent.map(Id).into(),
-                entry.changed_at.into(),
-            ]
-        });
+        let rows = numbered().zip(profiles).zip(lineages).zip(ids).map(
+            |((((seq, entry), profile), lineage), id)| {
+                tally.add(entry.failed_at, profile, lineage.state, 1);
+                [
+                    seq.into(),
+                    id.as_bytes()[..].into(),
+                    profile.into(),
+                    lineage.state.as_str().into(),
+                    version.into(),
+                    entry.failed_at.into(),
+                    entry.stored_at.unwrap_or(now).into(),
+                    entry.partition.into(),
+                    entry.offset.into(),
+                    entry.size.into(),
+                    lineage.replays.into(),
+                    entry.repeats.into(),
+                    (entry.written_at >= rules_from).into(),
+                    lineage.parent.map(Id).into(),
+                    entry.changed_at.into(),
+                ]
+            },
+        );
         tx.insert("letters", columns, "", rows)?;
         tally.apply(tx)?;
         outbox::note(tx, &sql!("seq > ?", last - entries.len() as i64))?;
@@ -183,17 +195,13 @@ impl Ledger {
     }
 }
 
-fn ids(entries: &[&Entry]) -> Sql {
-    Sql::list(entries.iter().map(|entry| Id(entry.id)))
-}
-
 fn has_deleted(tx: &mut Tx) -> Result<bool> {
     Ok(tx.optional::<i64>(&sql!("SELECT audit FROM deleted LIMIT 1"))?.is_some())
 }
 
-fn count_repeats(tx: &mut Tx, repeats: &[&Entry]) -> Result<()> {
+fn count_repeats(tx: &mut Tx, repeats: impl Iterator<Item = LetterId>) -> Result<()> {
     let mut times = HashMap::new();
-    repeats.iter().for_each(|entry| *times.entry(entry.id).or_insert(0_i64) += 1);
+    repeats.for_each(|id| *times.entry(id).or_insert(0_i64) += 1);
     let mut by_times: BTreeMap<i64, Vec<Id>> = BTreeMap::new();
     times.into_iter().for_each(|(id, times)| by_times.entry(times).or_default().push(Id(id)));
     for (times, ids) in by_times {

@@ -64,7 +64,12 @@ impl Ledger {
     }
 
     /// Copies a SQLite ledger, while it is in use, to a file that is missing or empty.
-    pub fn back_up(&self, path: &Path) -> Result<()> {
-        Ok(self.database.copy_to(path)?)
+    pub fn back_up(&self, path: &Path, is_stopped: impl FnMut() -> bool + Send + 'static) -> Result<()> {
+        Ok(self.database.copy_to(path, is_stopped)?)
+    }
+
+    /// Fails if the database cannot hold every letter.
+    pub fn check_encoding(&self) -> Result<()> {
+        Ok(self.database.check_encoding()?)
     }
 }

@@ -2,12 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use restante_broker::{Cluster, Isolation, Reader, Topic};
+use restante_broker::{Cluster, Isolation, Reader, Topic, Writer};
 use restante_inspect::topic;
 use restante_ledger::Query;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use crate::collect::Discovery;
 use crate::settings::RuleAction;
 use crate::{Clusters, Office, Result, Settings, words};
 
@@ -39,6 +40,7 @@ pub fn ledger(office @ Office { ledger, settings, .. }: &Office) -> Result<Vec<F
     let holds =
         format!("{} holds {}", ledger.location(), words::count(ledger.count(&Query::default())?, "letter"));
     let mut findings = vec![Finding::new(Level::Ok, "ledger", holds)];
+    findings.extend(ledger.check_encoding().err().map(|error| Finding::new(Level::Error, "ledger", error)));
     let of_alerts = settings.alerts.rules.iter().map(|rule| ("alert", &rule.query));
     for (kind, query) in settings.rules.iter().map(|rule| ("rule", &rule.query)).chain(of_alerts) {
         let error = ledger.count(&Query::parse(query)?).err();
@@ -120,11 +122,13 @@ pub fn clusters(clusters: &Clusters, settings: &Settings) -> Vec<Finding> {
 
 fn cluster(cluster: &Cluster, subject: &str, settings: &Settings) -> Result<Vec<Finding>> {
     let topics = cluster.topics()?;
-    let dead: Vec<_> = topics.iter().filter(|topic| settings.collect.takes(&topic.name)).collect();
+    let (dead, live) = Discovery::new(settings).sort(cluster, &topics)?;
     let level = if dead.is_empty() { Level::Warning } else { Level::Ok };
     let summary =
         format!("id {}; {} of its {} topics are dead-letter topics", cluster.id(), dead.len(), topics.len());
     let mut findings = vec![Finding::new(level, subject, summary)];
+    findings.extend(live.iter().map(|(name, why)| Finding::new(Level::Warning, name, why)));
+    Writer::new(cluster.settings())?;
     let reader = Reader::new(cluster.settings(), "restante-check", Isolation::Uncommitted)?;
     for dlt in dead {
         if let Err(error) =

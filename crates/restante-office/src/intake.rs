@@ -1,10 +1,9 @@
 //! The one way in: every letter is completed, classified and packed here.
 
-use jiff::Timestamp;
 use restante_core::{Incomplete, Letter, Link};
 use restante_inspect::trace::{Text, Trace};
 use restante_inspect::{cause, label};
-use restante_ledger::{Class, Entry, Packer, Query, Reason};
+use restante_ledger::{Class, Entry, Occurrence, Packer, Query, Reason};
 
 use crate::{Office, Result};
 
@@ -22,14 +21,18 @@ impl Office {
         // Only a redacted letter's decoded form cannot be worked out here.
         let decoded = letter.decoded.take().filter(|_| letter.incomplete == Some(Incomplete::Redacted));
         // Before the time is filled in, which differs from one arrival to the next.
-        (letter.id, letter.decoded) = (Some(letter.identity()), decoded);
-        letter.failure.failed_at.get_or_insert_with(Timestamp::now);
+        let exported = letter.id.filter(|_| letter.stored_at.is_some() && !letter.has_position());
+        (letter.id, letter.decoded) = (exported.or_else(|| Some(letter.identity())), decoded);
+        let occurrence = Occurrence::of(&letter);
+        // A writer's clock may be wrong, but no letter failed after it arrived.
+        let now = self.clock.now();
+        letter.failure.failed_at = Some(letter.failure.failed_at.map_or(now, |stated| stated.min(now)));
         letter.trace_id = letter.trace_id.or_else(|| label::trace_id(&letter.record));
         find_root(&mut letter);
         self.decode(&mut letter);
         self.settings.masks.redact(&mut letter);
         let (class, text) = (self.classify(&letter), Text::of(&letter.failure));
-        Ok(packer.pack(letter, class, &text.shared, text.own)?)
+        Ok(packer.pack(letter, occurrence, class, &text.shared, text.own)?)
     }
 
     /// Classifies a stored letter again.

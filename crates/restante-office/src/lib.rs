@@ -5,6 +5,7 @@
 pub mod alerts;
 pub mod check;
 pub mod clerk;
+mod clock;
 mod clusters;
 pub mod collect;
 mod decode;
@@ -24,6 +25,7 @@ pub mod words;
 
 use std::collections::BTreeMap;
 
+pub use clock::Clock;
 pub use clusters::Clusters;
 pub use error::{Error, Result};
 use restante_core::Health;
@@ -41,7 +43,9 @@ pub struct Office {
     pub clusters: Clusters,
     /// Of the pipelines that run in this process, by name.
     pub health: BTreeMap<String, Health>,
+    pub clock: Clock,
     dialects: Dialects,
+    discovery: collect::Discovery,
     decoding: decode::Memory,
 }
 
@@ -55,10 +59,12 @@ impl Office {
         ledger.large_values = large.map(|(above, store)| LargeValues::new(above, storage::Values(store)));
         let dialects = Dialects::new(settings.dialects.clone(), settings.replay.strip.clone());
         Self {
+            discovery: collect::Discovery::new(&settings),
             ledger,
             settings,
             clusters,
             health: BTreeMap::new(),
+            clock: Clock::default(),
             dialects,
             decoding: decode::Memory::default(),
         }

@@ -74,6 +74,15 @@ impl Collect {
             && !self.exclude.iter().any(matches)
             && !topic::is_internal(topic)
     }
+
+    /// Whether a pattern spells the name out, as `^name$` and `^(name|other)$` do.
+    pub(crate) fn names_exactly(&self, topic: &str) -> bool {
+        let patterns = self.include.iter().chain([&self.topics]).map(|names| names.0.as_str());
+        let spelled = patterns.filter_map(|pattern| pattern.strip_prefix('^')?.strip_suffix('$'));
+        spelled
+            .flat_map(|names| names.split('|'))
+            .any(|name| name.replace(['^', '$', '(', ')', '\\'], "") == topic)
+    }
 }
 
 /// A regular expression that is looked for anywhere in a topic's name.

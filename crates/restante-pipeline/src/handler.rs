@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use restante_core::handler::Batch;
-use restante_core::{Handler, HandlerError, Kind, Message, Origin};
+use restante_core::{Handler, HandlerError, Kind, Link, Message, Origin};
 use restante_inspect::mqtt;
 use restante_remote::Fault;
 use serde::de::IgnoredAny;
@@ -107,7 +107,14 @@ impl Courier {
     }
 
     /// The runner splits a batch whose error names no record. In an outage, the first stands for it.
-    fn fail(&self, items: &[Item<'_>], fault: Fault) -> HandlerError {
+    fn fail(&self, items: &[Item<'_>], mut fault: Fault) -> HandlerError {
+        if !self.tally.masks.is_empty() {
+            // A letter's masks know only its own record.
+            let withheld =
+                "the answer to a batch is withheld, since it may quote masked text of other records";
+            fault.failure.set_chain(vec![Link::new(fault.failure.r#type.clone(), withheld)]);
+            fault.failure.trace = None;
+        }
         if let Some(first) = items.first().filter(|_| fault.kind == Kind::Unavailable) {
             self.reject(first.message, stage_of(&fault), fault.clone().into_error());
         }

@@ -75,12 +75,28 @@ impl Database {
 
     /// Brings one schema up to date. Each has its own table of `versions`, so that several can share a database.
     pub fn migrated(self, versions: &'static str, open: Open, migrations: &[Migration]) -> Result<Self> {
-        match self.read(|tx| self.version(tx, versions, migrations))? {
+        let version = self.read(|tx| self.version(tx, versions, migrations))?;
+        // What is there can still be read and worked off.
+        if open == Open::Create || version == 0 {
+            self.check_encoding()?;
+        }
+        match version {
             0 if open == Open::Existing => return Err(Error::Missing(self.location.to_string())),
             version if version == migrations.len() => {}
             _ => self.write(|tx| self.migrate(tx, versions, migrations))?,
         }
         Ok(self)
+    }
+
+    /// Refuses a database that would fail on the first text in another script.
+    pub fn check_encoding(&self) -> Result<()> {
+        let Location::Postgres(_) = self.location else { return Ok(()) };
+        let encoding: String = self.read(|tx| tx.one(&sql!("SELECT current_setting('server_encoding')")))?;
+        // SQL_ASCII keeps whatever bytes it is given.
+        if ["UTF8", "SQL_ASCII"].contains(&encoding.as_str()) {
+            return Ok(());
+        }
+        Err(Error::Encoding { at: self.location.to_string(), encoding })
     }
 
     pub fn location(&self) -> &Location {

@@ -8,10 +8,15 @@ use postgres::types::{ToSql, Type};
 
 use crate::{Column, Error, Result, Server, Sql, Value};
 
-pub(crate) const BEGIN_READ: &str = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY";
+// Every setting is local to its transaction, since behind a pooler the next one is another client's. JIT is off
+// because compiling a statement with a long list takes more time than running it.
 
-/// The timeout frees the writers' lock when its holder freezes or is cut off. The lock's key is "restante".
-pub(crate) const BEGIN_WRITE: &str = "BEGIN ISOLATION LEVEL READ COMMITTED;
+pub(crate) const BEGIN_READ: &str = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET LOCAL jit = off";
+
+/// A commit waits for the disk and for synchronous standbys, whatever the server's default. The timeout frees the
+/// writers' lock when its holder freezes or is cut off. The lock's key is "restante".
+pub(crate) const BEGIN_WRITE: &str = "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL jit = off;
+    SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') <> 'remote_apply';
     SET LOCAL idle_in_transaction_session_timeout = '30s'; SELECT pg_advisory_xact_lock(8243121636836734053)";
 
 type Parameter<'a> = (&'a (dyn ToSql + Sync), Type);
@@ -25,10 +30,7 @@ pub(crate) fn connect(server: &Server) -> Result<Client> {
         .application_name("restante")
         .keepalives_idle(Duration::from_secs(15))
         .tcp_user_timeout(Duration::from_secs(60));
-    let mut client = config.connect(server.connector()?)?;
-    // Compiling a statement with a long list takes more time than running it.
-    client.batch_execute("SET jit = off")?;
-    Ok(client)
+    Ok(config.connect(server.connector()?)?)
 }
 
 /// Statements are not prepared: each is planned for its own values, in one round trip.

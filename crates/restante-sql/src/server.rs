@@ -57,6 +57,14 @@ impl FromStr for Server {
         };
         config.ssl_mode(mode);
         let roots = roots.filter(|path| path != "system").map(|path| PathBuf::from(&*path));
+        // A public authority certifies anyone, so only the name could tell our server from a stranger's.
+        if verify == Verify::Issuer && roots.is_none() {
+            return Err(
+                "this sslmode checks no host name, so it needs sslrootcert=FILE with the server's own \
+                        authority; for the system's authorities, use sslmode=verify-full"
+                    .into(),
+            );
+        }
         Ok(Self { config, verify, roots, connector: Arc::default() })
     }
 }

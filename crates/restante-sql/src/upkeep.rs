@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use crate::tx::Connection;
 use crate::{Database, Engine, Error, Result, sql};
 
 impl Database {
@@ -27,10 +28,15 @@ impl Database {
         connection.one::<i64>(&sql!("PRAGMA wal_checkpoint(TRUNCATE)")).map(drop)
     }
 
-    /// Writes one snapshot of a SQLite database to a file that is missing or empty. Writers go on meanwhile.
-    pub fn copy_to(&self, path: &Path) -> Result<()> {
+    /// Writes one snapshot of a SQLite database to a file that is missing or empty, unless `is_stopped` says so
+    /// first. Writers go on meanwhile.
+    pub fn copy_to(&self, path: &Path, is_stopped: impl FnMut() -> bool + Send + 'static) -> Result<()> {
         let path = path.to_str().ok_or_else(|| Error::Failed("the path is not UTF-8".into()))?;
-        self.another_connection()?.execute(&sql!("VACUUM INTO ?", path)).map(drop)
+        let mut tx = self.another_connection()?;
+        if let Connection::Sqlite(connection) = &mut tx.0 {
+            connection.progress_handler(1000, Some(is_stopped))?;
+        }
+        tx.execute(&sql!("VACUUM INTO ?", path)).map(drop)
     }
 }
 

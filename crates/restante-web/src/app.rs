@@ -22,14 +22,15 @@ pub(crate) enum Lane {
     Intake,
     Probe,
     Scrape,
+    Session,
 }
 
-const WIDTHS: [usize; 5] = [8, 3, 3, 1, 2];
+const WIDTHS: [usize; 6] = [8, 3, 3, 1, 2, 2];
 
 pub(crate) struct App {
     pub(crate) settings: Settings,
     office: Arc<OnceLock<Office>>,
-    lanes: [Arc<Semaphore>; 5],
+    lanes: [Arc<Semaphore>; WIDTHS.len()],
 }
 
 /// The right to work now.

@@ -11,6 +11,7 @@ use axum::response::{IntoResponse, Response};
 
 use crate::app::App;
 use crate::problem::Problem;
+use crate::session::Session;
 use crate::settings::Settings;
 
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; \
@@ -28,12 +29,20 @@ pub(crate) async fn guard(State(app): State<Arc<App>>, mut request: Request, nex
     let is_probe = ["/healthz", "/readyz"].contains(&request.uri().path());
     let mut response = match refusal(&app.settings, &request).filter(|_| !is_probe) {
         Some(problem) => problem.into_response(),
-        None => next.run(request).await,
+        None if is_probe || request.uri().path().starts_with("/assets/") => next.run(request).await,
+        None => with_session(&app, request, next).await.into_response(),
     };
     for (name, value) in HEADERS {
         response.headers_mut().entry(name).or_insert(HeaderValue::from_static(value));
     }
     response
+}
+
+async fn with_session(app: &Arc<App>, mut request: Request, next: Next) -> Result<Response, Problem> {
+    if let Some(session) = Session::of(app, request.headers()).await? {
+        request.extensions_mut().insert(session);
+    }
+    Ok(next.run(request).await)
 }
 
 /// Some proxies pass the prefix on, and some take it off themselves.

@@ -9,6 +9,7 @@ mod input;
 mod metrics;
 mod pages;
 mod problem;
+mod session;
 pub mod settings;
 
 use std::io;

@@ -16,8 +16,13 @@ pub struct Database {
 impl Database {
     /// Creates a database with a name of its own.
     pub fn create() -> Self {
+        Self::with("")
+    }
+
+    /// The same, with options of `CREATE DATABASE`.
+    pub fn with(options: &str) -> Self {
         let name = unique("test").replace('-', "_");
-        administer(&format!("CREATE DATABASE {name}")).expect("create a test database");
+        administer(&format!("CREATE DATABASE {name} {options}")).expect("create a test database");
         let (server, _) = services().postgres.rsplit_once('/').expect("TEST_POSTGRES names a database");
         Self { url: format!("{server}/{name}"), name }
     }

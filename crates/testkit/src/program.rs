@@ -15,6 +15,8 @@ pub enum Mode {
     Typed,
     /// [`Typed`](Self::Typed), with a template that wraps bad bytes in base64.
     TypedJsonTemplate,
+    /// The same with a `Long` key, which the template wraps too. It reports nothing.
+    KeyedJsonTemplate,
     /// A `String` listener, with a template that quotes the value.
     StringJsonTemplate,
     /// `@RetryableTopic`, through `<topic>-retry-100` and `<topic>-retry-200`.
@@ -34,6 +36,7 @@ impl Mode {
             Self::Batch => "batch",
             Self::Typed => "typed",
             Self::TypedJsonTemplate => "typed-json-template",
+            Self::KeyedJsonTemplate => "keyed-json-template",
             Self::StringJsonTemplate => "string-json-template",
             Self::Retryable => "retryable",
             Self::Healthy => "healthy",

@@ -4,6 +4,7 @@ pub(crate) mod admin;
 pub(crate) mod event;
 pub(crate) mod group;
 pub(crate) mod message;
+pub(crate) mod producer;
 
 use std::ffi::{CStr, CString, c_char};
 use std::ptr::NonNull;

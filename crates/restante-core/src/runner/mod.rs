@@ -54,7 +54,7 @@ pub struct Runner {
     spool: Option<Spool>,
     copy: Option<Place>,
     crash_guard: Option<(PathBuf, u32)>,
-    log_messages: bool,
+    log_messages: Option<bool>,
 }
 
 /// Why a [`Runner`] could not start or go on. No failure of a handler or a sink is one.
@@ -77,6 +77,8 @@ pub(crate) struct Run {
     permits: Option<Semaphore>,
     crash_guard: Option<CrashGuard>,
     log_messages: bool,
+    /// Whether the message of an outage may be told. No hook has redacted it.
+    tells_outages: bool,
     fault: OnceLock<String>,
 }
 
@@ -96,7 +98,7 @@ impl Runner {
             spool: None,
             copy: None,
             crash_guard: None,
-            log_messages: true,
+            log_messages: None,
         }
     }
 
@@ -112,9 +114,10 @@ impl Runner {
         self
     }
 
-    /// Whether the log gives a letter's message, which can quote its record, or only its type. Default: the message.
+    /// Whether the log and [`Health`] give an error's message, which can quote its record, or only its type.
+    /// Default: the message, except for an outage under a policy that redacts.
     pub fn log_messages(mut self, log: bool) -> Self {
-        self.log_messages = log;
+        self.log_messages = Some(log);
         self
     }
 
@@ -235,10 +238,11 @@ impl Runner {
             buffer: self.buffer,
             lanes: AtomicUsize::new(0),
             stop: Flag::default(),
+            tells_outages: self.log_messages.unwrap_or(self.policy.redact.is_none()),
             policy: self.policy,
             processor: self.processor,
             permits,
-            log_messages: self.log_messages,
+            log_messages: self.log_messages.unwrap_or(true),
             fault: OnceLock::new(),
         })
     }

@@ -12,7 +12,7 @@ use super::post::Postbox;
 use super::ticket::{Notes, span};
 use super::{Progress, Run, Ticket, letters, panics};
 use crate::error::Site;
-use crate::{Handler, HandlerError, Kind, Trouble};
+use crate::{Failure, Handler, HandlerError, Kind, Trouble};
 
 /// What the jobs of one lane share.
 pub(super) struct Worker<H> {
@@ -183,7 +183,15 @@ impl<H: Handler> Worker<H> {
         let wait = match kind {
             Kind::Permanent => None,
             Kind::Transient => self.run.policy.retry.after(ticket.attempt()),
-            Kind::Unavailable => vigil.get_or_insert_with(|| self.outage.vigil()).after(&failure().message),
+            Kind::Unavailable => {
+                let Failure { r#type, message, .. } = failure();
+                let reason = if self.run.tells_outages {
+                    message
+                } else {
+                    r#type.unwrap_or_else(|| "an error".into())
+                };
+                vigil.get_or_insert_with(|| self.outage.vigil()).after(&reason)
+            }
         };
         let Some(wait) = wait else {
             let letter = letters::write(&self.run, &ticket, failure(), notes);

@@ -3,7 +3,7 @@
 use restante_core::Header;
 
 use super::headers::{Headers, decimal, from_millis};
-use super::{Found, Reading, name};
+use super::{Found, Reading, name, position};
 use crate::selector::unquote;
 
 const TOPIC: &str = "x-original-topic";
@@ -14,9 +14,7 @@ pub(super) fn read(found: &Found<'_>) -> Option<Reading> {
         return read_embedded(found);
     };
     let mut reading = read_text(found, headers, rank);
-    reading.origin.partition = headers.binary("x-original-partition");
-    reading.origin.offset = headers.binary("x-original-offset");
-    reading.timestamp = headers.binary("x-original-timestamp").and_then(from_millis);
+    position::read(headers, "x-", &mut reading);
     Some(reading)
 }
 

@@ -41,6 +41,10 @@ impl<'a> Headers<'a> {
         self.0.iter().rposition(|header| name.is(&header.name))
     }
 
+    pub(super) fn count(self, name: impl Name) -> usize {
+        self.0.iter().filter(|header| name.is(&header.name)).count()
+    }
+
     /// The index of the last header whose name begins so.
     pub(super) fn rank(self, prefix: &str) -> Option<usize> {
         self.0.iter().rposition(|header| header.name.starts_with(prefix.as_bytes()))
@@ -73,9 +77,12 @@ pub(super) fn decimal<T: TryFrom<u64>>(bytes: &[u8]) -> Option<T> {
     str::from_utf8(bytes).ok()?.trim().parse::<u64>().ok()?.try_into().ok()
 }
 
-/// A number that is not negative, in up to eight bytes, big-endian.
+/// A number that is not negative, in up to eight bytes, big-endian. Three digits or more are text.
 pub(super) fn binary<T: TryFrom<u64>>(bytes: &[u8]) -> Option<T> {
     bytes.first().filter(|first| **first < 0x80 && bytes.len() <= 8)?;
+    if bytes.len() >= 3 && bytes.iter().all(u8::is_ascii_digit) {
+        return None;
+    }
     bytes.iter().fold(0, |number, byte| number << 8 | u64::from(*byte)).try_into().ok()
 }
 

@@ -4,6 +4,7 @@ mod apache;
 mod cloud_stream;
 mod custom;
 mod headers;
+mod position;
 mod smallrye;
 mod spring;
 

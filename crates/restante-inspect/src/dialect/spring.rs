@@ -4,8 +4,8 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use restante_core::{Bytes, Incomplete, Link, headers as ours};
 
-use super::headers::{Headers, binary, from_millis};
-use super::{Found, Reading, name};
+use super::headers::{Headers, binary};
+use super::{Found, Reading, name, position};
 use crate::selector::unquote;
 
 /// The one header that both families name alike.
@@ -23,19 +23,19 @@ pub(super) fn read(found: &Found<'_>) -> Option<Reading> {
     // An earlier set may name another group, so only the newest is read.
     let set = headers.from(headers.index((prefix, "original-topic")).unwrap_or_default());
     reading.origin.topic = set.text((prefix, "original-topic"));
-    reading.origin.partition = set.binary((prefix, "original-partition"));
-    reading.origin.offset = set.binary((prefix, "original-offset"));
+    position::read(headers, prefix, &mut reading);
     reading.origin.log_append_time = set.bytes((prefix, "original-timestamp-type")) == Some(b"LogAppendTime");
     reading.origin.group = set.text(GROUP);
-    reading.timestamp = set.binary((prefix, "original-timestamp")).and_then(from_millis);
 
     let of_key = headers.index((prefix, "key-exception-fqcn")) > headers.index((prefix, "exception-fqcn"));
     let [class, message, trace] = match of_key {
         true => ["key-exception-fqcn", "key-exception-message", "key-exception-stacktrace"],
         false => ["exception-fqcn", "exception-message", "exception-stacktrace"],
     };
-    let class = headers.text((prefix, class));
-    let undecodable = class.as_ref().is_some_and(|class| class.ends_with(".DeserializationException"));
+    let is_unread = |class| {
+        headers.bytes((prefix, class)).is_some_and(|class| class.ends_with(b".DeserializationException"))
+    };
+    let (undecodable, class) = (is_unread(class), headers.text((prefix, class)));
     reading
         .set_error(headers.text((prefix, "exception-cause-fqcn")).or(class), headers.text((prefix, message)));
     let failure = &mut reading.letter.failure;
@@ -47,17 +47,14 @@ pub(super) fn read(found: &Found<'_>) -> Option<Reading> {
         headers.bytes("retry_topic-attempts").and_then(binary::<u32>).and_then(|next| next.checked_sub(1));
     failure.attempts = retried.filter(|_| retry > plain).or_else(|| headers.binary("kafka_deliveryAttempt"));
 
-    if undecodable {
-        let (type_id, wrapped) =
-            if of_key { ("__Key_TypeId__", &found.record.key) } else { ("__TypeId__", &found.record.value) };
-        let marker = headers
-            .index(type_id)
-            .filter(|index| *index > reading.rank && headers.bytes(type_id) == Some(b"[B"));
-        if let Some((marker, bytes)) = marker.zip(wrapped.as_deref().and_then(unwrap)) {
-            reading.own.push(marker);
-            *(if of_key { &mut reading.key } else { &mut reading.value }) = Some(bytes);
-        }
-    }
+    let mut unwrapped = |class, type_id, wrapped: &Option<Bytes>| {
+        let is_bytes = is_unread(class) && headers.bytes(type_id) == Some(b"[B");
+        let marker = headers.index(type_id).filter(|index| is_bytes && *index > reading.rank)?;
+        unwrap(wrapped.as_deref()?).inspect(|_| reading.own.push(marker))
+    };
+    let key = unwrapped("key-exception-fqcn", "__Key_TypeId__", &found.record.key);
+    (reading.key, reading.value) = (key, unwrapped("exception-fqcn", "__TypeId__", &found.record.value));
+    reading.own.sort_unstable();
     read_ours(headers.from(reading.rank), &mut reading);
     Some(reading)
 }

@@ -1,6 +1,7 @@
 //! Masks: rules that hide personal data in what is shown or sent. The stored letter stays whole unless a rule
 //! redacts it.
 
+mod broken;
 mod builtin;
 mod decoded;
 mod path;
@@ -72,9 +73,9 @@ impl Masks {
         self.rules.iter().any(|rule| rule.covers(letter))
     }
 
-    /// Whether a rule names the key, or a part of it.
+    /// Whether keys may hold hidden text. A key often repeats a field that a rule names, and is then hidden with it.
     pub fn hide_key(&self) -> bool {
-        self.rules.iter().any(|rule| matches!(rule.from, Some(Part::Record(Selector::Key(_)))))
+        self.rules.iter().any(|rule| rule.from.is_some())
     }
 
     /// Whether a rule names the label, or the part of the record that it is taken from.
@@ -162,10 +163,14 @@ fn overlap(a: &Selector, b: &Selector) -> bool {
 
 fn apply(rules: &[&Rule], letter: &mut Letter) {
     let mut secrets = Secrets::new();
-    for part in rules.iter().filter_map(|rule| rule.from.as_ref()) {
-        hide_part(part, letter, &mut secrets);
-        decoded::hide_part(part, letter, &mut secrets);
-    }
+    let parts = || rules.iter().filter_map(|rule| rule.from.as_ref());
+    let hide_all_of = |part, letter: &mut Letter, secrets: &mut Secrets| {
+        hide_part(part, letter, secrets);
+        decoded::hide_part(part, letter, secrets);
+    };
+    // Each from the letter as it is: hiding one field of broken JSON takes the others with it.
+    parts().for_each(|part| hide_all_of(part, &mut letter.clone(), &mut secrets));
+    parts().for_each(|part| hide_all_of(part, letter, &mut Secrets::new()));
     secrets.retain(|secret| secret.len() >= SHORTEST_SECRET);
     // It fails only past billions of bytes, which no letter has.
     let secrets = AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(&secrets).ok();

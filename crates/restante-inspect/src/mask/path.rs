@@ -8,7 +8,7 @@ use serde::Deserializer;
 use serde::de::{MapAccess, SeqAccess, Visitor};
 use serde_json::value::RawValue;
 
-use super::{MASKED, Secrets};
+use super::{MASKED, Secrets, broken};
 
 /// The step that stands for every member.
 pub(super) const ANY: &str = "*";
@@ -33,13 +33,10 @@ fn in_text(text: &str, path: &[String], secrets: &mut Secrets) -> Option<String>
 
 /// Dead letters are often not valid JSON. All that follows the field's name is hidden then.
 fn in_broken(text: &str, path: &[String], secrets: &mut Secrets) -> Option<String> {
-    static VALUE: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r#"^[\\"':=\s]*([^\\"',;}\]\n]+)"#).expect("the pattern is a constant"));
     let is_name = |step: &&String| *step != ANY && step.parse::<usize>().is_err();
     let Some(name) = path.iter().rfind(is_name) else { return Some(MASKED.into()) };
-    let (before, after) = text.split_once(name.as_str())?;
-    let values = after.split(name.as_str()).filter_map(|rest| VALUE.captures(rest));
-    secrets.extend(values.map(|found| found[1].trim().into()));
+    let (before, _) = text.split_once(name.as_str())?;
+    broken::note_values(text, name, secrets);
     Some(format!("{before}{name}{MASKED}"))
 }
 
@@ -71,7 +68,7 @@ fn in_json(json: &str, path: &[String], secrets: &mut Secrets) -> Option<String>
 }
 
 /// Notes each string and number that is not a member's name.
-fn note_scalars(json: &str, secrets: &mut Secrets) {
+pub(super) fn note_scalars(json: &str, secrets: &mut Secrets) {
     static SCALAR: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r#""((?:[^"\\]|\\.)*)"(\s*:)?|(-?[0-9][0-9.eE+-]*)"#).expect("the pattern is a constant")
     });

@@ -99,3 +99,23 @@ fn only_a_letter_that_kafka_can_give_back_is_redacted() {
     }
     assert_eq!(redacted(unplaced), ("to a@b.cd".into(), None));
 }
+
+#[test]
+fn every_masked_field_of_broken_json_is_hidden_where_the_message_quotes_it() {
+    let rules = ["from = 'value.name'", "from = 'value.ssn'"];
+    for value in [
+        r#"{"name":"A B","ssn":"987-65-4321","addr"#,
+        r#"{"ssn":"987-65-4321","name":"A B","addr"#,
+        r#"{"name":"Smith, A B","ssn":"987-65-4321"#,
+        r#"{"name":{"first":"A B","last":"Smith"},"ssn":["x","987-65-4321"],"#,
+        r#"{'name': 'A B, Smith', 'ssn': '987-65-4321'}"#,
+        r#"{"body":"{\"name\":\"Smith, A B\",\"ssn\":\"987-65-4321\""#,
+    ] {
+        for rules in [rules, [rules[1], rules[0]]] {
+            let mut letter = letter(value, &format!("cannot read {value}"));
+            masks(&rules).letter(&mut letter);
+            let shown = serde_json::to_string(&letter).unwrap();
+            assert!(["A B", "Smith", "4321"].iter().all(|secret| !shown.contains(secret)), "{shown}");
+        }
+    }
+}

@@ -12,6 +12,9 @@ use crate::{Cursor, Error, Ledger, Result, labels, states};
 /// The key of `contents c`, as users see it.
 pub(crate) const KEY: &str = "COALESCE(c.decoded_key, c.key)";
 
+/// What languages put between a type and its package, module, namespace or outer class.
+pub const TYPE_SEPARATORS: [char; 6] = ['.', ':', '\\', '/', '$', '+'];
+
 impl Ledger {
     /// The query as a condition on `letters l`.
     pub(crate) fn condition(&self, tx: &mut Tx, query: &Query) -> Result<Sql> {
@@ -119,8 +122,14 @@ fn profile(column: Column, pattern: &Pattern) -> Sql {
     match (column, pattern.0.as_slice()) {
         (Column::Cause, [start]) if start.len() >= 4 => begins_with(column.shown(), start),
         (Column::Cluster, _) => sql!("? OR ?", whole, pattern.on(sql!("p.cluster"))),
-        // A class can be named without its package.
-        (Column::Type, _) => sql!(r"? OR p.type LIKE ? ESCAPE '\'", whole, format!("%.{}", pattern.like())),
+        // A type can be named without what it lies in.
+        (Column::Type, _) => {
+            let ending = |separator: &char| {
+                let like = Pattern(vec![String::new(), separator.to_string()]).like() + &pattern.like();
+                sql!(r"p.type LIKE ? ESCAPE '\'", like)
+            };
+            sql!("? OR ?", whole, any(&TYPE_SEPARATORS, ending))
+        }
         _ => whole,
     }
 }

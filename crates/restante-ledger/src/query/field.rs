@@ -20,7 +20,7 @@ pub(crate) enum Field {
 }
 
 /// A column of `profiles p`.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Column {
     Cause,
     Cluster,

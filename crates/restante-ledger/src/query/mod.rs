@@ -7,6 +7,7 @@ mod tally;
 
 use std::ops::Range;
 
+pub use compile::TYPE_SEPARATORS;
 pub(crate) use compile::{KEY, begins_with};
 pub(crate) use field::Field;
 use jiff::Timestamp;
@@ -64,6 +65,17 @@ enum Test {
 #[derive(Clone, Debug, PartialEq, Eq)]
 struct Pattern(Vec<String>);
 
+impl Pattern {
+    fn matches(&self, text: &str) -> bool {
+        let [first, middle @ .., last] = &self.0[..] else { return self.0.concat() == text };
+        let after = |rest: &'_ str, part: &String| rest.find(part.as_str()).map(|at| at + part.len());
+        let rest = text.strip_prefix(first.as_str());
+        let rest = rest
+            .and_then(|rest| middle.iter().try_fold(rest, |rest, part| Some(&rest[after(rest, part)?..])));
+        rest.is_some_and(|rest| rest.ends_with(last.as_str()))
+    }
+}
+
 impl Query {
     /// Relative times such as `since:24h` are fixed now.
     pub fn parse(text: &str) -> Result<Self> {
@@ -112,6 +124,27 @@ impl Query {
     pub fn less(mut self, other: Self) -> Self {
         self.terms.push(Term { negated: true, test: Test::All(other.terms) });
         self
+    }
+
+    /// Whether letters from this topic can pass its terms on `topic`.
+    pub fn admits_topic(&self, topic: &str) -> bool {
+        self.patterns_on("topic")
+            .all(|(negated, patterns)| patterns.iter().any(|one| one.matches(topic)) != negated)
+    }
+
+    /// Whether it says which values a field of the profile, such as `topic`, must have.
+    pub fn requires(&self, field: &str) -> bool {
+        self.patterns_on(field).any(|(negated, _)| !negated)
+    }
+
+    fn patterns_on(&self, name: &str) -> impl Iterator<Item = (bool, &[Pattern])> {
+        let field = Field::named(name);
+        self.terms.iter().filter_map(move |term| match (&term.test, &field) {
+            (Test::Profile(column, patterns), Field::Profile(wanted)) if column == wanted => {
+                Some((term.negated, &patterns[..]))
+            }
+            _ => None,
+        })
     }
 
     /// The labels that it names.
@@ -217,7 +250,7 @@ impl Query {
         self.and(Test::Times(vec![before.clone()])).within("l.changed_at", before)
     }
 
-    /// Leaves out letters that arrived, or changed state, after [`Ledger::version`](crate::Ledger::version) said this.
+    /// Leaves out letters that arrived, or changed their state, cause or labels, after [`Ledger::version`](crate::Ledger::version) said this.
     #[must_use]
     pub fn unchanged_since(self, version: i64) -> Self {
         self.within("l.version", i64::MIN..version + 1)

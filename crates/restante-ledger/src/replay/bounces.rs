@@ -10,8 +10,8 @@ use restante_sql::{FromRow, Row, Sql, Tx, sql};
 use super::Landing;
 use crate::columns::{Id, short};
 use crate::entry::Lineage;
-use crate::states::transition;
-use crate::{Entry, Result, outbox};
+use crate::states::{touch, transition};
+use crate::{Entry, Result};
 
 /// How far a writer's clock may be behind the ledger's.
 const SKEW_MS: i64 = 60_000;
@@ -181,7 +181,7 @@ pub(super) fn link_landed(
             parked.extend((lineage.state == State::Parked).then_some(*seq));
         }
         tx.update("letters", 1, [Int("seq"), Int("replays"), Bytes("parent")], rows)?;
-        outbox::note(tx, &sql!("seq IN ?", Sql::list(early.iter().map(|(seq, ..)| *seq))))?;
+        touch(tx, &Vec::from_iter(early.iter().map(|(seq, ..)| *seq)))?;
         transition(tx, &Sql::list(parked), &[State::Open], State::Parked)?;
         bounced.apply(tx)?;
     }

@@ -3,12 +3,14 @@ use restante_sql::sql;
 
 use super::{Lease, job, lease};
 use crate::states::{self, transition};
-use crate::{Action, Ledger, Query, Result, audit, random_id};
+use crate::{Action, Error, Ledger, Query, Result, audit, random_id};
 
 const REPLAYABLE: &[State] = &[State::Open, State::Parked];
 
 pub struct NewJob<'a> {
     pub query: &'a Query,
+    /// How many letters the preview showed.
+    pub previewed: u64,
     pub actor: &'a str,
     pub reason: Option<&'a str>,
     pub plan: serde_json::Value,
@@ -33,6 +35,7 @@ impl Ledger {
             if total == 0 {
                 return Ok(None);
             }
+            Error::refuse_more(total, new.previewed)?;
             if total > 1000 {
                 tx.analyze("sends")?;
             }

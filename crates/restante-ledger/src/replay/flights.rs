@@ -33,9 +33,20 @@ pub struct Sending {
 pub struct Flight {
     /// As given to [`Ledger::take_off`].
     pub marks: String,
-    pub age: Duration,
+    /// How much longer its sender, or the target, may still write it.
+    pub lands_within: Duration,
+    /// Whether the target was holding it up, so that it may land later still.
+    pub was_slow: bool,
     /// Each letter, with its lead.
     pub letters: Vec<(Letter, LetterId)>,
+}
+
+/// What a sender knows of a flight that is under way.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Delay {
+    pub is_slow: bool,
+    /// How long the target has said that it leaves requests unread.
+    pub throttled_for: Duration,
 }
 
 /// A partition that sends went to, and what is needed to watch for their outcome.
@@ -145,7 +156,7 @@ impl Ledger {
             });
             tx.update("sends", 2, columns, rows)?;
             tx.execute(&sql!(
-                "UPDATE replays SET flight = ?, flight_at = ? WHERE seq = ?",
+                "UPDATE replays SET flight = ?, flight_at = ?, flight_until = lease_until, flight_slow = 0 WHERE seq = ?",
                 marks,
                 now,
                 lease.seq
@@ -154,19 +165,34 @@ impl Ledger {
         })
     }
 
+    /// Renews the lease, and lets the flight go on for as long.
+    pub fn prolong_flight(&self, lease: &Lease, delay: Delay) -> Result<()> {
+        self.database.write(|tx| {
+            lease::renew(tx, lease)?;
+            let millis = i64::try_from(delay.throttled_for.as_millis()).unwrap_or(i32::MAX.into());
+            let change = sql!("flight_until = lease_until + ?, flight_slow = ?", millis, delay.is_slow);
+            Ok(tx.execute(&sql!("UPDATE replays SET ? WHERE seq = ?", change, lease.seq)).map(drop)?)
+        })
+    }
+
     pub fn flight(&self, lease: &Lease) -> Result<Option<Flight>> {
         self.database.read(|tx| {
-            let stored =
-                sql!("SELECT flight, flight_at FROM replays WHERE seq = ? AND flight IS NOT NULL", lease.seq);
-            let Some((marks, began)) = tx.optional::<(String, i64)>(&stored)? else { return Ok(None) };
-            let age = Duration::from_millis((tx.now()? - began).try_into().unwrap_or_default());
+            let stored = sql!(
+                "SELECT flight, flight_until, flight_slow FROM replays WHERE seq = ? AND flight IS NOT NULL",
+                lease.seq
+            );
+            let Some((marks, until, was_slow)) = tx.optional::<(String, i64, bool)>(&stored)? else {
+                return Ok(None);
+            };
+            let lands_within = Duration::from_millis((until - tx.now()?).try_into().unwrap_or_default());
             let sending =
                 sql!("SELECT seq, lead FROM sends WHERE replay = ? AND status = 'sending'", lease.seq);
             let leads: BTreeMap<i64, Id> = tx.all(&sending)?.into_iter().collect();
             let rows = self.rows(tx, &Vec::from_iter(leads.keys().copied()), Extent::ToSend)?;
             Ok(Some(Flight {
                 marks,
-                age,
+                lands_within,
+                was_slow,
                 letters: rows.into_iter().map(|row| (row.letter, leads[&row.seq].0)).collect(),
             }))
         })

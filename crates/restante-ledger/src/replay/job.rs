@@ -65,7 +65,7 @@ pub struct Job {
     pub released: u64,
     pub recovered: u64,
     pub bounced: u64,
-    /// Sent again because the target could not be read back; these may have arrived twice.
+    /// Sent again although the first copy could not be ruled out; these may have arrived twice.
     pub unverified: u64,
 }
 

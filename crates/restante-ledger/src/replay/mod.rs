@@ -10,7 +10,7 @@ mod outcomes;
 
 pub(crate) use bounces::link_arrivals;
 pub use claim::NewJob;
-pub use flights::{Flight, Landing, Pending, Sending, Settled};
+pub use flights::{Delay, Flight, Landing, Pending, Sending, Settled};
 pub use job::{Job, JobStatus};
 pub use lease::{Claim, Lease};
 pub use outcomes::Unsettled;

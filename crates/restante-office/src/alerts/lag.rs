@@ -12,7 +12,7 @@ use super::health::Fault;
 use super::settings::General;
 use super::text::span;
 use crate::Result;
-use crate::settings::Collect;
+use crate::collect::Discovery;
 use crate::words::number;
 
 /// What the dead-letter topics hold.
@@ -24,10 +24,10 @@ pub(super) struct Reading {
 }
 
 impl Reading {
-    pub(super) fn take(cluster: &Cluster, collect: &Collect, ledger: Option<&Ledger>) -> Result<Self> {
+    pub(super) fn take(cluster: &Cluster, discovery: &Discovery, ledger: Option<&Ledger>) -> Result<Self> {
         let topics = cluster.topics()?;
-        let partitions =
-            || topics.iter().filter(|topic| collect.takes(&topic.name)).flat_map(Topic::each_partition);
+        let (dead, _) = discovery.sort(cluster, &topics)?;
+        let partitions = || dead.iter().copied().flat_map(Topic::each_partition);
         let (starts, ends) = (cluster.starts(partitions())?, cluster.ends(partitions())?);
         // Last, or a position could seem to be behind a start that has moved since.
         Ok(Self { starts, ends, positions: ledger.and_then(|ledger| ledger.positions(cluster.id()).ok()) })

@@ -20,7 +20,7 @@ impl Clerk<'_> {
     pub(super) fn probes(&self, query: &Query) -> Option<Query> {
         let masks = Some(self.masks()).filter(|masks| !masks.is_empty())?;
         query.without_probes(|label, value| {
-            label.map_or(masks.hide_key(), |name| masks.hide_label(name)) || masks.text(value) != value
+            label.map_or(masks.hide_key(), |name| masks.hide_values_of(name)) || masks.text(value) != value
         })
     }
 

@@ -11,6 +11,7 @@ mod numbers;
 mod page;
 mod post;
 mod replays;
+mod selection;
 mod start;
 mod status;
 mod storage;
@@ -122,25 +123,6 @@ impl<'a> Clerk<'a> {
             self.expose(&query, "text search")?;
         }
         Ok(query.confined_to(self.scope()?))
-    }
-
-    /// The same as they are now, or as they were for the preview that gave `selection`; and that selection.
-    fn select_fixed(&self, text: &str, selection: Option<&str>) -> Result<(Query, String)> {
-        let read = |given: &str| {
-            let (version, time) = given.split_once('.')?;
-            Some((
-                version.parse().ok().filter(|version| *version < i64::MAX)?,
-                Timestamp::from_millisecond(time.parse().ok()?).ok()?,
-            ))
-        };
-        let (version, time) = match selection {
-            Some(given) => {
-                read(given).ok_or_else(|| Error::Usage("selection is not that of a preview".into()))?
-            }
-            None => (self.office.ledger.version()?, Timestamp::now()),
-        };
-        let query = self.select_at(text, time)?.unchanged_since(version);
-        Ok((query, format!("{version}.{}", time.as_millisecond())))
     }
 }
 

@@ -4,7 +4,7 @@ use std::io::BufRead;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use restante_core::{Letter, LetterId, Origin, State};
+use restante_core::{Event, Letter, LetterId, Origin, State};
 use restante_ledger::{Packer, Stored};
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
@@ -13,6 +13,7 @@ use utoipa::ToSchema;
 
 use super::{Clerk, Role, Route};
 use crate::import::BYTE_ORDER_MARK;
+use crate::replay::POSTED;
 use crate::{Error, Result, words};
 
 /// The most letters in one post.
@@ -66,6 +67,11 @@ impl Clerk<'_> {
         }
         let (mut packer, mut entries, clusters) =
             (Packer::default(), Vec::new(), self.office.ledger.clusters()?);
+        let posted = self.only_own().filter(|_| self.caller.has(Role::Operator)).map(|name| {
+            let mut event = Event::new(self.office.clock.now(), POSTED);
+            event.actor = Some(name.into());
+            event
+        });
         for letter in serde_json::Deserializer::from_slice(body).into_iter::<Letter>() {
             let refusal = |error: serde_json::Error| {
                 let reason = words::cut(&error.to_string(), 300);
@@ -78,6 +84,7 @@ impl Clerk<'_> {
             // What was done with a letter is for this ledger to say, not for the service that failed.
             (letter.state, letter.cause, letter.parent, letter.stored_at) = (State::Open, None, None, None);
             (letter.replays, letter.repeats, letter.history) = (0, 0, Vec::new());
+            letter.history.extend(posted.clone());
             identify(&mut letter, &clusters);
             entries.push(self.office.admit(&mut packer, letter)?);
         }

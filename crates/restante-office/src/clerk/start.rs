@@ -78,6 +78,7 @@ impl Order {
             rate: order.rate,
             halt_above: order.halt_above.unwrap_or(usual.halt_above),
             traced_only: false,
+            confined_to: None,
         }
     }
 }
@@ -92,8 +93,15 @@ pub struct Previewed {
 
 impl Clerk<'_> {
     /// The order's letters under this plan, to which the command line may have added what an order cannot say.
-    pub fn preview(&self, order: &Order, plan: Plan) -> Result<Previewed> {
+    pub fn preview(&self, order: &Order, mut plan: Plan) -> Result<Previewed> {
         refuse_empty(&order.q, State::Open)?;
+        plan.confined_to.clone_from(&self.caller.query);
+        let scope = self.scope()?;
+        if let Some(Sink { topic }) = plan.to.as_ref().filter(|to| !scope.admits_topic(&to.topic)) {
+            return Err(Error::Forbidden(format!(
+                "{topic} is outside the query that the token is confined to"
+            )));
+        }
         let (query, selection) = self.select_fixed(&order.q, order.selection.as_deref())?;
         let replayable = query.clone().in_states(&[State::Open, State::Parked]);
         if plan.fix.edited.is_some() && self.office.ledger.count(&replayable)? > 1 {
@@ -106,12 +114,13 @@ impl Clerk<'_> {
             self.expose(&replayable, "a fix")?;
         }
         let mut preview = self.office.preview(query, plan)?;
+        selection.refuse_more(|| Ok(preview.letters))?;
         preview.refusals.iter_mut().for_each(|refusal| self.mask_text(&mut refusal.reason));
         for through in &mut preview.pipelines {
             // A stage's error quotes the record.
             through.failure.take_if(|_| !self.masks().is_empty());
         }
-        Ok(Previewed { selection, preview })
+        Ok(Previewed { selection: selection.token(preview.letters), preview })
     }
 
     fn preview_as_ordered(&self, order: &Order) -> Result<Previewed> {

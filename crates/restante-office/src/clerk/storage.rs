@@ -40,9 +40,9 @@ impl Request for PreviewPurge {
         let archived = if self.skip_archives {
             0
         } else {
-            clerk.office.purge_archives(&clerk.select(&self.q)?, None)?.matching
+            clerk.office.purge_archives(&clerk.select_at(&self.q, selection.time)?, None)?.matching
         };
-        Ok(PurgePreview { selection, letters, archived })
+        Ok(PurgePreview { selection: selection.token(letters + archived), letters, archived })
     }
 }
 
@@ -76,10 +76,16 @@ impl Request for Purge {
 
     fn answer(self, clerk: &Clerk<'_>) -> Result<Purged> {
         refuse_empty(&self.q, State::Discarded)?;
-        let (office, query) = (clerk.office, clerk.select_fixed(&self.q, self.selection.as_deref())?.0);
+        let (query, selection) = clerk.select_fixed(&self.q, self.selection.as_deref())?;
+        let (office, all) = (clerk.office, clerk.select_at(&self.q, selection.time)?);
+        selection.refuse_more(|| {
+            // Archives that cannot be read are reported below.
+            let archived = (!self.skip_archives).then(|| office.purge_archives(&all, None).ok()).flatten();
+            Ok(office.ledger.count(&query)? + archived.unwrap_or_default().matching)
+        })?;
         let action = Action { detail: self.reason, ..Action::new(&clerk.caller.name, "purge", &self.q) };
         let (letters, mut unfinished) = office.purge(query, action.clone())?;
-        let all = clerk.select(&self.q)?;
+
         let archived = if self.skip_archives {
             Ok(Sifted::default())
         } else {

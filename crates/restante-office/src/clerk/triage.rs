@@ -51,7 +51,7 @@ impl Request for PreviewDiscard {
         let mut causes = clerk.causes(&query.in_states(DISCARDABLE))?;
         let (letters, cause_count) = (causes.iter().map(|cause| cause.total).sum(), causes.len() as u64);
         causes.truncate(CAUSES_SHOWN);
-        Ok(DiscardPreview { selection, letters, cause_count, causes })
+        Ok(DiscardPreview { selection: selection.token(letters), letters, cause_count, causes })
     }
 }
 
@@ -77,7 +77,9 @@ impl Request for Discard {
         if self.reason.trim().is_empty() {
             return Err(Error::Usage("a discard needs a reason".into()));
         }
-        let query = clerk.select_fixed(&self.q, self.selection.as_deref())?.0.in_states(DISCARDABLE);
+        let (query, selection) = clerk.select_fixed(&self.q, self.selection.as_deref())?;
+        let query = query.in_states(DISCARDABLE);
+        selection.refuse_more(|| Ok(clerk.office.ledger.count(&query)?))?;
         Ok(Changed { letters: clerk.office.ledger.discard(&query, &clerk.caller.name, &self.reason)? })
     }
 }

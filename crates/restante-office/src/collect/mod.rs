@@ -1,15 +1,18 @@
 //! The collector. It joins no group: the ledger's positions say where to read, and move in the transaction that
 //! stores the letters. Lasting collectors share the partitions out; two that read the same one do no harm.
 
+mod discovery;
 mod session;
 mod start;
 mod store;
+mod topic_ids;
 mod unpack;
 
 use std::collections::BTreeSet;
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
+pub(crate) use discovery::Discovery;
 use restante_broker::Offsets;
 use restante_ledger::Stored;
 use session::{End, Session};

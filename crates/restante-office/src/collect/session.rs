@@ -180,7 +180,7 @@ impl<'a> Session<'a> {
     fn unpack(&mut self) -> Result<()> {
         // Some records then have no entry, so no position may move.
         let forget = |_: &Error| self.reached.clear();
-        let entries = self.unpacker.unpack(self.office, self.cluster.id()).inspect_err(forget)?;
+        let entries = self.unpacker.unpack(self.office, &self.cluster).inspect_err(forget)?;
         self.weight += entries.iter().map(Entry::weight).sum::<usize>();
         self.entries.extend(entries);
         Ok(())

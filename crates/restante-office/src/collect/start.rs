@@ -18,7 +18,13 @@ pub(super) fn discover(office: &Office, cluster: &Cluster, collection: &Collecti
         BTreeSet::new()
     };
     let mut topics = cluster.topics()?;
-    topics.retain(|topic| (collection.takes)(&topic.name) && !attended.contains(&topic.name));
+    let live = office.discovery.live(cluster, &topics)?;
+    if collection.mode != Mode::StandIn {
+        office.discovery.announce(&live);
+    }
+    topics.retain(|Topic { name, .. }| {
+        (collection.takes)(name) && !attended.contains(name) && !live.contains_key(name)
+    });
     let mut ids = cluster.topic_ids(&Vec::from_iter(topics.iter().map(|topic| topic.name.as_str())))?;
     Ok(topics
         .into_iter()

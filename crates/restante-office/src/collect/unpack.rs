@@ -3,11 +3,11 @@
 use std::num::NonZeroUsize;
 use std::thread;
 
-use jiff::Timestamp;
-use restante_broker::Message;
-use restante_core::FoundAt;
+use restante_broker::{Cluster, Message};
+use restante_core::{FoundAt, Origin};
 use restante_ledger::{Entry, Packer};
 
+use super::topic_ids::TopicIds;
 use crate::{Office, Result};
 
 /// More could not be kept busy by one reader and one writer.
@@ -22,12 +22,18 @@ pub(super) struct Unpacker {
     packers: Vec<Packer>,
     waiting: Vec<Message>,
     bytes: usize,
+    topic_ids: TopicIds,
 }
 
 impl Unpacker {
     pub(super) fn new() -> Self {
         let threads = thread::available_parallelism().map_or(1, NonZeroUsize::get).min(MOST_THREADS);
-        Self { packers: (0..threads).map(|_| Packer::default()).collect(), waiting: Vec::new(), bytes: 0 }
+        Self {
+            packers: (0..threads).map(|_| Packer::default()).collect(),
+            waiting: Vec::new(),
+            bytes: 0,
+            topic_ids: TopicIds::default(),
+        }
     }
 
     /// Returns whether it is time to unpack.
@@ -38,14 +44,15 @@ impl Unpacker {
     }
 
     /// An entry for each record that was added, in their order.
-    pub(super) fn unpack(&mut self, office: &Office, cluster: &str) -> Result<Vec<Entry>> {
+    pub(super) fn unpack(&mut self, office: &Office, cluster: &Cluster) -> Result<Vec<Entry>> {
+        let ids = &self.topic_ids;
         let size = self.waiting.len().div_ceil(self.packers.len()).max(LEAST_SHARE);
         let mut waiting = self.waiting.drain(..);
         self.bytes = 0;
         let mut shares = self.packers.iter_mut().map_while(|packer| {
             let share =
                 Some(Vec::from_iter(waiting.by_ref().take(size))).filter(|share| !share.is_empty())?;
-            let entries = share.into_iter().map(move |message| entry(office, cluster, packer, message));
+            let entries = share.into_iter().map(move |message| entry(office, cluster, ids, packer, message));
             Some(|| entries.collect::<Result<Vec<_>>>())
         });
         let Some(first) = shares.next() else { return Ok(Vec::new()) };
@@ -60,11 +67,20 @@ impl Unpacker {
     }
 }
 
-fn entry(office: &Office, cluster: &str, packer: &mut Packer, message: Message) -> Result<Entry> {
+fn entry(
+    office: &Office,
+    cluster: &Cluster,
+    ids: &TopicIds,
+    packer: &mut Packer,
+    message: Message,
+) -> Result<Entry> {
     let mut found = FoundAt::new(message.topic, message.partition, message.offset);
-    found.cluster = Some(cluster.into());
+    found.cluster = Some(cluster.id().into());
     let mut letter = office.dialects.read(message.record, found);
-    // A writer's clock may be wrong, but no letter failed after it was found.
-    letter.failure.failed_at = letter.failure.failed_at.map(|time| time.min(Timestamp::now()));
+    if let Some(Origin::Kafka(origin)) = &mut letter.origin
+        && origin.cluster.as_deref() == Some(cluster.id())
+    {
+        origin.topic_id = origin.position().and_then(|(topic, ..)| ids.of(cluster, topic));
+    }
     office.admit(packer, letter)
 }

@@ -1,34 +1,22 @@
-//! Sending one batch once: note where the targets end, store that, send, and store what came of it. If that is
-//! in doubt, the targets are read back from the noted ends for our replay ids.
+//! Sending one batch once: note where the targets end, store that, send, and store what came of it.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use restante_broker::{Cluster, Delivery, ErrorKind, Isolation, Offsets, Reader, Writer};
-use restante_core::{LetterId, replay};
-use restante_ledger::{Flight, Lease, Sending, Settled};
-use serde::{Deserialize, Serialize};
+use restante_broker::{Cluster, Delivery, ErrorKind, Waiting, Writer};
+use restante_core::LetterId;
+use restante_ledger::{Delay, Lease, Sending, Settled};
 
 use super::prepare::{self, Parcel, Prepared};
+use super::read_back::{MARGIN, Mark};
 use super::route::Refused;
-use super::worker::Worker;
+use super::worker::{PATIENCE, Worker};
+use crate::stop::Trouble;
 use crate::{Error, Result};
 
-/// For a request that left just before the writer's timeout.
-const MARGIN: Duration = Duration::from_secs(2);
-
-/// Where a partition ended before a flight.
-#[derive(Serialize, Deserialize)]
-struct Mark {
-    cluster: String,
-    topic: String,
-    partition: i32,
-    end: i64,
-}
-
-/// Where a replay id was found.
-type Found = HashMap<Vec<u8>, (String, String, i32, i64)>;
+/// A broker that is silent this long may hold requests unread.
+const SLOW: Duration = Duration::from_secs(5);
 
 impl Worker<'_> {
     /// Returns whether every letter was sent or has failed for good; the others are pending again.
@@ -53,7 +41,7 @@ impl Worker<'_> {
         parcels
             .iter()
             .for_each(|parcel| by_cluster.entry(parcel.destination.cluster.id()).or_default().push(parcel));
-        // One cluster to a flight, so that the writer's timeout bounds the whole of it.
+        // One cluster to a flight, so that it has one writer to wait for.
         let mut whole = by_cluster.len() <= 1;
         let Some((id, parcels)) = by_cluster.pop_first() else {
             ledger.settle(lease, &[], &settled)?;
@@ -80,10 +68,12 @@ impl Worker<'_> {
             // It was frozen or cut off, and another process may have read the targets back by now.
             return Ok(false);
         }
-        let deliveries = writer.send(parcels.iter().map(|parcel| &parcel.outgoing));
-        if began.elapsed() >= Writer::TIMEOUT + MARGIN {
-            self.late = sendings.len();
+        let (deliveries, was_slow) = self.send(&mut writer, &parcels, began);
+        if was_slow && self.unseen > 0 {
+            // What holds this batch up may have held up the one that was read back.
+            ledger.doubt(lease, self.unseen)?;
         }
+        self.unseen = 0;
         if let Some(error) = deliveries.iter().find_map(doubt) {
             return Err(Error::Unsure(error.to_string()));
         }
@@ -115,80 +105,33 @@ impl Worker<'_> {
         }
         ledger.settle(lease, &Vec::from_iter(sendings.iter().map(|sending| sending.letter)), &settled)?;
         (self.in_doubt, self.late) = (false, 0);
+        self.hold_off(writer.throttled_for());
         if refusals == 0 {
             self.writers.insert(id.into(), writer);
         }
-        self.resize(if refusals > 1 && trouble.is_none() && !whole { Some(refusals / 2) } else { None });
+        let has_bad_record = refusals > 1 && trouble.is_none() && !whole;
+        self.resize(has_bad_record.then_some(refusals / 2).or(was_slow.then_some(parcels.len() / 2)));
         trouble.map_or(Ok(whole), |error| Err(error.into()))
     }
 
-    /// Settles a flight whose fate is not known. Returns false if it was told to stop first.
-    pub(super) fn read_back(&mut self, flight: Flight) -> Result<bool> {
-        tracing::info!("replay {}: checking which letters of an interrupted batch arrived", self.lease.job);
-        // Until then, a process that is cut off from the ledger may still be sending.
-        if self.stop.wait((Writer::TIMEOUT + MARGIN).saturating_sub(flight.age)) {
-            return Ok(false);
-        }
-        let marks: Vec<Mark> =
-            serde_json::from_str(&flight.marks).map_err(|error| Error::Failed(error.to_string()))?;
-        let mut found = Found::new();
-        let complete = match self.search(&marks, &mut found) {
-            Err(Error::Kafka(error)) if error.kind != ErrorKind::Other => false,
-            complete => complete?,
-        };
-
-        let (mut settled, mut flown) = (Settled::default(), Vec::<LetterId>::new());
-        for (letter, lead) in &flight.letters {
-            let id = prepare::id(letter);
-            flown.push(id);
-            let Some((cluster, topic, partition, offset)) =
-                found.get(prepare::replay_id(&self.lease.job, *lead).as_bytes())
-            else {
-                settled.unverified += u64::from(!complete);
-                continue;
-            };
-            let route = self.preparer.router.route(letter)?.ok();
-            let landing = prepare::landing(letter, route.as_ref(), cluster, topic, *partition);
-            settled.sent.entry(landing).or_default().push((id, *offset));
-            settled.records += u64::from(id == *lead);
-        }
-        self.office.ledger.settle(self.lease, &flown, &settled)?;
-        self.late = 0;
-        Ok(true)
-    }
-
-    /// Returns whether Kafka still had everything after the marks.
-    fn search(&self, marks: &[Mark], found: &mut Found) -> Result<bool> {
-        // A flight through a pipeline.
-        let Some(id) = marks.first().map(|mark| mark.cluster.as_str()) else { return Ok(false) };
-        let missing = || Error::Failed(format!("the replay's cluster, {id}, is not one of those configured"));
-        let cluster = self.office.clusters.with_id(Some(id))?.ok_or_else(missing)?;
-        let noted: Offsets =
-            marks.iter().map(|mark| ((mark.topic.clone(), mark.partition), mark.end)).collect();
-        let (starts, ends) = (cluster.starts(noted.keys().cloned())?, cluster.ends(noted.keys().cloned())?);
-        let at = |offsets: &Offsets, partition: &_| offsets.get(partition).copied().unwrap_or_default();
-        let from = noted.iter().map(|(partition, end)| (partition.clone(), at(&starts, partition).max(*end)));
-        let from: Offsets = from.filter(|(partition, from)| *from < at(&ends, partition)).collect();
-
-        let reader = Reader::new(cluster.settings(), &self.office.collector_group(), Isolation::Uncommitted)?;
-        let scanned = reader.scan(&from, |message| {
-            let ours = message
-                .record
-                .header(replay::ID_HEADER)
-                .filter(|id| id.starts_with(self.lease.job.as_bytes()));
-            if let Some(replay_id) = ours {
-                found.entry(replay_id.into()).or_insert((
-                    id.into(),
-                    message.topic.clone(),
-                    message.partition,
-                    message.offset,
-                ));
+    /// Waits for every answer as long as the broker works on them. Returns whether it was slow, too.
+    fn send(&mut self, writer: &mut Writer, parcels: &[&Parcel], granted: Instant) -> (Vec<Delivery>, bool) {
+        let (mut was_slow, mut trouble) = (false, Trouble::default());
+        self.renewal.begin_send(granted);
+        let deliveries = writer.send_while(parcels.iter().map(|parcel| &parcel.outgoing), |waiting| {
+            let Waiting { silent_for, throttled_for } = waiting;
+            if silent_for >= SLOW {
+                trouble.report(format_args!("replay {} waits: Kafka does not answer", self.lease.job));
             }
-            message.offset + 1 < at(&ends, &(message.topic, message.partition))
+            let is_slow = silent_for >= SLOW || !throttled_for.is_zero();
+            was_slow |= is_slow;
+            let patience = if self.stop.is_set() { 2 * SLOW } else { PATIENCE };
+            self.renewal.report(Delay { is_slow, throttled_for }) && silent_for < patience
         });
-        // Giving up on a topic that is there would send its letters twice.
-        scanned.map_err(|error| cluster.confirm(error, from.keys()))?;
-        Ok(noted.iter().all(|(partition, end)| at(&starts, partition) <= *end))
+        if self.renewal.end_send() >= MARGIN {
+            self.late = parcels.iter().map(|parcel| parcel.members.len()).sum();
+        }
+        (deliveries, was_slow || !writer.throttled_for().is_zero())
     }
 }
 

@@ -1,19 +1,24 @@
 //! Replays: a preview of what would be sent, a stored job, and the work of sending it once.
 
 mod canary;
+mod confinement;
 pub mod fix;
 mod flight;
+mod likeness;
 mod origin;
 mod passage;
 mod plan;
 mod prepare;
 mod preview;
+mod read_back;
+mod renewal;
 mod route;
 mod worker;
 
 use std::collections::BTreeSet;
 use std::time::Duration;
 
+pub(crate) use confinement::POSTED;
 pub use passage::{Passage, Pipeline};
 pub use plan::{Plan, Risk};
 pub use preview::{Change, Preview, Refusal, Target, Through};
@@ -31,7 +36,14 @@ impl Office {
             reason.map(String::from).into_iter().chain(preview.plan.in_words()).chain(risks).collect();
         let plan = serde_json::to_value(&preview.plan).map_err(|error| Error::Failed(error.to_string()))?;
         let summary = Some(summary.join("; ")).filter(|summary| !summary.is_empty());
-        Ok(self.ledger.claim(&NewJob { query: &preview.query, actor, reason, plan, summary })?)
+        Ok(self.ledger.claim(&NewJob {
+            query: &preview.query,
+            previewed: preview.letters,
+            actor,
+            reason,
+            plan,
+            summary,
+        })?)
     }
 
     /// Takes a job over, waiting out the lease of a process that has died. Returns nothing if one is alive.

@@ -2,10 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use jiff::SignedDuration;
 use restante_broker::{Cluster, Isolation, Offsets, Partition, Reader};
 use restante_core::{Letter, Record};
 
+use super::likeness::is_origin_of;
 use super::route::Refused;
 use crate::{Office, Result};
 
@@ -42,15 +42,22 @@ impl<'a> Origins<'a> {
         let mut fetched = HashMap::new();
         for (id, wanted) in wanted {
             if let Some(cluster) = self.office.clusters.with_id(id)? {
-                fetched.insert(id, self.read(&cluster, wanted)?);
+                let records = self.read(&cluster, wanted)?;
+                // After the reading, so that a topic that was made again meanwhile shows too.
+                let topics = BTreeSet::from_iter(records.keys().map(|((topic, _), _)| topic.as_str()));
+                let topic_ids = cluster.topic_ids(&Vec::from_iter(topics))?;
+                fetched.insert(id, (records, topic_ids));
             }
         }
         let origin = |letter: &&Letter| {
             let position = position(letter).ok_or("it does not say where its origin record is")?;
-            let record = fetched.get(&letter.cluster()).and_then(|records| records.get(&position));
-            let mut record = record
-                .filter(|record| !is_successor(record, letter))
-                .ok_or("its origin record is gone from Kafka")?
+            let gone = "its origin record is gone from Kafka";
+            let (records, topic_ids) = fetched.get(&letter.cluster()).ok_or(gone)?;
+            let topic_id = topic_ids.get(&position.0.0).map(String::as_str);
+            let mut record = records
+                .get(&position)
+                .filter(|record| is_origin_of(letter, record, topic_id))
+                .ok_or(gone)?
                 .clone();
             record.headers.retain(|header| !self.office.dialects.is_own(header));
             Ok(record)
@@ -100,18 +107,4 @@ impl<'a> Origins<'a> {
             }
         }
     }
-}
-
-/// Whether the record at the origin offset is another one, as in a topic that was made again.
-fn is_successor(record: &Record, letter: &Letter) -> bool {
-    let Some(written) = record.timestamp.filter(|written| Some(*written) != letter.record.timestamp) else {
-        return false;
-    };
-    let found = letter.found_at.as_ref().and_then(|found| found.timestamp);
-    let after_the_letter =
-        found.is_some_and(|found| written.duration_since(found) > SignedDuration::from_mins(1));
-    after_the_letter
-        || (letter.record.timestamp.is_some()
-            && letter.incomplete.is_none()
-            && record.key != letter.record.key)
 }

@@ -26,6 +26,9 @@ pub struct Plan {
     /// Refuses letters whose bounces could not be traced, which a rule would send for ever.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub traced_only: bool,
+    /// The query that its caller is confined to.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub confined_to: Option<String>,
 }
 
 impl Plan {
@@ -42,6 +45,7 @@ impl Plan {
             rate: None,
             halt_above,
             traced_only: false,
+            confined_to: None,
         }
     }
 

@@ -8,6 +8,7 @@ use restante_inspect::dialect::name;
 use restante_ledger::Landing;
 
 use super::Plan;
+use super::confinement::Confinement;
 use super::fix::Fixer;
 use super::origin::Origins;
 use super::passage::{Passages, Passenger};
@@ -38,6 +39,7 @@ pub(super) struct Preparer<'a> {
     pub(super) office: &'a Office,
     from_origin: bool,
     traced_only: bool,
+    confinement: Option<Confinement>,
     pub(super) fixer: Fixer<'a>,
     pub(super) router: Router<'a>,
     pub(super) origins: Origins<'a>,
@@ -62,12 +64,15 @@ pub(super) fn untraced(who: &str, consumer: &str) -> Refused {
 
 impl<'a> Preparer<'a> {
     pub(super) fn new(office: &'a Office, plan: &Plan) -> Result<Self> {
-        let (router, origins) = (Router::new(office, plan.to.clone()), Origins::new(office));
+        let confinement = Confinement::of(plan)?;
+        let (router, origins) =
+            (Router::new(office, plan.to.clone(), confinement.clone()), Origins::new(office));
         let (fixer, passages) = (Fixer::new(office, &plan.fix)?, Passages::new(office, plan));
         Ok(Self {
             office,
             from_origin: plan.from_origin,
             traced_only: plan.traced_only,
+            confinement,
             fixer,
             router,
             origins,
@@ -85,10 +90,14 @@ impl<'a> Preparer<'a> {
         for (letter, record) in letters.into_iter().zip(records) {
             let id = id(&letter);
             let added = match self.passages.name_for(&letter) {
-                Some(pipeline) => self.fixed(&letter, record)?.map(|(record, unfixed)| {
-                    self.office.recall_schema(&letter, &record);
-                    prepared.passengers.push(Passenger { pipeline, letter, record, unfixed });
-                }),
+                Some(pipeline) => {
+                    let allowed =
+                        self.confinement.iter().try_for_each(|own| own.check_pipeline(&letter, &pipeline));
+                    self.fixed(&letter, allowed.and(record))?.map(|(record, unfixed)| {
+                        self.office.recall_schema(&letter, &record);
+                        prepared.passengers.push(Passenger { pipeline, letter, record, unfixed });
+                    })
+                }
                 None => self.parcel(letter, record)?.map(|parcel| prepared.add(parcel)),
             };
             prepared.refused.extend(added.err().map(|reason| (id, reason)));

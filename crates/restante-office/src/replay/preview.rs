@@ -9,7 +9,7 @@ use utoipa::ToSchema;
 
 use super::passage::Passenger;
 use super::prepare::{self, MAX_SIBLINGS, Parcel, Prepared, Preparer};
-use super::{Plan, Risk};
+use super::{Plan, Risk, confinement};
 use crate::{Error, Office, Result};
 
 const EXAMPLES: usize = 5;
@@ -297,5 +297,7 @@ impl Office {
 }
 
 fn is_comparable(letter: &Letter) -> bool {
-    letter.incomplete.is_none() && letter.kafka_origin().is_some_and(|origin| origin.position().is_some())
+    letter.incomplete.is_none()
+        && !confinement::is_posted(letter)
+        && letter.kafka_origin().is_some_and(|origin| origin.position().is_some())
 }

@@ -3,11 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
-use restante_broker::{Cluster, ErrorKind, Topic};
+use restante_broker::{Cluster, ErrorKind, Topic, Writer};
 use restante_core::{Letter, Origin};
 use restante_inspect::dialect::name;
 use restante_inspect::topic;
 
+use super::confinement::Confinement;
 use crate::settings::{Collect, Sink};
 use crate::{Office, Result};
 
@@ -45,25 +46,40 @@ impl Office {
             Err(format!("{target} is an internal topic"))
         } else if allowed.is_some_and(|allowed| !allowed.iter().any(|glob| glob.matches(target))) {
             Err(format!("{target} is not in the allow-list under [replay]"))
-        } else if settings.collect.takes(target) || usual.takes(target) {
+        } else if (settings.collect.takes(target) || usual.takes(target)) && !self.is_live(target) {
             Err(format!("{target} is a dead-letter topic"))
         } else {
             Ok(())
         }
+    }
+
+    fn is_live(&self, topic: &str) -> bool {
+        let is_live_on = |name| -> Result<bool> {
+            let cluster = self.clusters.named(name)?;
+            Ok(self.discovery.live(&cluster, &cluster.topics()?)?.contains_key(topic))
+        };
+        topic::without_suffix(topic).is_none()
+            && self
+                .clusters
+                .names()
+                .unwrap_or_default()
+                .into_iter()
+                .any(|name| is_live_on(name).unwrap_or(false))
     }
 }
 
 pub(super) struct Router<'a> {
     office: &'a Office,
     to: Option<Sink>,
+    confinement: Option<Confinement>,
     topics: HashMap<String, BTreeMap<String, Topic>>,
     /// By cluster id, then topic.
     destinations: HashMap<(Option<String>, String), Result<Arc<Destination>, Refused>>,
 }
 
 impl<'a> Router<'a> {
-    pub(super) fn new(office: &'a Office, to: Option<Sink>) -> Self {
-        Self { office, to, topics: HashMap::new(), destinations: HashMap::new() }
+    pub(super) fn new(office: &'a Office, to: Option<Sink>, confinement: Option<Confinement>) -> Self {
+        Self { office, to, confinement, topics: HashMap::new(), destinations: HashMap::new() }
     }
 
     /// Drops what is known of the clusters' topics.
@@ -78,7 +94,9 @@ impl<'a> Router<'a> {
         let found_in = letter.found_at.as_ref().map(|found| found.topic.as_str());
         let source =
             origin.and_then(|origin| origin.topic.as_deref()).or_else(|| topic::without_suffix(found_in?));
-        let named = self.to.as_ref().or_else(|| consumer?.replay_to.as_ref()).map(|sink| sink.topic.as_str());
+        let replay_to =
+            consumer.and_then(|consumer| consumer.replay_to.as_ref()).map(|sink| sink.topic.as_str());
+        let named = self.to.as_ref().map(|sink| sink.topic.as_str()).or(replay_to);
         let outside_kafka = matches!(letter.origin, Some(Origin::File(_) | Origin::Mqtt(_)));
         let Some(target) = named.or(source.filter(|_| !outside_kafka)) else {
             let consumer = &letter.consumer;
@@ -91,6 +109,11 @@ impl<'a> Router<'a> {
                 "its origin is unknown; give --to kafka:TOPIC, or replay_to under [consumer.\"{consumer}\"]"
             )));
         };
+        if let Some(Err(reason)) =
+            self.confinement.as_ref().map(|own| own.check_topic(letter, target, source, replay_to))
+        {
+            return Ok(Err(reason));
+        }
         if found_in == Some(target) {
             return Ok(Err(format!("{target} is a dead-letter topic")));
         }
@@ -136,6 +159,8 @@ impl<'a> Router<'a> {
             }));
         };
         if !self.topics.contains_key(cluster.id()) {
+            // Properties that a producer refuses must show in the preview, before any letter is claimed.
+            Writer::new(cluster.settings())?;
             let topics = cluster.topics()?.into_iter().map(|topic| (topic.name.clone(), topic));
             self.topics.insert(cluster.id().into(), topics.collect());
         }

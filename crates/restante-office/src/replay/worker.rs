@@ -9,18 +9,22 @@ use restante_ledger::{Job, JobStatus, Lease};
 
 use super::Plan;
 use super::prepare::{self, Preparer};
+use super::renewal::Renewal;
 use crate::stop::Trouble;
 use crate::{Error, ITSELF, Office, Result, Stop};
 
+/// Small, since a quota shows only in the answers.
+const FIRST_FLIGHT: usize = 256;
 const MAX_FLIGHT: usize = 5_000;
 /// Fewer bounces than this say little about the rest.
 const MIN_BOUNCES: u64 = 10;
 /// How long an outage is waited out before the job is left for another process.
-const PATIENCE: Duration = Duration::from_secs(60);
+pub(super) const PATIENCE: Duration = Duration::from_secs(60);
 
 pub(super) struct Worker<'a> {
     pub(super) office: &'a Office,
     pub(super) lease: &'a Lease,
+    pub(super) renewal: &'a Renewal,
     pub(super) stop: &'a Stop,
     pub(super) plan: Plan,
     pub(super) preparer: Preparer<'a>,
@@ -30,6 +34,8 @@ pub(super) struct Worker<'a> {
     pub(super) in_doubt: bool,
     /// How many letters of that flight may have left after a successor had looked for them.
     pub(super) late: usize,
+    /// How many letters the last read-back did not find, and took as never sent.
+    pub(super) unseen: usize,
     /// Since when the canary's outcome is awaited.
     pub(super) waiting: Option<Instant>,
     flight_size: usize,
@@ -42,13 +48,9 @@ impl Office {
     /// Works on a job until it ends, is paused, or `stop` is set, and gives the lease back. A job that is left
     /// running can be taken up by any process. `progress` sees the job between batches.
     pub fn work(&self, lease: &Lease, stop: &Stop, mut progress: impl FnMut(&Job)) -> Result<Job> {
-        let renew = |done: &Stop| {
-            while !done.wait(Lease::RENEWAL) {
-                // A lost lease shows at the worker's next write.
-                self.ledger.renew(lease).ok();
-            }
-        };
-        let worked = Stop::beside(renew, || Worker::new(self, lease, stop)?.run(&mut progress));
+        let renewal = Renewal::default();
+        let renew = |done: &Stop| renewal.keep(&self.ledger, lease, done);
+        let worked = Stop::beside(renew, || Worker::new(self, lease, &renewal, stop)?.run(&mut progress));
         self.ledger.surrender(lease).ok();
         worked?;
         Ok(self.ledger.job(&lease.job)?)
@@ -56,20 +58,22 @@ impl Office {
 }
 
 impl<'a> Worker<'a> {
-    fn new(office: &'a Office, lease: &'a Lease, stop: &'a Stop) -> Result<Self> {
+    fn new(office: &'a Office, lease: &'a Lease, renewal: &'a Renewal, stop: &'a Stop) -> Result<Self> {
         let plan = Plan::of(&office.ledger.job(&lease.job)?)?;
         let preparer = Preparer::new(office, &plan)?;
         Ok(Self {
             office,
             lease,
+            renewal,
             stop,
             plan,
             preparer,
             writers: HashMap::new(),
             in_doubt: true,
             late: 0,
+            unseen: 0,
             waiting: None,
-            flight_size: MAX_FLIGHT,
+            flight_size: FIRST_FLIGHT,
             cursor: None,
             next_flight: Instant::now(),
         })
@@ -172,7 +176,12 @@ impl<'a> Worker<'a> {
         }
     }
 
-    /// Shrinks flights to close in on a record that Kafka refuses, or lets them grow again.
+    /// Sends nothing for this long.
+    pub(super) fn hold_off(&mut self, time: Duration) {
+        self.next_flight = self.next_flight.max(Instant::now() + time);
+    }
+
+    /// Shrinks flights for a slow broker or to close in on a record that it refuses, or lets them grow again.
     pub(super) fn resize(&mut self, to: Option<usize>) {
         self.flight_size = to.unwrap_or(self.flight_size * 2).clamp(1, MAX_FLIGHT);
     }

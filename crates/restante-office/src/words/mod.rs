@@ -41,7 +41,10 @@ pub fn ago(time: Timestamp) -> String {
 
 /// An error's type without its package.
 pub fn short_type(r#type: &str) -> &str {
-    r#type.rsplit(['.', ':']).next().unwrap_or(r#type)
+    // An anonymous class has only a number, which names nothing.
+    let is_name = |at: &usize| r#type[at + 1..].starts_with(|c: char| !c.is_ascii_digit());
+    let separators = r#type.rmatch_indices(restante_ledger::TYPE_SEPARATORS);
+    separators.map(|(at, _)| at).find(is_name).map_or(r#type, |at| &r#type[at + 1..])
 }
 
 /// `Type: message`.

@@ -112,10 +112,6 @@ impl Item<'_> {
     fn id(&self, pipeline: &str) -> String {
         let mut letter = Letter::new(pipeline, self.message.record().clone(), Failure::default());
         letter.origin = self.message.origin();
-        if let Some(Origin::Mqtt(_)) = letter.origin {
-            // A message may rightly repeat an earlier one, and a sink must not drop it. Only its arrival differs.
-            letter.replay_id = letter.record.timestamp.map(|arrival| arrival.to_string());
-        }
         letter.identity().to_string()
     }
 }

@@ -73,7 +73,7 @@ impl Frame {
             prefix: app.settings.prefix().into(),
             here: parts::here(request),
             caller: app.settings.caller(request).ok(),
-            is_signed_in: app.settings.session(request).is_some(),
+            is_signed_in: request.extensions.get::<crate::session::Session>().is_some(),
         }
     }
 

@@ -163,7 +163,7 @@ fn about(letter: &Letter) -> Markup {
 
 fn labels(clerk: &Clerk<'_>, letter: &Letter) -> Markup {
     parts::facts(letter.labels.iter().take(ITEMS).map(|(name, value)| {
-        let can_search = value.len() <= 200 && !clerk.office.settings.masks.hide_label(name);
+        let can_search = value.len() <= 200 && !clerk.office.settings.masks.hide_values_of(name);
         let term = Query::term(&Query::label_field(name), value);
         (name.as_str(), html! { @if can_search { a href=(letters_link(&term)) { (line(value, 200)) } } @else { (line(value, 200)) } })
     }))

@@ -15,9 +15,10 @@ use serde::Deserialize;
 
 use super::layout::{Frame, View};
 use super::{go, parts};
-use crate::app::App;
+use crate::app::{App, Lane};
 use crate::input;
 use crate::problem::Problem;
+use crate::session::{Session, set_cookie};
 
 /// Small, since anyone can send it.
 const MAX_FORM: usize = 64 << 10;
@@ -31,8 +32,6 @@ pub(super) struct Form {
 }
 
 pub(super) fn routes() -> Router<Arc<App>> {
-    let sign_out =
-        async |State(app): State<Arc<App>>| ([(header::SET_COOKIE, app.settings.cookie(None))], go(&app, ""));
     Router::new().route("/sign-in", post(sign_in)).route("/sign-out", post(sign_out))
 }
 
@@ -45,7 +44,14 @@ async fn sign_in(State(app): State<Arc<App>>, request: Parts, body: Body) -> Res
     let is_ours = form.then.starts_with(|c: char| c.is_ascii_alphabetic() || c == '?')
         && form.then.chars().all(|c| c.is_ascii_graphic());
     let then = if is_ours { &form.then } else { "" };
-    Ok(([(header::SET_COOKIE, app.settings.cookie(Some(token)))], go(&app, then)).into_response())
+    Ok(([(header::SET_COOKIE, set_cookie(&app.settings, Some(token)))], go(&app, then)).into_response())
+}
+
+async fn sign_out(State(app): State<Arc<App>>, mut request: Parts) -> Result<Response, Problem> {
+    if let Some(Session { id, until, .. }) = request.extensions.remove() {
+        app.with_office(Lane::Quick, move |office| Ok(office.ledger.end_session(&id, until)?)).await?;
+    }
+    Ok(([(header::SET_COOKIE, set_cookie(&app.settings, None))], go(&app, "")).into_response())
 }
 
 /// Stands in for any page, at that page's address. After a try that failed, `again` is the page that was wanted.

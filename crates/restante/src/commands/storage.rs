@@ -148,11 +148,15 @@ fn back_up(context: &Context, file: &Path) -> Result<()> {
     ensure!(!file.exists(), "{} exists already", file.display());
     let path = std::path::absolute(file)?;
     let folder = path.parent().with_context(cannot)?;
-    // A crash leaves no file that only looks like a backup.
-    let partial = tempfile::Builder::new().suffix(".partial").tempfile_in(folder).with_context(cannot)?;
-    office.ledger.back_up(partial.path())?;
-    partial.as_file().sync_all()?;
-    let bytes = partial.persist_noclobber(&path).with_context(cannot)?.metadata()?.len();
+    // Only a whole copy gets the name. A signal takes the folder away, and with it SQLite's journal.
+    let stop = stop_on_signal()?;
+    let partial = tempfile::Builder::new().suffix(".partial").tempdir_in(folder).with_context(cannot)?;
+    let (copy, signal) = (tempfile::NamedTempFile::new_in(&partial).with_context(cannot)?, stop.clone());
+    let copied = office.ledger.back_up(copy.path(), move || signal.is_set());
+    ensure!(!stop.is_set(), "stopped before the end; no backup was written");
+    copied?;
+    copy.as_file().sync_all()?;
+    let bytes = copy.persist_noclobber(&path).with_context(cannot)?.metadata()?.len();
     File::open(folder)?.sync_all()?;
     context.report(
         json!({"file": file, "bytes": bytes}),

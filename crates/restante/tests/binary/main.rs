@@ -20,11 +20,13 @@ mod limits;
 mod manual;
 mod pipelines;
 mod released;
+mod repeats;
 mod schemas;
 #[cfg(feature = "services")]
 mod services;
 mod storage;
 mod support;
 mod telemetry;
+mod triage;
 mod usage;
 mod web;

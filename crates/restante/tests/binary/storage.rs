@@ -302,3 +302,22 @@ fn a_bucket_needs_keys_or_leave_to_use_a_role() {
     desk.write("restante.toml", "mirror = { url = 'http://127.0.0.1:1', prefix = 'Dead:letter' }");
     desk.fails(2, "causes", "line 1: an index's prefix");
 }
+
+#[test]
+fn a_backup_that_is_stopped_leaves_nothing() {
+    let desk = Desk::sqlite();
+    let mut random = fastrand::Rng::with_seed(1);
+    let mut noise = || String::from_iter((0..20_000).map(|_| random.alphanumeric()));
+    desk.import((0..2000).map(|offset| letter(offset, json!({"record": {"value": noise()}}))));
+    std::fs::create_dir(desk.path("backups")).unwrap();
+    let files =
+        || Vec::from_iter(desk.path("backups").read_dir().unwrap().map(|file| file.unwrap().file_name()));
+    let backup = desk.spawn("backup backups/copy.db");
+    while files().is_empty() && backup.is_running() {}
+    // The signal may come too late, and the copy is then whole.
+    if backup.terminate().success() {
+        assert_eq!(desk.one("--ledger backups/copy.db count")["count"], 2000);
+    } else {
+        assert_eq!(files(), [""; 0]);
+    }
+}

@@ -111,6 +111,7 @@ impl Bench {
             change(&mut letter);
             format!("{letter}\n")
         };
+        self.office.clock.set(self.now.get());
         let lines: String = (0..count).map(line).collect();
         self.office.import(lines.as_bytes(), "test", "ops", |_, reason| panic!("{reason}")).unwrap();
         self

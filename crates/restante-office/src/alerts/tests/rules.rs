@@ -46,10 +46,10 @@ fn rate_is_the_mean_over_its_window() {
 }
 
 #[test]
-fn a_burst_counts_letters_of_any_state_and_none_from_the_future() {
+fn a_burst_counts_letters_of_any_state_and_one_from_the_future_only_as_it_arrives() {
     let bench = Bench::with_rule("burst = 5\nwithin = '1m'");
-    bench.store(9, "skewed", |letter| letter["failure"]["failed_at"] = "2200-01-01T00:00:00Z".into());
-    bench.fail(4, "no stock").discard("stock").is_quiet();
+    bench.store(4, "skewed", |letter| letter["failure"]["failed_at"] = "2200-01-01T00:00:00Z".into());
+    bench.pass("61s").fail(4, "no stock").discard("stock").is_quiet();
     bench.pass("59s").fail(1, "no stock").tells("[warning] 5 letters within 1m");
     bench.pass("2s").resolves();
 }
@@ -134,7 +134,14 @@ fn a_halted_replay_is_told_once() {
         Bench::with_rule("on = 'halted-replay'\n[[alert]]\non = 'halted-replay'\nquery = 'topic:other'");
     let (ledger, query) = (&bench.fail(3, "no stock").office.ledger, Query::default());
     let end = |status| {
-        let job = NewJob { query: &query, actor: "ops", reason: None, plan: Value::Null, summary: None };
+        let job = NewJob {
+            query: &query,
+            previewed: 3,
+            actor: "ops",
+            reason: None,
+            plan: Value::Null,
+            summary: None,
+        };
         let lease = ledger.claim(&job).unwrap().unwrap();
         ledger.set_status(&lease.job, status, "restante", Some("3 of 3 came back")).unwrap().id
     };

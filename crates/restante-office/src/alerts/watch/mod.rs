@@ -105,11 +105,10 @@ impl Watch {
     }
 
     fn keep_measuring(&self, clusters: &Clusters, name: &str, every: Duration, stop: &Stop) {
-        let mut lag = Lag::default();
+        let (mut lag, discovery) = (Lag::default(), crate::collect::Discovery::new(&self.settings));
         repeat(stop, || {
             let cluster = clusters.named(name);
-            let reading = cluster
-                .and_then(|cluster| Reading::take(&cluster, &self.settings.collect, self.ledger().ok()));
+            let reading = cluster.and_then(|cluster| Reading::take(&cluster, &discovery, self.ledger().ok()));
             let found = lag.judge(name, reading, &self.settings.alerts.general, Timestamp::now());
             lock(&self.faults).of_clusters.insert(name.into(), found);
             every

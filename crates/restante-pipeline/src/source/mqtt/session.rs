@@ -23,6 +23,10 @@ const QUIET: Duration = Duration::from_secs(1);
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
 const LONGEST_PAUSE: Duration = Duration::from_secs(5);
 
+/// An entry's `detail` is its packet id, and these.
+const REDELIVERED: u64 = 1 << 16;
+const RETAINED: u64 = 1 << 17;
+
 pub(crate) struct Session {
     reader: Reader,
     first: Connection,
@@ -33,6 +37,8 @@ struct Reader {
     follows: bool,
     /// The position of the next message.
     next: u64,
+    /// When the last one arrived. No two have the same time.
+    received_at: Timestamp,
     /// Whether the session that the broker holds is known to have our filters.
     is_subscribed: bool,
     /// Positions and packet ids. An id means nothing on another connection, where the message comes again.
@@ -43,8 +49,14 @@ impl Session {
     /// Fails if the broker cannot be reached, or refuses the login.
     pub(crate) async fn open(client: Client, follows: bool) -> Result<Self> {
         let first = client.connect().await?;
-        let reader =
-            Reader { client, follows, next: 0, is_subscribed: false, unacknowledged: VecDeque::new() };
+        let reader = Reader {
+            client,
+            follows,
+            next: 0,
+            received_at: Timestamp::MIN,
+            is_subscribed: false,
+            unacknowledged: VecDeque::new(),
+        };
         Ok(Self { reader, first })
     }
 }
@@ -57,7 +69,10 @@ impl Source for Session {
         let alarm = feed.health().alarm(Trouble::Source, &name);
         let lane = feed.open(&name, -1, move |entry| {
             let mut origin = MqttOrigin::new(mqtt::topic(&entry.record)?);
-            origin.broker = Some(broker.clone());
+            (origin.broker, origin.received_at) = (Some(broker.clone()), entry.record.timestamp);
+            origin.packet_id = Some(entry.detail as u16).filter(|id| *id != 0);
+            (origin.redelivered, origin.retained) =
+                (entry.detail & REDELIVERED != 0, entry.detail & RETAINED != 0);
             Some(Origin::Mqtt(origin))
         });
         let (mut wait, mut has_worked) = (FIRST_PAUSE, false);
@@ -172,15 +187,19 @@ impl Reader {
         Ok(has_answered)
     }
 
-    fn entry(&self, message: &Publish, length: usize) -> Entry {
+    fn entry(&mut self, message: &Publish, length: usize) -> Entry {
         let limit = self.client.max_payload;
         let kept = if length > limit { HEAD.min(length) } else { length };
         // A copy, so that a record that waits does not keep the whole buffer alive.
         let payload = Bytes::copy_from_slice(&message.payload[..kept]);
         let topic = Bytes::from(message.topic.clone());
         let mut record = Record::new(payload).with_key(topic.clone()).with_header(mqtt::TOPIC_HEADER, topic);
-        record.timestamp = Some(Timestamp::now());
-        let entry = Entry::new(self.next, record);
+        self.received_at = Timestamp::now().max(self.received_at + Duration::from_nanos(1));
+        record.timestamp = Some(self.received_at);
+        let mut entry = Entry::new(self.next, record);
+        entry.detail = u64::from(message.pkid)
+            | (u64::from(message.dup) * REDELIVERED)
+            | (u64::from(message.retain) * RETAINED);
         if length <= limit {
             return entry;
         }

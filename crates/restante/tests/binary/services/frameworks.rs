@@ -156,6 +156,19 @@ fn what_a_json_template_rewrites_is_named_or_unwrapped() {
 }
 
 #[test]
+fn a_key_and_a_value_that_spring_could_not_read_are_both_unwrapped() {
+    let desk = Desk::sqlite();
+    let kafka = Kafka::new(&desk);
+    let topic = kafka.topic("keyed", 1, &[]);
+    let _shop = Launch::spring(&[(Mode::KeyedJsonTemplate, &topic, &kafka.name("billing"))]).start();
+    kafka.send(&topic, [Record::new("{broken").with_key("o-2").with_header("tenant", "acme")]);
+    desk.wait_for_count(&desk.spawn("collect"), "", 1);
+    let record = &desk.one("letters")["record"];
+    assert_eq!([&record["key"], &record["value"]], ["o-2", "{broken"]);
+    assert_eq!(record["headers"], json!([{"name": "tenant", "value": "acme"}]));
+}
+
+#[test]
 fn other_groups_are_named_and_a_spring_filter_skips_what_is_not_for_it() {
     let desk = Desk::sqlite();
     let kafka = Kafka::new(&desk);

@@ -86,6 +86,9 @@ fn tls_is_verified_as_the_url_says() {
     desk.fails(1, &with("sslmode=verify-full"), "certificate");
     desk.fails(1, &with(&format!("sslmode=require&sslrootcert={stranger}")), "certificate");
     desk.fails(1, &with("sslrootcert=missing.pem"), "sslrootcert missing.pem");
+    for query in ["sslmode=verify-ca", "sslmode=verify-ca&sslrootcert=system"] {
+        desk.fails(2, &with(query), "needs sslrootcert");
+    }
     desk.fails(2, &with("sslmode=sure"), "sslmode is");
 }
 

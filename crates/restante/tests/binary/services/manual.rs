@@ -34,3 +34,22 @@ fn the_runbook_leads_from_a_backlog_to_none() {
     assert_eq!(desk.by("state", ""), json!({"recovered": 20, "discarded": 1}));
     assert_eq!(shop.stop().len(), 20);
 }
+
+#[test]
+fn the_readme_leads_from_serve_to_recovered_letters() {
+    let desk = Desk::sqlite();
+    let kafka = Kafka::new(&desk);
+    let (orders, _) = kafka.orders(2);
+    let shop = Launch::spring(&[(Mode::Single, &orders, &kafka.name("billing"))]).start();
+    kafka.send(&orders, (0..20).map(|number| order(number, "pending")));
+    let readme = std::fs::read_to_string(format!("{}/README.md", crate::support::ROOT)).unwrap();
+    let command = |name: &str| {
+        let mut lines = readme.lines().filter_map(|line| line.strip_prefix("restante "));
+        lines.find(|line| line.starts_with(name)).unwrap().replace("kafka:9092", &services().kafka)
+    };
+    let server = desk.spawn(&command("serve"));
+    desk.wait_for_count(&server, "", 20);
+    let cause = desk.one(&command("causes"))["id"].take();
+    desk.run(&format!("{} --yes", command("replay").replace("3fa8", cause.as_str().unwrap())));
+    assert_eq!((desk.by("state", ""), shop.stop().len()), (json!({"recovered": 20}), 20));
+}

@@ -8,6 +8,21 @@ use crate::pipelines::service::Service;
 use crate::support::Desk;
 use crate::support::kafka::Kafka;
 
+on_both![each_equal_report_is_a_letter_of_its_own];
+
+fn each_equal_report_is_a_letter_of_its_own(desk: &Desk) {
+    let broker = Mosquitto::launch();
+    let run = format!("mqtt://{}/# --parse json --to out.jsonl", broker.address());
+    desk.pipe(&run);
+    broker.publish("d-1", "stuck");
+    desk.pipe(&run);
+    desk.run("discard state:open --reason known --yes");
+    (0..3).for_each(|_| broker.publish("d-1", "stuck"));
+    ["one", "other"].iter().for_each(|report| broker.publish("d-2", report));
+    assert_eq!(desk.pipe(&run), [0, 0, 5]);
+    assert_eq!(desk.by("mqtt_topic", "state:open"), json!({"d-1": 3, "d-2": 2}));
+}
+
 #[test]
 fn a_bridge_carries_what_the_broker_kept_to_kafka_in_envelopes() {
     let (desk, broker) = (Desk::sqlite(), Mosquitto::launch());
@@ -33,8 +48,8 @@ fn a_bridge_carries_what_the_broker_kept_to_kafka_in_envelopes() {
     assert_eq!(records[0].headers, []);
     let letter = desk.one("letters mqtt_topic:iot/d-2/telemetry 3000000");
     assert_eq!(
-        letter["origin"],
-        json!({"kind": "mqtt", "topic": "iot/d-2/telemetry", "broker": broker.address()})
+        ["kind", "topic", "broker"].map(|field| letter["origin"][field].clone()),
+        ["mqtt", "iot/d-2/telemetry", broker.address()]
     );
     assert_eq!(
         (&letter["incomplete"], &letter["record"]["value"]),

@@ -12,6 +12,7 @@ on_both![
     a_replay_killed_five_times_sends_each_letter_once,
     two_operators_send_each_letter_once,
     a_job_is_paused_resumed_and_cancelled,
+    a_quota_only_slows_a_replay,
 ];
 
 fn backlog(desk: &Desk, kafka: &Kafka, count: u64) -> String {
@@ -98,6 +99,39 @@ fn a_job_is_paused_resumed_and_cancelled(desk: &Desk) {
     desk.fails(1, &format!("replays resume {}", job["id"]), "has ended");
     desk.run("replay state:open --yes");
     assert_once_in_order(&kafka, &orders, 5000);
+}
+
+fn a_quota_only_slows_a_replay(desk: &Desk) {
+    let kafka = Kafka::new(desk);
+    let (orders, dlt) = kafka.orders(1);
+    let padded = dead_orders(&orders, 0..1600).map(|record| record.with_header("padding", "x".repeat(900)));
+    kafka.send(&dlt, padded);
+    assert_eq!(desk.collect(), 1600);
+    services().limit_writes(&kafka.prefix, 50_000);
+    let job =
+        desk.one(&format!("replay state:open --yes -X client.id={} -X batch.size=100000", kafka.prefix));
+    assert_eq!([&job["sent"], &job["unverified"]], [1600, 0]);
+    assert_once_in_order(&kafka, &orders, 1600);
+}
+
+#[test]
+fn a_companys_usual_properties_just_work() {
+    let desk = Desk::sqlite();
+    let kafka = Kafka::new(&desk);
+    let (orders, dlt) = kafka.orders(1);
+    let usual = [
+        "acks=1",
+        "message.max.bytes=100000000",
+        "request.required.acks=0 -X retries=0 -X max.in.flight.requests.per.connection=10",
+        "linger.ms=100 -X delivery.timeout.ms=120000 -X enable.idempotence=false -X transactional.id=billing",
+        "max.poll.interval.ms=5000 -X reconnect.backoff.ms=5000 -X enable.auto.commit=true",
+    ];
+    for (number, properties) in (0..).zip(usual) {
+        kafka.send(&dlt, dead_orders(&orders, number..number + 1));
+        assert_eq!(desk.one(&format!("collect --until-end -X {properties}"))["new"], 1);
+        assert_eq!(desk.one(&format!("replay state:open --yes -X {properties}"))["sent"], 1);
+    }
+    assert_once_in_order(&kafka, &orders, 5);
 }
 
 #[test]

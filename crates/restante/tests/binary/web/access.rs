@@ -83,6 +83,23 @@ fn signing_in_works_under_a_prefix_and_leads_only_here() {
     assert!(!served.process.stderr().contains("secret-of"));
 }
 
+fn signing_out_ends_that_session_on_every_instance(desk: &Desk) {
+    let instances = [serve(desk, ""), serve(desk, "")];
+    let sign_in = |()| {
+        let signed = instances[0].post("", "/sign-in", format!("token={}", secret("viewer")));
+        signed.header("set-cookie").split_once(';').unwrap().0.to_owned()
+    };
+    let [first, second] = [(); 2].map(sign_in);
+    let statuses = |cookie| {
+        instances
+            .each_ref()
+            .map(|served| with(served, Method::GET, "/api/v1/count", &[("cookie", cookie)]).status)
+    };
+    assert_eq!(statuses(&first), [200; 2]);
+    with(&instances[0], Method::POST, "/sign-out", &[("cookie", &first)]);
+    assert_eq!([statuses(&first), statuses(&second)], [[401; 2], [200; 2]]);
+}
+
 #[test]
 fn a_proxy_is_believed_only_from_its_own_address() {
     let me = |from: &str, names: &[&str]| {
@@ -102,7 +119,7 @@ fn a_proxy_is_believed_only_from_its_own_address() {
     me("127.0.0.2", &["lead"]).says(401, "needs a token");
 }
 
-on_both!(a_confined_token_sees_and_changes_only_its_letters);
+on_both!(signing_out_ends_that_session_on_every_instance, a_confined_token_sees_and_changes_only_its_letters);
 
 fn a_confined_token_sees_and_changes_only_its_letters(desk: &Desk) {
     let foreign = |offset| letter(offset, json!({"consumer": "payroll", "record": {"value": "salary"}}));

@@ -34,6 +34,8 @@ fn masked_text_shows_nowhere_and_exposing_it_is_an_audited_admin_action(desk: &D
         "/api/v1/count?q=not:no-such-text".into(),
         "/api/v1/count?q=phone:138*".into(),
         format!("/api/v1/count?q=mail:{MAIL}"),
+        format!("/api/v1/count?q=key:{PHONE}"),
+        format!("/api/v1/count?q=buyer:{PHONE}"),
         "/api/v1/counts?by=phone".into(),
         "/api/v1/counts?by=key".into(),
         "/api/v1/counts?by=buyer".into(),
@@ -84,4 +86,26 @@ fn masked_text_shows_nowhere_and_exposing_it_is_an_audited_admin_action(desk: &D
         );
     }
     assert!(!desk.run(&format!("show {id}")).contains(PHONE));
+}
+
+#[test]
+fn what_a_sink_that_is_down_quotes_reaches_no_page_alert_or_log() {
+    let desk = Desk::sqlite();
+    let sink = crate::pipelines::service::Service::start(|request| {
+        format!("503 Away\n\ncannot take {}", request.body)
+    });
+    let hook = restante_testkit::WebServer::start(|_| restante_testkit::Reply::new(200, ""));
+    desk.write("in.log", format!("{}\n", json!({"phone": PHONE})));
+    let pipeline = format!("[pipeline.calls]\nsource = 'in.log'\nto = '{}'", sink.url());
+    let alerts = format!(
+        "[alerts]\nevery = '100ms'\ngrace = '100ms'\n[channel.hook]\nkind = 'webhook'\nurl = '{}'",
+        hook.url()
+    );
+    desk.write("restante.toml", format!("[[mask]]\nfrom = 'value.phone'\n{pipeline}\n{alerts}"));
+    let served = desk.serve();
+    let sent = served.process.wait_for("an alert", || hook.take().pop()).body;
+    let pages = ["/sources", "/api/v1/sources", "/alerts"].map(|path| served.get("", path).text());
+    for text in pages.into_iter().chain([sent, served.process.stderr()]) {
+        assert!(text.contains("503") && !text.contains(PHONE), "{text}");
+    }
 }

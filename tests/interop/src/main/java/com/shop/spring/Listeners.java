@@ -68,6 +68,19 @@ final class Listeners {
         }
     }
 
+    static class Keyed {
+        @KafkaListener(topics = TOPIC, groupId = GROUP, properties = {
+            "key.deserializer=org.springframework.kafka.support.serializer.ErrorHandlingDeserializer",
+            "value.deserializer=org.springframework.kafka.support.serializer.ErrorHandlingDeserializer",
+            "spring.deserializer.key.delegate.class=org.apache.kafka.common.serialization.LongDeserializer",
+            "spring.deserializer.value.delegate.class=org.springframework.kafka.support.serializer.JacksonJsonDeserializer",
+            "spring.json.value.default.type=com.shop.Order",
+        })
+        void onOrder(ConsumerRecord<Long, Order> record) {
+            Billing.charge(record::value);
+        }
+    }
+
     static class Text extends Reporting {
         @KafkaListener(topics = TOPIC, groupId = GROUP,
                 properties = "value.deserializer=org.apache.kafka.common.serialization.StringDeserializer")

@@ -13,6 +13,7 @@ enum Mode {
     BATCH(ByteArraySerializer.class, Listeners.Batch.class, DeadLetters.class),
     TYPED(DeadLetters.BytesOrJson.class, Listeners.Typed.class, DeadLetters.class),
     TYPED_JSON_TEMPLATE(JacksonJsonSerializer.class, Listeners.Typed.class, DeadLetters.class),
+    KEYED_JSON_TEMPLATE(JacksonJsonSerializer.class, Listeners.Keyed.class, DeadLetters.class),
     STRING_JSON_TEMPLATE(JacksonJsonSerializer.class, Listeners.Text.class, DeadLetters.class),
     RETRYABLE(ByteArraySerializer.class, Listeners.Retryable.class, ThreadPoolTaskScheduler.class),
     HEALTHY(ByteArraySerializer.class, Listeners.Healthy.class),
@@ -25,6 +26,10 @@ enum Mode {
     Mode(Class<?> serializer, Class<?>... beans) {
         this.serializer = serializer.asSubclass(Serializer.class).getName();
         this.beans = List.of(beans);
+    }
+
+    String keySerializer() {
+        return this == KEYED_JSON_TEMPLATE ? serializer : ByteArraySerializer.class.getName();
     }
 
     static Mode named(String name) {

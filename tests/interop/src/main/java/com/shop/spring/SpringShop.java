@@ -47,6 +47,7 @@ public class SpringShop {
                 .sources(mode.beans.toArray(Class<?>[]::new))
                 .properties(Map.of(
                         "spring.kafka.bootstrap-servers", brokers,
+                        "spring.kafka.producer.key-serializer", mode.keySerializer(),
                         "spring.kafka.producer.value-serializer", mode.serializer,
                         "shop.mode", modeName,
                         "shop.topic", topic,

@@ -1,0 +1,17 @@
+-- Console sessions that were ended before their time.
+CREATE TABLE ended_sessions (id TEXT COLLATE "C" PRIMARY KEY, until BIGINT NOT NULL);
+
+-- Of the batch that is being sent: until when its sender or the target may still write it, and whether the target
+-- was holding it up when the sender last said.
+ALTER TABLE replays ADD COLUMN flight_until BIGINT NOT NULL DEFAULT 0;
+ALTER TABLE replays ADD COLUMN flight_slow BIGINT NOT NULL DEFAULT 0;
+UPDATE replays SET flight_until = flight_at + 20000 WHERE flight IS NOT NULL;
+
+-- A letter's time could lie in the future, and then took its cause's times along.
+UPDATE causes SET last_seen = COALESCE(
+  (SELECT MAX(LEAST(l.failed_at, l.stored_at)) FROM letters l JOIN profiles p ON p.id = l.profile WHERE p.cause = causes.id),
+  CAST(extract(epoch FROM now()) * 1000 AS BIGINT))
+WHERE last_seen > CAST(extract(epoch FROM now()) * 1000 AS BIGINT);
+UPDATE causes SET first_seen = last_seen WHERE first_seen > last_seen;
+UPDATE causes SET resolved_at = (SELECT MAX(a.at) FROM audit a WHERE a.action = 'resolve' AND a.subject = causes.id)
+WHERE resolved_at > CAST(extract(epoch FROM now()) * 1000 AS BIGINT);

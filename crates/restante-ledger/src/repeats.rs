@@ -1,0 +1,112 @@
+//! Which letter an arrival is. With a position, its id alone says so.
+
+use std::collections::{HashMap, HashSet};
+use std::ops::RangeInclusive;
+
+use jiff::Timestamp;
+use restante_core::{Letter, LetterId, Origin};
+use restante_sql::{Sql, Tx, sql};
+
+use crate::columns::{DAY, Id};
+use crate::{Entry, Result};
+
+/// What tells an arrival with no position from the stored letters that look the same.
+#[derive(Clone, Debug, Default)]
+pub enum Occurrence {
+    /// Its id.
+    #[default]
+    Unique,
+    /// The time of its failure. If a letter of another time has its id, it gets this one.
+    At { failed_at: i64, id: LetterId },
+    /// It repeats the latest of these letters that has its record.
+    Redelivery { of: RangeInclusive<LetterId>, is_retained: bool },
+}
+
+impl Occurrence {
+    /// Of a letter that has its id, and no time but its writer's.
+    pub fn of(letter: &Letter) -> Self {
+        match (letter.id, letter.earlier_deliveries(), letter.failure.failed_at) {
+            // Another ledger has told it from the others.
+            _ if letter.stored_at.is_some() => Self::Unique,
+            (_, Some(of), _) => {
+                let is_retained = matches!(&letter.origin, Some(Origin::Mqtt(origin)) if origin.retained);
+                Self::Redelivery { of, is_retained }
+            }
+            (Some(id), None, Some(time)) if !letter.has_position() => Self::at(id, time),
+            _ => Self::Unique,
+        }
+    }
+
+    /// It is stored, so what this computes must not change.
+    fn at(id: LetterId, time: Timestamp) -> Self {
+        let (failed_at, mut bytes) = (time.as_millisecond().max(0), *id.as_bytes());
+        let digest = LetterId::from_text(&format!("{id} at {failed_at}"));
+        bytes[9..].copy_from_slice(&digest.as_bytes()[9..]);
+        Self::At { failed_at, id: LetterId::from_bytes(bytes) }
+    }
+}
+
+/// The id that each arrival is stored under, or repeats.
+pub(crate) fn identify(tx: &mut Tx, entries: &[&Entry]) -> Result<Vec<LetterId>> {
+    let timed = entries.iter().filter_map(|entry| match entry.occurrence {
+        Occurrence::At { id, .. } => Some([entry.id, id]),
+        _ => None,
+    });
+    let mut times = Times::read(tx, timed.flatten().collect())?;
+    let identify = |entry: &&Entry| match &entry.occurrence {
+        Occurrence::Unique => Ok(entry.id),
+        Occurrence::At { failed_at, id } => Ok(times.choose(entry, *failed_at, *id)),
+        Occurrence::Redelivery { of, is_retained } => {
+            Ok(delivered(tx, entry, of, *is_retained)?.unwrap_or(entry.id))
+        }
+    };
+    entries.iter().map(identify).collect()
+}
+
+/// When the letters of some ids can have failed. Of a deleted one, only that it was before its deletion is known.
+struct Times(HashMap<LetterId, RangeInclusive<i64>>);
+
+impl Times {
+    fn read(tx: &mut Tx, ids: HashSet<LetterId>) -> Result<Self> {
+        if ids.is_empty() {
+            return Ok(Self(HashMap::new()));
+        }
+        let ids = Sql::list(ids.into_iter().map(Id));
+        let stored = sql!("SELECT id, failed_at, failed_at FROM letters WHERE id IN ?", &ids);
+        let deleted =
+            sql!("SELECT d.id, 0, a.at FROM deleted d JOIN audit a ON a.seq = d.audit WHERE d.id IN ?", ids);
+        let rows = [tx.all(&deleted)?, tx.all(&stored)?].into_iter().flatten();
+        Ok(Self(rows.map(|(Id(id), first, last)| (id, first..=last)).collect()))
+    }
+
+    fn choose(&mut self, entry: &Entry, stated: i64, other: LetterId) -> LetterId {
+        // A time in the future is not stored as it was stated, so it could not be compared later.
+        let is_plain = !self.0.contains_key(&other)
+            && self.0.get(&entry.id).map_or(entry.failed_at == stated, |times| times.contains(&stated));
+        let id = if is_plain { entry.id } else { other };
+        self.0.entry(id).or_insert(stated..=stated);
+        id
+    }
+}
+
+/// A broker gives a packet's id out again, so a letter that was closed long ago is not that of a packet sent twice.
+fn delivered(
+    tx: &mut Tx,
+    entry: &Entry,
+    of: &RangeInclusive<LetterId>,
+    is_retained: bool,
+) -> Result<Option<LetterId>> {
+    let since = if is_retained { 0 } else { entry.failed_at - DAY };
+    let latest: Option<Id> = tx.optional(&sql!(
+        "SELECT l.id FROM letters l JOIN profiles p ON p.id = l.profile JOIN contents c ON c.seq = l.seq
+         WHERE l.id BETWEEN ? AND ? AND p.consumer = ? AND (l.state = 'open' OR l.failed_at >= ?)
+           AND c.key = ? AND (c.value = ? OR c.object IS NOT NULL) ORDER BY l.seq DESC LIMIT 1",
+        Id(*of.start()),
+        Id(*of.end()),
+        &entry.profile.consumer,
+        since,
+        entry.key.as_deref().unwrap_or_default(),
+        entry.value.as_deref().unwrap_or_default()
+    ))?;
+    Ok(latest.map(|id| id.0))
+}
