@@ -5,7 +5,8 @@ use std::sync::{Arc, LazyLock};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use prost_reflect::prost::Message;
-use restante_schema::{Part, Reading, Schema, Schemas};
+use restante_formats::schema::{Part, Reading, Schema};
+
 use serde_json::json;
 
 /// With the id of [`compile`].
@@ -47,7 +48,7 @@ fn compile(format: &str, text: &str) -> Result<Arc<Schema>, String> {
 
 fn read(schema: &Arc<Schema>, record: &[u8]) -> Option<Reading> {
     let (bytes, find) = ([FRAME, record].concat().into(), |_| Some(Ok(Arc::clone(schema))));
-    Schemas::default().read(&bytes, Part::Value, &[], find).unwrap().reading.ok()
+    restante_formats::schema::read(&[], false, &bytes, Part::Value, &[], find).unwrap().reading.ok()
 }
 
 pub(crate) fn seeds() -> Vec<Vec<u8>> {

@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use restante_core::{FoundAt, Header, Letter, Record};
-use restante_inspect::dialect::Dialects;
+use restante_formats::dialect::Dialects;
 
 const SEPARATOR: u8 = 0x1f;
 const ENVELOPE: &str = r#"{"original_log":"x","error_type":"E","error_message":"m","timestamp":1798224948}"#;

@@ -1,8 +1,8 @@
 //! A ledger on SQLite that lasts as long as its value.
 
 use restante_core::Letter;
+use restante_engine::Office;
 use restante_ledger::{Error, Ledger, Open, Order, Query};
-use restante_office::Office;
 use tempfile::TempDir;
 
 pub(crate) struct Scratch {

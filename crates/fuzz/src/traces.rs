@@ -1,8 +1,8 @@
 //! The input is a stack trace.
 
 use restante_core::{Failure, Letter, Record};
-use restante_inspect::cause;
-use restante_inspect::trace::{Frames, Text, Trace};
+use restante_formats::cause;
+use restante_formats::trace::{Frames, Text, Trace};
 
 use crate::dialects;
 

@@ -3,9 +3,9 @@ use std::path::PathBuf;
 use std::pin::pin;
 use std::time::Duration;
 
-use restante_broker::Settings;
 use restante_core::source::Source;
 use restante_core::{Handler, Health, LetterSink, Policy, Runner, Spool};
+use restante_rdkafka::Settings;
 
 use crate::dead_letters::DeadLetterTopic;
 use crate::naming::Naming;

@@ -5,8 +5,8 @@ use std::fmt;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use restante_broker::{self as broker, Cluster, Purpose, Sender, Settings, Topic};
 use restante_core::{Letter, LetterSink, Refusal};
+use restante_rdkafka::{self as broker, Cluster, Purpose, Sender, Settings, Topic};
 use tokio::sync::{OnceCell, oneshot};
 use tokio::time::{Instant, timeout};
 

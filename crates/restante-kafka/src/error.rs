@@ -1,6 +1,6 @@
 use std::fmt;
 
-use restante_broker as broker;
+use restante_rdkafka as broker;
 
 /// Why a record was not sent, or why a consumer could not start or go on.
 #[derive(Clone, thiserror::Error)]

@@ -66,7 +66,7 @@ pub use restante_core::{
 
 /// Runs a blocking call of the Kafka client off the runtime's threads.
 async fn blocking<T: Send + 'static>(
-    call: impl FnOnce() -> restante_broker::Result<T> + Send + 'static,
+    call: impl FnOnce() -> restante_rdkafka::Result<T> + Send + 'static,
 ) -> Result<T, Error> {
     let ended = tokio::task::spawn_blocking(call).await;
     ended.map_err(|error| Error::new(ErrorKind::Other, error))?.map_err(Error::kafka)

@@ -1,5 +1,5 @@
+use restante_adapters::{Address, Bucket, Buckets, Store};
 use restante_core::{Letter, LetterSink, Refusal};
-use restante_remote::{Address, Bucket, Buckets, Store};
 
 use crate::{Error, ErrorKind};
 

@@ -5,9 +5,9 @@ use std::sync::mpsc;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use restante_broker::{Member, Offsets, Partition, Polled, Result};
 use restante_core::source::{Entry, Feed, Lane};
 use restante_core::{Alarm, KafkaOrigin, Origin, Trouble, replay};
+use restante_rdkafka::{Member, Offsets, Partition, Polled, Result};
 
 /// How long a poll waits, and so how often paused lanes are looked at.
 const TICK: Duration = Duration::from_millis(20);

@@ -2,8 +2,8 @@ use std::fmt;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
-use restante_broker::{Purpose, Sender, Settings};
 use restante_core::Record;
+use restante_rdkafka::{Purpose, Sender, Settings};
 use serde::Serialize;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot};
 

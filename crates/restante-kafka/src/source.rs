@@ -5,9 +5,9 @@ use std::sync::{Arc, mpsc};
 use std::time::Duration;
 use std::{future, thread};
 
-use restante_broker::{Cluster, Member, Settings, Topic};
 use restante_core::source::{Feed, Source};
 use restante_core::{BoxError, Trouble};
+use restante_rdkafka::{Cluster, Member, Settings, Topic};
 use tokio::sync::oneshot;
 
 use crate::poller::{Membership, Poller};

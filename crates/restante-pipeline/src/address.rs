@@ -39,7 +39,7 @@ pub enum Place {
     Kafka(String),
     Remote(String),
     File(PathBuf),
-    Store(restante_remote::Address),
+    Store(restante_adapters::Address),
     Spool(PathBuf),
 }
 

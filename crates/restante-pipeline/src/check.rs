@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, HashSet};
 use std::path::Path;
 
 use anyhow::{Result, anyhow, ensure};
-use restante_broker::{Cluster, Settings, Topic};
-use restante_remote::{Endpoint, Statuses};
+use restante_adapters::{Endpoint, Statuses};
+use restante_rdkafka::{Cluster, Settings, Topic};
 
 use crate::source::files::Globs;
 use crate::{Pipeline, Place, Sink, Source};

@@ -3,10 +3,10 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
+use restante_adapters::Fault;
 use restante_core::handler::Batch;
 use restante_core::{Handler, HandlerError, Kind, Link, Message, Origin};
-use restante_inspect::mqtt;
-use restante_remote::Fault;
+use restante_formats::mqtt;
 use serde::de::IgnoredAny;
 
 use crate::sink::{Item, Output, telemetry};

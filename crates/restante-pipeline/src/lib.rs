@@ -15,6 +15,7 @@ mod sink;
 mod source;
 mod stage;
 mod tally;
+pub mod telemetry;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
@@ -23,7 +24,7 @@ pub use bytesize::ByteSize;
 pub use encoding::Encoding;
 pub use passage::{Passage, Passed};
 pub use pipeline::{Extent, Home, Pipeline};
-pub use restante_remote::{Statuses, Verdict};
+pub use restante_adapters::{Statuses, Verdict};
 pub use settings::{Order, Separator, Settings, Tables, Wait};
 pub use source::mqtt::{Settings as MqttSettings, Subscription};
 pub use source::probe::{Found, Probe};

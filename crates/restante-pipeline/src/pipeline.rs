@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
+use crate::telemetry::Telemetry;
 use anyhow::{Result, anyhow, bail};
-use restante_broker as broker;
 use restante_core::{Health, LetterSink, Origin, Policy, Runner};
-use restante_inspect::mask::Masks;
-use restante_telemetry::Telemetry;
+use restante_formats::mask::Masks;
+use restante_rdkafka as broker;
 
 use crate::handler::Courier;
 use crate::sink::{Output, telemetry};
@@ -36,7 +36,7 @@ pub struct Extent {
 /// What the binary gives to a run.
 pub struct Home<L> {
     pub ledger: L,
-    pub buckets: restante_remote::Buckets,
+    pub buckets: restante_adapters::Buckets,
     /// A glob may match these, and they are not read.
     pub ledger_files: Vec<PathBuf>,
     /// The folder for checkpoints, unless the settings name one.
@@ -69,7 +69,7 @@ impl Pipeline {
         name: &str,
         settings: Settings,
         clusters: &BTreeMap<String, broker::Settings>,
-        schemas: &restante_schema::Schemas,
+        schemas: &restante_adapters::Schemas,
         masks: &Masks,
     ) -> Result<Self, String> {
         let allowed = |c: char| c.is_ascii_alphanumeric() || "._-".contains(c);
@@ -201,7 +201,7 @@ impl Pipeline {
         let mut all = [&home.ledger_files[..], std::slice::from_ref(checkpoints)].concat();
         for place in self.settings.places() {
             match place {
-                Place::File(path) | Place::Store(restante_remote::Address::Folder(path)) => {
+                Place::File(path) | Place::Store(restante_adapters::Address::Folder(path)) => {
                     all.push(path.clone())
                 }
                 Place::Spool(folder) => all.push(folder.join(&self.name)),
@@ -231,7 +231,7 @@ impl Pipeline {
             .timeout(Duration::MAX)
             .redact(move |letter| {
                 if let Some(Origin::Mqtt(origin)) = &letter.origin {
-                    letter.labels.insert(restante_inspect::mqtt::TOPIC_LABEL.into(), origin.topic.clone());
+                    letter.labels.insert(restante_formats::mqtt::TOPIC_LABEL.into(), origin.topic.clone());
                 }
                 devices.iter().for_each(|devices| telemetry::label_unread(devices, letter));
                 tally.note(letter);

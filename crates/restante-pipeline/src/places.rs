@@ -1,9 +1,9 @@
 //! A pipeline's chain of places for letters.
 
 use anyhow::{Context, Result, anyhow};
+use restante_adapters::Store;
 use restante_core::{Letter, LetterFile, LetterSink, Refusal, Remote, Runner, Spool};
 use restante_kafka::DeadLetterTopic;
-use restante_remote::Store;
 
 use crate::{Home, Pipeline, Place};
 

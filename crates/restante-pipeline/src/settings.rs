@@ -10,8 +10,8 @@ use std::time::Duration;
 
 use bytesize::ByteSize;
 use jiff::{Span, SpanRelativeTo};
-use restante_inspect::Selector;
-use restante_remote::{Endpoint, Statuses};
+use restante_adapters::{Endpoint, Statuses};
+use restante_formats::Selector;
 use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer};
 use serde::de::{Error, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
@@ -43,7 +43,7 @@ pub struct Settings {
     pub labels: BTreeMap<String, Selector>,
 
     pub to: Sink,
-    pub telemetry: Option<restante_telemetry::Settings>,
+    pub telemetry: Option<crate::telemetry::Settings>,
     pub batch: Option<NonZeroUsize>,
     pub array: bool,
     pub concurrency: Option<NonZeroUsize>,

@@ -5,8 +5,8 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use restante_core::{Letter, Origin, Totals};
-use restante_inspect::cause;
-use restante_inspect::mask::Masks;
+use restante_formats::cause;
+use restante_formats::mask::Masks;
 use serde::Serialize;
 
 use crate::lock;

@@ -6,8 +6,8 @@ use std::path::PathBuf;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand};
-use restante_office::replay::{Risk, fix};
-use restante_office::settings::{Names, Percent, Wait};
+use restante_engine::replay::{Risk, fix};
+use restante_engine::settings::{Names, Percent, Wait};
 use restante_pipeline::Sink;
 use strum::VariantNames;
 
@@ -267,7 +267,7 @@ pub(crate) struct Replay {
     pub(crate) fix_headers: Option<String>,
     /// Encode each value under another schema: latest, a version such as v4, or an id such as id57
     #[arg(long, value_name = "SCHEMA")]
-    pub(crate) fix_schema: Option<restante_office::replay::fix::SchemaChoice>,
+    pub(crate) fix_schema: Option<restante_engine::replay::fix::SchemaChoice>,
     /// Change each value with a command that reads it and prints the new one; no shell is used
     #[arg(long, value_name = "COMMAND")]
     pub(crate) fix_exec: Option<String>,

@@ -5,12 +5,12 @@ use std::path::Path;
 use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
-use restante_inspect::trace::Frames;
-use restante_inspect::{cause, dialect, label, mask};
+use restante_adapters::Buckets;
+use restante_engine::storage::settings::{LargeValues, Mirror, Retention, Storage};
+use restante_engine::{Settings, alerts, settings};
+use restante_formats::trace::Frames;
+use restante_formats::{cause, dialect, label, mask};
 use restante_ledger::Location;
-use restante_office::storage::settings::{LargeValues, Mirror, Retention, Storage};
-use restante_office::{Settings, alerts, settings};
-use restante_remote::Buckets;
 use serde::Deserialize;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue, Deserializer};
@@ -25,12 +25,12 @@ type Properties = BTreeMap<String, String>;
 
 pub(crate) struct Config {
     pub(crate) ledger: Location,
-    pub(crate) clusters: BTreeMap<String, restante_broker::Settings>,
+    pub(crate) clusters: BTreeMap<String, restante_rdkafka::Settings>,
     pub(crate) pipelines: BTreeMap<String, restante_pipeline::Settings>,
     pub(crate) buckets: Buckets,
     pub(crate) settings: Settings,
-    pub(crate) web: restante_web::settings::Web,
-    pub(crate) tokens: Vec<restante_web::settings::Token>,
+    pub(crate) web: restante_api::web::settings::Web,
+    pub(crate) tokens: Vec<restante_api::web::settings::Token>,
 }
 
 #[derive(Default, Deserialize)]
@@ -55,10 +55,10 @@ struct File {
     large_values: Option<LargeValues>,
     retention: Vec<Retention>,
     mirror: Option<Mirror>,
-    schema: Vec<restante_schema::File>,
+    schema: Vec<restante_adapters::SchemaFile>,
     public_url: Option<PublicUrl>,
-    web: restante_web::settings::Web,
-    token: Vec<restante_web::settings::Token>,
+    web: restante_api::web::settings::Web,
+    token: Vec<restante_api::web::settings::Token>,
 }
 
 #[derive(Deserialize)]
@@ -67,7 +67,7 @@ struct Cluster {
     brokers: String,
     #[serde(default)]
     properties: toml::Table,
-    schema_registry: Option<restante_schema::Registry>,
+    schema_registry: Option<restante_adapters::Registry>,
 }
 
 #[derive(Deserialize)]
@@ -113,7 +113,7 @@ impl Config {
             // A configured cluster's passwords go to its own brokers only.
             clusters.retain(|_, cluster| cluster.brokers == *brokers);
             if clusters.is_empty() {
-                clusters.insert("default".into(), restante_broker::Settings::new(brokers));
+                clusters.insert("default".into(), restante_rdkafka::Settings::new(brokers));
             }
         }
         clusters.values_mut().for_each(|cluster| cluster.properties.extend(given.clone()));
@@ -164,8 +164,8 @@ impl Config {
 }
 
 impl Cluster {
-    fn settings(self) -> restante_broker::Settings {
-        let mut settings = restante_broker::Settings::new(self.brokers);
+    fn settings(self) -> restante_rdkafka::Settings {
+        let mut settings = restante_rdkafka::Settings::new(self.brokers);
         flatten("", self.properties, &mut settings.properties);
         settings
     }

@@ -4,9 +4,9 @@ use std::io::{self, IsTerminal};
 use std::sync::{Arc, OnceLock};
 
 use anyhow::{Result, bail};
+use restante_api::requests::{Caller, Clerk, MAX_PAGE, Page, Request};
+use restante_engine::{Clusters, Office, Stop};
 use restante_ledger::{Ledger, Open};
-use restante_office::clerk::{Caller, Clerk, MAX_PAGE, Page, Request};
-use restante_office::{Clusters, Office, Stop};
 use signal_hook::consts::{SIGINT, SIGTERM};
 
 use crate::Usage;

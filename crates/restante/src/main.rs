@@ -41,11 +41,11 @@ fn main() -> ExitCode {
 }
 
 fn is_usage(error: &anyhow::Error) -> bool {
+    use restante_engine::Error;
     use restante_ledger::Error::Query;
-    use restante_office::Error;
     match error.downcast_ref() {
         Some(Error::Usage(_) | Error::Ledger(Query(_))) => true,
-        Some(Error::Kafka(error)) => error.kind == restante_broker::ErrorKind::Settings,
+        Some(Error::Kafka(error)) => error.kind == restante_rdkafka::ErrorKind::Settings,
         _ => error.is::<Usage>() || matches!(error.downcast_ref(), Some(Query(_))),
     }
 }

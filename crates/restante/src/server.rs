@@ -7,7 +7,7 @@ use anyhow::{Context as _, Result, anyhow, bail};
 use reqwest::StatusCode;
 use reqwest::blocking::{Body, Client, Response};
 use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderValue};
-use restante_office::clerk::{Export, Import, Imported, Request, Route};
+use restante_api::requests::{Export, Import, Imported, Request, Route};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;

@@ -6,10 +6,10 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use restante_engine::collect::{Collection, Mode};
+use restante_engine::{Clusters, Office, Settings, Stop};
 use restante_kafka::{Consumer, HandlerError, LetterFile, Message, Order, Policy, Record, Retry, handler};
 use restante_ledger::{Ledger, Location, Open, Query};
-use restante_office::collect::{Collection, Mode};
-use restante_office::{Clusters, Office, Settings, Stop};
 use restante_testkit::{PrivateBroker, Process, wait_until};
 use serde::{Deserialize, Serialize};
 use tempfile::TempDir;

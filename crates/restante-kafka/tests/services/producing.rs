@@ -12,7 +12,7 @@ fn keys_go_where_java_sends_them() {
     for (key, hash) in [("21", -973_932_308_i32), ("foobar", -790_332_482), ("abc", 479_470_107)] {
         let sent = block_on(producer.send(&topic, json(&[key]).unwrap().with_key(key))).unwrap();
         assert_eq!(sent.partition, (hash & i32::MAX) % 7, "{key}");
-        let at = |message: &restante_broker::Message| (message.partition, message.offset);
+        let at = |message: &restante_rdkafka::Message| (message.partition, message.offset);
         let read =
             kafka.read(&topic).into_iter().find(|message| at(message) == (sent.partition, sent.offset));
         assert_eq!(read.unwrap().record.value.unwrap(), format!("[\"{key}\"]"));

@@ -3,8 +3,8 @@ use std::process::Command;
 use std::sync::Mutex;
 use std::thread::{self, JoinHandle};
 
-use restante_broker::{Cluster, Delivery, Isolation, Outgoing, Reader, Settings, Topic, Writer};
 use restante_kafka::{Consumer, Error, Handler, HandlerError, Health, Record, Trouble, handler};
+use restante_rdkafka::{Cluster, Delivery, Isolation, Outgoing, Reader, Settings, Topic, Writer};
 use restante_testkit::{Process, services, unique, wait_until};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -61,7 +61,7 @@ impl Kafka {
         }
     }
 
-    pub(crate) fn read(&self, topic: &str) -> Vec<restante_broker::Message> {
+    pub(crate) fn read(&self, topic: &str) -> Vec<restante_rdkafka::Message> {
         let Some(topic) = self.topic(topic) else { return Vec::new() };
         let reader = Reader::new(self.cluster.settings(), "unused", Isolation::Committed).expect("a reader");
         let mut messages = Vec::new();

@@ -7,9 +7,9 @@ use std::path::PathBuf;
 use std::process::{ExitStatus, Stdio};
 use std::time::Duration;
 
+use restante_adapters::{Fault, Statuses, Verdict};
 use restante_core::{Kind, Origin};
-use restante_inspect::trace::Trace;
-use restante_remote::{Fault, Statuses, Verdict};
+use restante_formats::trace::Trace;
 use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::process::{Child, ChildStderr, Command};

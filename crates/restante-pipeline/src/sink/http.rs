@@ -1,6 +1,6 @@
 //! An HTTP service, and a search cluster's bulk API.
 
-use restante_remote::{Endpoint, Fault, bulk};
+use restante_adapters::{Endpoint, Fault, bulk};
 use serde::de::IgnoredAny;
 
 use super::{Item, Sent, facts, idempotency_key, lines};

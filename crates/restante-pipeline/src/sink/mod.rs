@@ -12,8 +12,8 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow};
 use file::OutputFile;
+use restante_adapters::Fault;
 use restante_core::{Failure, Kind, Letter, Message, Origin};
-use restante_remote::Fault;
 
 pub(crate) use self::exec::find_program;
 use crate::{Pipeline, Sink};

@@ -1,7 +1,7 @@
 use std::io::{self, IsTerminal, Write};
 use std::sync::Arc;
 
-use restante_remote::Fault;
+use restante_adapters::Fault;
 use tokio::sync::Notify;
 
 use super::blocking;

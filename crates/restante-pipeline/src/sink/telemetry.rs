@@ -3,10 +3,10 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use crate::telemetry::{Rejection, Relay, Stage, Telemetry};
 use anyhow::{Context, Result, anyhow};
+use restante_adapters::Fault;
 use restante_core::{Kind, Letter, Trouble};
-use restante_remote::Fault;
-use restante_telemetry::{Rejection, Relay, Stage, Telemetry};
 use tokio::sync::Semaphore;
 use tokio::task::{block_in_place, spawn_blocking};
 

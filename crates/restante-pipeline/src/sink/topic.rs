@@ -2,10 +2,10 @@ use std::sync::{Arc, Mutex};
 
 use anyhow::Result;
 use bytes::Bytes;
-use restante_broker::{self as broker, Cluster, Delivery, ErrorKind, Purpose, Sender};
+use restante_adapters::Fault;
 use restante_core::Kind;
-use restante_inspect::mqtt;
-use restante_remote::Fault;
+use restante_formats::mqtt;
+use restante_rdkafka::{self as broker, Cluster, Delivery, ErrorKind, Purpose, Sender};
 use tokio::sync::oneshot;
 
 use super::{Item, Sent};

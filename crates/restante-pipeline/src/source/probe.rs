@@ -3,8 +3,8 @@
 use std::io;
 use std::sync::Arc;
 
+use restante_adapters::Schemas;
 use restante_core::Record;
-use restante_schema::Schemas;
 
 use super::framer::{Framer, Framing, Rest};
 use super::lines::Mark;

@@ -1,9 +1,9 @@
 //! Kafka topics, read by a group that has the pipeline's name.
 
 use anyhow::{Context, Result};
-use restante_broker::{Cluster, Isolation, Reader, Settings, Topic};
 use restante_core::source::Source;
 use restante_kafka::Consumer;
+use restante_rdkafka::{Cluster, Isolation, Reader, Settings, Topic};
 
 use crate::Extent;
 use crate::check::existing;

@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
+use restante_adapters::{Registry, Schemas};
 use restante_core::{Bytes, Kind};
-use restante_schema::{Attempt, Format, Part, Registry, Schemas, Unread};
+use restante_formats::schema::{Attempt, Format, Part, Unread};
 
 use super::Rejection;
 use crate::Settings;

@@ -17,9 +17,9 @@ use std::str::FromStr;
 
 use decoder::Decoder;
 use object::{Object, Types};
+use restante_adapters::Schemas;
 use restante_core::{Bytes, Failure, Kind, Message, Origin, Record};
-use restante_inspect::{Selector, jq};
-use restante_schema::Schemas;
+use restante_formats::{Selector, jq};
 use schema::Schema;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
@@ -39,7 +39,7 @@ pub enum Format {
     Text,
     Grok(String),
     /// By a registry's or a file's schema.
-    Encoded(restante_schema::Format),
+    Encoded(restante_formats::schema::Format),
 }
 
 const NAMES: [(&str, Format); 10] = [
@@ -50,9 +50,9 @@ const NAMES: [(&str, Format); 10] = [
     ("syslog", Format::Syslog),
     ("cri", Format::Container),
     ("text", Format::Text),
-    ("avro", Format::Encoded(restante_schema::Format::Avro)),
-    ("protobuf", Format::Encoded(restante_schema::Format::Protobuf)),
-    ("json-schema", Format::Encoded(restante_schema::Format::JsonSchema)),
+    ("avro", Format::Encoded(restante_formats::schema::Format::Avro)),
+    ("protobuf", Format::Encoded(restante_formats::schema::Format::Protobuf)),
+    ("json-schema", Format::Encoded(restante_formats::schema::Format::JsonSchema)),
 ];
 
 impl FromStr for Format {

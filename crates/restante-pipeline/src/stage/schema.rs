@@ -4,7 +4,7 @@ use std::path::Path;
 
 use jsonschema::Validator;
 use jsonschema::error::ValidationErrorKind;
-use restante_schema::json_schema::{check, in_words};
+use restante_formats::schema::json_schema::{check, in_words};
 use serde_json::Value;
 
 use super::object::Types;

@@ -5,8 +5,8 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
-use restante_broker::{Settings, bare_loop};
 use restante_kafka::{Consumer, HandlerError, Message, Order, Policy, handler, json};
+use restante_rdkafka::{Settings, bare_loop};
 use restante_testkit::{services, unique};
 use serde::{Deserialize, Serialize};
 use tokio::sync::Notify;

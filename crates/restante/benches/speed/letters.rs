@@ -3,8 +3,8 @@
 use std::cell::RefCell;
 use std::time::{Duration, Instant};
 
-use restante_broker::{Isolation, Read, Reader, Settings};
 use restante_kafka::Producer;
+use restante_rdkafka::{Isolation, Read, Reader, Settings};
 use restante_testkit::{Database, services};
 
 use crate::measure::{Run, java, self_timed, whole};

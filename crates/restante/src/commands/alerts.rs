@@ -1,8 +1,8 @@
 use anyhow::{Result, ensure};
 use clap::Subcommand;
+use restante_api::requests::{ListAlertRules, ListAlerts, ListDeliveries, TestChannels};
+use restante_engine::alerts::{Duty, Trial, Watch};
 use restante_ledger::alerts::{Alert, AlertStatus, Delivery, DeliveryStatus};
-use restante_office::alerts::{Duty, Trial, Watch};
-use restante_office::clerk::{ListAlertRules, ListAlerts, ListDeliveries, TestChannels};
 
 use crate::cli::Limit;
 use crate::context::Context;

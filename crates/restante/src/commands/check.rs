@@ -1,8 +1,8 @@
 use anyhow::{Result, ensure};
+use restante_api::requests::Check;
+use restante_engine::Office;
+use restante_engine::check::{self, Finding, Level};
 use restante_ledger::{Ledger, Open};
-use restante_office::Office;
-use restante_office::check::{self, Finding, Level};
-use restante_office::clerk::Check;
 
 use crate::context::Context;
 use crate::output::{self, words};

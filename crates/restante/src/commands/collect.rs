@@ -1,9 +1,9 @@
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use restante_engine::collect::{Collection, Mode};
+use restante_engine::{Office, Stop};
 use restante_ledger::Open;
-use restante_office::collect::{Collection, Mode};
-use restante_office::{Office, Stop};
 use serde_json::json;
 
 use crate::context::{Context, stop_on_signal};

@@ -1,6 +1,6 @@
 use anyhow::{Result, anyhow};
 use clap::Args;
-use restante_telemetry::{Event, Reading, Settings};
+use restante_pipeline::telemetry::{Event, Reading, Settings};
 
 use crate::Usage;
 use crate::context::Context;

@@ -4,10 +4,10 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context as _, Result, bail, ensure};
 use indicatif::ProgressBar;
+use restante_api::requests::{JobDetail, PauseReplay, ShowReplay};
+use restante_engine::replay::Plan;
+use restante_engine::{Office, Stop};
 use restante_ledger::{Job, JobStatus, Lease};
-use restante_office::clerk::{JobDetail, PauseReplay, ShowReplay};
-use restante_office::replay::Plan;
-use restante_office::{Office, Stop};
 
 use super::replays::failures;
 use crate::context::Context;

@@ -1,6 +1,6 @@
 use anyhow::Result;
+use restante_api::requests::{CountBy, CountLetters, ListAudit, ListCauses, ListLetters};
 use restante_ledger::{Audit, Cause};
-use restante_office::clerk::{CountBy, CountLetters, ListAudit, ListCauses, ListLetters};
 use serde_json::{Value, json};
 
 use crate::context::Context;

@@ -19,7 +19,7 @@ use std::io::Write;
 
 use anyhow::Result;
 use clap::CommandFactory;
-use restante_office::replay::fix;
+use restante_engine::replay::fix;
 
 use crate::cli::{Cli, Command};
 use crate::context::Context;

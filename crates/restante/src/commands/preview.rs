@@ -1,7 +1,7 @@
 //! A replay's preview, in words.
 
 use anyhow::Result;
-use restante_office::replay::{Change, Preview};
+use restante_engine::replay::{Change, Preview};
 
 use super::show::section;
 use crate::output::words::Line;

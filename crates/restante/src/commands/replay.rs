@@ -1,13 +1,13 @@
 use std::process::Command;
 
 use anyhow::{Context as _, Result, bail, ensure};
-use restante_core::State;
-use restante_ledger::Job;
-use restante_office::clerk::{
+use restante_api::requests::{
     CountBy, ExactLetter, ListLetters, Order, PreviewReplay, Previewed, StartReplay, refuse_empty,
 };
-use restante_office::replay::fix::without_added_newline;
-use restante_office::settings;
+use restante_core::State;
+use restante_engine::replay::fix::without_added_newline;
+use restante_engine::settings;
+use restante_ledger::Job;
 use restante_pipeline::Sink;
 
 use super::{driving, preview};

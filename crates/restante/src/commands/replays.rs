@@ -1,9 +1,9 @@
 use anyhow::{Context as _, Result, bail};
-use restante_ledger::{Job, JobStatus};
-use restante_office::clerk::{
+use restante_api::requests::{
     CancelReplay, JobDetail, ListReplays, PauseReplay, ResumeReplay, ShowReplay, Unsent,
 };
-use restante_office::replay::Plan;
+use restante_engine::replay::Plan;
+use restante_ledger::{Job, JobStatus};
 
 use super::driving;
 use super::show::{fact, section};

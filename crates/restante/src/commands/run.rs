@@ -3,7 +3,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context as _, Result, ensure};
 use restante_core::{FileOrigin, Origin};
-use restante_office::Stop;
+use restante_engine::Stop;
 use restante_pipeline::{Cause, Extent, Pipeline, Place, Sink, Source, Summary};
 
 use crate::context::{Context, stop_on_signal};

@@ -2,9 +2,9 @@ use std::net::SocketAddr;
 use std::sync::{Arc, OnceLock};
 
 use anyhow::{Context as _, Result};
-use restante_office::Stop;
-use restante_web::Server;
-use restante_web::settings::Settings;
+use restante_api::web::Server;
+use restante_api::web::settings::Settings;
+use restante_engine::Stop;
 
 use super::collect::open;
 use crate::Usage;

@@ -1,8 +1,8 @@
 use std::io::{self, IsTerminal, Write};
 
 use anyhow::{Context as _, Result};
+use restante_api::requests::{ExactLetter, Family};
 use restante_core::{Header, Letter};
-use restante_office::clerk::{ExactLetter, Family};
 
 use crate::context::Context;
 use crate::output::{self, clean_line, words};

@@ -5,12 +5,12 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result, bail, ensure};
 use clap::{Args, Subcommand};
-use restante_core::State;
-use restante_ledger::Location;
-use restante_office::clerk::{
+use restante_api::requests::{
     self, MirrorState, PreviewPurge, RebuildMirror, ShowMirror, StopMirror, refuse_empty,
 };
-use restante_office::storage::Expiry;
+use restante_core::State;
+use restante_engine::storage::Expiry;
+use restante_ledger::Location;
 use serde_json::json;
 
 use crate::Usage;
@@ -97,7 +97,7 @@ fn purge(context: &Context, Purge { terms, reason, skip_archives, yes }: Purge) 
         }
         selection = Some(preview.selection);
     }
-    let purged = context.ask(clerk::Purge { q, reason, skip_archives, selection })?;
+    let purged = context.ask(requests::Purge { q, reason, skip_archives, selection })?;
     context.report(json!(purged), format_args!("Erased {}.", both(purged.letters, purged.archived)))?;
     ensure!(purged.unfinished.is_empty(), "{}", purged.unfinished.join("; "));
     Ok(())

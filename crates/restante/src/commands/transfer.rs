@@ -3,9 +3,9 @@ use std::io::{self, BufRead, Read};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result, ensure};
+use restante_adapters::{LETTERS_ENDING, Store, lines};
+use restante_api::requests::{BadLine, Export, Format, Import};
 use restante_ledger::{Open, Stored};
-use restante_office::clerk::{BadLine, Export, Format, Import};
-use restante_remote::{LETTERS_ENDING, Store, lines};
 use serde_json::json;
 
 use crate::Usage;
@@ -18,7 +18,7 @@ pub(super) fn export(context: &Context, query: &str, csv: bool) -> Result<()> {
         Some(server) => server.export(&request, io::stdout().lock()),
         None => context.clerk()?.export(&request, io::stdout().lock()).map_err(|error| match error {
             // So that a closed pipe is known as one.
-            restante_office::Error::Io(error) => error.into(),
+            restante_engine::Error::Io(error) => error.into(),
             other => other.into(),
         }),
     }

@@ -1,9 +1,9 @@
 use anyhow::Result;
-use restante_core::State;
-use restante_office::clerk::{
+use restante_api::requests::{
     Discard, MuteCause, NoteCause, PreviewDiscard, Reclassify, ResolveCause, Restore, refuse_empty,
 };
-use restante_office::settings::Wait;
+use restante_core::State;
+use restante_engine::settings::Wait;
 use serde_json::json;
 
 use super::look::print_causes;

@@ -3,9 +3,9 @@
 use std::net::{Ipv4Addr, SocketAddr};
 
 use anyhow::{Context as _, Result};
-use restante_office::alerts::{Duty, Watch};
-use restante_office::{Clusters, Settings, Stop, meters};
-use restante_web::MetricsServer;
+use restante_api::web::MetricsServer;
+use restante_engine::alerts::{Duty, Watch};
+use restante_engine::{Clusters, Settings, Stop, meters};
 
 use crate::context::Context;
 use crate::pipelines::Pipelines;

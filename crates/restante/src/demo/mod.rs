@@ -10,8 +10,8 @@ use std::process::Command;
 use std::time::Duration;
 
 use anyhow::{Context as _, Result, ensure};
-use restante_broker::{Cluster, Embedded, Settings};
-use restante_office::Stop;
+use restante_engine::Stop;
+use restante_rdkafka::{Cluster, Embedded, Settings};
 use shop::Shop;
 
 use crate::cli::Common;

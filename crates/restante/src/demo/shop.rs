@@ -5,9 +5,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
-use restante_broker::{Cluster, Settings, Topic};
+use restante_engine::Stop;
 use restante_kafka::{Classify, Consumer, HandlerError, Message, Producer, Record, handler};
-use restante_office::Stop;
+use restante_rdkafka::{Cluster, Settings, Topic};
 use serde::Deserialize;
 use serde_json::json;
 use tokio::runtime::Runtime;

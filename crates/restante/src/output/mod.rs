@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
-pub(crate) use restante_office::words::{self, clean, clean_line};
+pub(crate) use restante_api::words::{self, clean, clean_line};
 use serde::Serialize;
 
 static STDOUT_IS_TAKEN: AtomicBool = AtomicBool::new(false);

@@ -1,6 +1,6 @@
 //! What `check` says of the configured pipelines.
 
-use restante_office::check::{Finding, Level};
+use restante_engine::check::{Finding, Level};
 use restante_pipeline::Pipeline;
 use tokio::runtime::Runtime;
 

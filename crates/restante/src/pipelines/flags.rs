@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use restante_inspect::Selector;
+use restante_formats::Selector;
 use restante_pipeline::{
     ByteSize, Encoding, Format, Order, Place, Separator, Settings, Source, Verdict, Wait,
 };

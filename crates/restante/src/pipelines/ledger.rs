@@ -5,8 +5,8 @@ use std::sync::{Arc, OnceLock};
 
 use anyhow::Result;
 use restante_core::{Letter, LetterSink, Refusal};
+use restante_engine::{Clusters, Office};
 use restante_ledger::{Ledger, Location, Open};
-use restante_office::{Clusters, Office};
 use restante_pipeline::Home;
 
 use crate::config::Config;
@@ -17,7 +17,7 @@ pub(crate) struct LedgerPlace(Arc<Shared>);
 
 struct Shared {
     location: Location,
-    settings: restante_office::Settings,
+    settings: restante_engine::Settings,
     office: OnceLock<Office>,
 }
 

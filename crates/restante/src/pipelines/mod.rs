@@ -13,7 +13,7 @@ pub(crate) use flags::{Handling, Run};
 use ledger::LedgerPlace;
 pub(crate) use replay::{Target, for_replays};
 use restante_core::Trouble;
-use restante_office::Stop;
+use restante_engine::Stop;
 use restante_pipeline::{Extent, Home, Pipeline, Place, Settings, Sink};
 use tokio::runtime::Runtime;
 

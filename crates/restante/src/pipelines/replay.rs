@@ -5,18 +5,18 @@ use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
 
+use restante_adapters::Schemas;
 use restante_core::{Letter, Origin, Record};
-use restante_inspect::mask::Masks;
-use restante_office::replay::{self, Plan};
-use restante_office::{Error, Office, Result};
+use restante_engine::replay::{self, Plan};
+use restante_engine::{Error, Office, Result};
+use restante_formats::mask::Masks;
 use restante_pipeline::{Passage, Pipeline, Settings, Sink};
-use restante_schema::Schemas;
 
 use super::Handling;
 use crate::config::Config;
 use crate::{Usage, output};
 
-type Clusters = BTreeMap<String, restante_broker::Settings>;
+type Clusters = BTreeMap<String, restante_rdkafka::Settings>;
 
 struct Described {
     name: String,
@@ -60,7 +60,7 @@ impl Target {
             (None, _, false) => return Ok(Plan { through: self.name, ..plan }),
             (Some(Sink::Kafka(topic)), None, false) => {
                 return Ok(Plan {
-                    to: Some(restante_office::settings::Sink { topic: topic.clone() }),
+                    to: Some(restante_engine::settings::Sink { topic: topic.clone() }),
                     ..plan
                 });
             }

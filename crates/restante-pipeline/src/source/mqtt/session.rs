@@ -7,7 +7,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 use bytes::Bytes;
 use restante_core::source::{Entry, Feed, Lane, Source};
 use restante_core::{BoxError, Failure, Incomplete, MqttOrigin, Origin, Record, Timestamp, Trouble};
-use restante_inspect::mqtt;
+use restante_formats::mqtt;
 use rumqttc::{Packet, PubAck, Publish, QoS, SubAck, Subscribe, SubscribeFilter, SubscribeReasonCode};
 
 use super::Client;

@@ -2,8 +2,8 @@
 
 use std::sync::LazyLock;
 
-use restante_broker::{Cluster, Delivery, Isolation, Message, Outgoing, Reader, Settings, Topic, Writer};
 use restante_core::Record;
+use restante_rdkafka::{Cluster, Delivery, Isolation, Message, Outgoing, Reader, Settings, Topic, Writer};
 use restante_testkit::{services, unique, wait_until};
 use serde_json::Value;
 

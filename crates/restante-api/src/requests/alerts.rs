@@ -1,0 +1,134 @@
+//! Alerts, their rules and their deliveries. They are about the whole ledger, so a confined token sees none.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
+
+use jiff::Timestamp;
+use restante_ledger::alerts::{Alert, AlertStatus, Delivery};
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::{Clerk, Page, Request, Role, Route, page_size};
+use crate::words;
+use restante_engine::Result;
+use restante_engine::alerts::{RuleInForce, Trial};
+
+/// Lists the alerts that have not ended.
+#[derive(Default, Serialize, Deserialize, ToSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct ListAlerts {
+    /// Add those that ended in the last 7 days.
+    pub all: bool,
+}
+
+/// The alerts, and whether they can be relied on.
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct AlertList {
+    /// Firing ones first, and among those the most severe and the newest.
+    pub items: Vec<Alert>,
+    /// When an instance last checked the rules.
+    pub checked_at: Option<Timestamp>,
+    /// The kind of each channel, by name.
+    pub channels: BTreeMap<String, String>,
+    /// Why someone might not hear of an alert.
+    pub warnings: Vec<String>,
+}
+
+impl Request for ListAlerts {
+    type Reply = AlertList;
+    const ROUTE: Route = Route::get("/alerts", Role::Viewer);
+
+    fn answer(self, clerk: &Clerk<'_>) -> Result<AlertList> {
+        clerk.refuse_confined()?;
+        let (ledger, settings) = (&clerk.office.ledger, &clerk.office.settings.alerts);
+        let board = ledger.board()?;
+        let mut items = Vec::from_iter(board.alerts.into_values().map(|tracked| tracked.alert));
+        items.retain(|alert| self.all || alert.status != AlertStatus::Resolved);
+        items.sort_by_key(|alert| {
+            (alert.status, Reverse((alert.resolved_at, alert.severity, alert.started_at)))
+        });
+
+        let mut warnings = Vec::new();
+        if board.checked_at.is_none_or(|at| Timestamp::now().duration_since(at) > settings.longest_silence())
+        {
+            let when = board.checked_at.map(|at| format!("were last checked at {}", words::time(at)));
+            let when = when.unwrap_or_else(|| "have never been checked".into());
+            warnings
+                .push(format!("The rules {when}; `restante serve` or `restante alerts check` does that."));
+        }
+        let deliveries = ledger.deliveries(None, u64::MAX)?;
+        // An instance with another configuration may have some.
+        if settings.channels.is_empty() && deliveries.is_empty() {
+            warnings.push("No channel is configured, so nobody is told; add a [channel.NAME] table.".into());
+        }
+        let mut seen = BTreeSet::new();
+        for latest in
+            deliveries.iter().filter(|delivery| delivery.attempts > 0 && seen.insert(&delivery.channel))
+        {
+            let failing = |error| format!("The latest delivery to {} failed: {error}", latest.channel);
+            warnings.extend(latest.error.as_ref().map(failing));
+        }
+        let channels = settings.channels.iter().map(|(name, channel)| (name.clone(), channel.kind().into()));
+        Ok(AlertList { items, checked_at: board.checked_at, channels: channels.collect(), warnings })
+    }
+}
+
+/// Lists the notifications of the last 7 days and how their delivery went, the newest first.
+#[derive(Default, Serialize, Deserialize, ToSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct ListDeliveries {
+    pub cursor: Option<String>,
+    /// From 1 to 1,000; 50 by default.
+    pub limit: Option<usize>,
+}
+
+impl Request for ListDeliveries {
+    type Reply = Page<Delivery>;
+    const ROUTE: Route = Route::get("/alerts/deliveries", Role::Viewer);
+
+    fn answer(self, clerk: &Clerk<'_>) -> Result<Self::Reply> {
+        clerk.refuse_confined()?;
+        let limit = page_size(self.limit)?;
+        let deliveries = clerk.office.ledger.deliveries(self.cursor.as_deref(), limit as u64 + 1)?;
+        Ok(Page::of(deliveries, limit, |delivery| delivery.id.clone()))
+    }
+}
+
+/// Lists the alert rules in force, built-in ones too.
+#[derive(Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ListAlertRules {}
+
+impl Request for ListAlertRules {
+    type Reply = Page<RuleInForce>;
+    const ROUTE: Route = Route::get("/alerts/rules", Role::Viewer);
+
+    fn answer(self, clerk: &Clerk<'_>) -> Result<Self::Reply> {
+        clerk.refuse_confined()?;
+        let mut items = clerk.office.settings.alerts.in_force();
+        for rule in &mut items {
+            clerk.mask_text(&mut rule.name);
+            clerk.mask_text(&mut rule.query);
+        }
+        Ok(Page { items, next: None })
+    }
+}
+
+/// Sends a test message, and tells how each channel took it.
+#[derive(Default, Serialize, Deserialize, ToSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct TestChannels {
+    /// Only this one.
+    pub channel: Option<String>,
+}
+
+impl Request for TestChannels {
+    type Reply = Page<Trial>;
+    const ROUTE: Route = Route::post("/alerts/test", Role::Operator);
+    const IS_LONG: bool = true;
+
+    fn answer(self, clerk: &Clerk<'_>) -> Result<Self::Reply> {
+        clerk.refuse_confined()?;
+        Ok(Page { items: Trial::run(&clerk.office.settings, self.channel.as_deref())?, next: None })
+    }
+}

@@ -1,0 +1,64 @@
+//! Whatever could show masked text, or tell it bit by bit, is an admin's action and goes into the audit trail.
+
+use restante_formats::mask::{MASKED, Masks};
+use restante_ledger::{Action, Query};
+
+use super::{Clerk, Role};
+use restante_engine::{Error, Result};
+
+impl Clerk<'_> {
+    pub(crate) fn masks(&self) -> &Masks {
+        &self.office.settings.masks
+    }
+
+    /// Whether there may be text that the caller must not see.
+    pub(super) fn is_masked(&self) -> bool {
+        !self.masks().is_empty() && !self.caller.has(Role::Admin)
+    }
+
+    /// If the query tests text that masks may hide: the query less those tests.
+    pub(super) fn probes(&self, query: &Query) -> Option<Query> {
+        let masks = Some(self.masks()).filter(|masks| !masks.is_empty())?;
+        query.without_probes(|label, value| {
+            label.map_or(masks.hide_key(), |name| masks.hide_values_of(name)) || masks.text(value) != value
+        })
+    }
+
+    /// Whether a mask covers any of the query's letters. The answer must not depend on masked text, so the query's
+    /// own tests of such text are left out.
+    pub(super) fn masks_cover(&self, query: &Query) -> Result<bool> {
+        let broad = self.probes(query).unwrap_or_else(|| query.clone()).confined_to(self.scope()?);
+        let covered = self.masks().topics().iter().fold(broad, |query, topics| query.from_sources(topics));
+        Ok(!self.masks().is_empty() && self.office.ledger.oldest(&covered)?.is_some())
+    }
+
+    /// Lets `what` go ahead on the letters of this query, or refuses it.
+    pub(super) fn expose(&self, query: &Query, what: &'static str) -> Result<()> {
+        let key = (query.text().to_owned(), what);
+        if self.masks().is_empty() || self.exposed.borrow().contains(&key) {
+            return Ok(());
+        }
+        if !self.masks_cover(query)? {
+            return Ok(());
+        }
+        if !self.caller.has(Role::Admin) {
+            return Err(Error::Forbidden(format!(
+                "masks cover some of these letters, and {what} could expose what they hide; that needs the role admin"
+            )));
+        }
+        let action = Action::new(&self.caller.name, "expose", &self.masks().text(query.text())).because(what);
+        self.office.ledger.record(&action, None)?;
+        self.exposed.borrow_mut().insert(key);
+        Ok(())
+    }
+
+    /// A query that someone else typed, which may hold the very text that they looked for.
+    pub(super) fn mask_query(&self, text: &str) -> String {
+        let probes = || Query::parse(text).is_ok_and(|query| self.probes(&query).is_some());
+        if self.is_masked() && probes() { MASKED.into() } else { self.masks().text(text).into() }
+    }
+
+    pub(super) fn mask_text(&self, text: &mut String) {
+        *text = self.masks().text(text).into();
+    }
+}

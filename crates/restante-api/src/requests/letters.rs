@@ -1,0 +1,164 @@
+use std::collections::VecDeque;
+
+use restante_core::{Letter, LetterId};
+use restante_ledger::{Audit, Query};
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::{Clerk, Page, Request, Role, Route, not_found, page_size};
+use crate::words;
+use restante_engine::Result;
+
+/// Bounds the walk, since imported letters can name any parent.
+const GENERATIONS: usize = 50;
+
+impl Clerk<'_> {
+    fn find(&self, id: LetterId) -> Result<Option<Letter>> {
+        Ok(self.office.ledger.page(&self.scope()?.with_ids(vec![id]), None, 1)?.0.pop())
+    }
+
+    /// The letter with nothing masked.
+    fn letter(&self, id: &str) -> Result<Letter> {
+        let wanted = LetterId::from_text(id.trim_start_matches("id:"));
+        if let Some(letter) = self.find(wanted)? {
+            return Ok(letter);
+        }
+        Err(not_found(match self.office.ledger.deletion_of(wanted)?.filter(|_| self.only_own().is_none()) {
+            Some(Audit { at, action, .. }) => {
+                let why =
+                    action.detail.map(|why| format!(": {}", self.masks().text(&why))).unwrap_or_default();
+                format!("letter `{id}` was deleted by {} at {}{why}", action.actor, words::time(at))
+            }
+            None => format!("there is no letter `{id}`; `restante letters` lists them"),
+        }))
+    }
+
+    fn masked(&self, mut letter: Letter) -> Letter {
+        if self.is_masked() && self.masks().cover(&letter) {
+            // These quote a replay's fix, and what that fix said of the record.
+            let quoting = |action: &str| ["claimed", "not sent"].contains(&action);
+            letter
+                .history
+                .iter_mut()
+                .filter(|event| quoting(&event.action))
+                .for_each(|event| event.detail = None);
+        }
+        self.masks().letter(&mut letter);
+        letter
+    }
+}
+
+/// Lists letters, the latest failure first, without their history and their dialect's headers.
+#[derive(Default, Serialize, Deserialize, ToSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct ListLetters {
+    /// A query.
+    pub q: String,
+    pub cursor: Option<String>,
+    /// From 1 to 1,000; 50 by default. Large letters make a page shorter.
+    pub limit: Option<usize>,
+}
+
+impl Request for ListLetters {
+    type Reply = Page<Letter>;
+    const ROUTE: Route = Route::get("/letters", Role::Viewer);
+
+    fn answer(self, clerk: &Clerk<'_>) -> Result<Self::Reply> {
+        let (after, limit) = (self.cursor.as_deref().map(str::parse).transpose()?, page_size(self.limit)?);
+        let (letters, next) = clerk.office.ledger.page(&clerk.select(&self.q)?, after, limit)?;
+        let items = letters.into_iter().map(|letter| brief(clerk.masked(letter))).collect();
+        Ok(Page { items, next: next.map(|cursor| cursor.to_string()) })
+    }
+}
+
+fn brief(mut letter: Letter) -> Letter {
+    letter.history.clear();
+    if let Some(found) = &mut letter.found_at {
+        (found.headers, found.record_headers_at, found.key, found.value) = Default::default();
+    }
+    letter
+}
+
+/// Shows one letter, with its history.
+#[derive(Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ShowLetter {
+    pub id: String,
+}
+
+impl Request for ShowLetter {
+    type Reply = Letter;
+    const ROUTE: Route = Route::get("/letters/{id}", Role::Viewer);
+
+    fn answer(self, clerk: &Clerk<'_>) -> Result<Letter> {
+        Ok(clerk.masked(clerk.letter(&self.id)?))
+    }
+}
+
+/// Shows one letter with nothing masked. If a mask covers it, this is an audited admin action.
+#[derive(Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ExactLetter {
+    pub id: String,
+}
+
+impl Request for ExactLetter {
+    type Reply = Letter;
+    const ROUTE: Route = Route::get("/letters/{id}/exact", Role::Viewer);
+
+    fn answer(self, clerk: &Clerk<'_>) -> Result<Letter> {
+        let letter = clerk.letter(&self.id)?;
+        clerk.expose(
+            &Query::parse(&format!("id:{}", letter.id.unwrap_or_else(|| letter.identity())))?,
+            "a download",
+        )?;
+        Ok(letter)
+    }
+}
+
+/// Lists the letters of one record, oldest first: those that this one bounced from, itself, and its bounces.
+#[derive(Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Family {
+    pub id: String,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct Generations {
+    /// The letter that was asked for.
+    pub id: Option<LetterId>,
+    pub letters: Vec<Letter>,
+}
+
+impl Generations {
+    pub fn letter(&self) -> Option<&Letter> {
+        self.letters.iter().find(|letter| letter.id == self.id)
+    }
+}
+
+impl Request for Family {
+    type Reply = Generations;
+    const ROUTE: Route = Route::get("/letters/{id}/family", Role::Viewer);
+
+    fn answer(self, clerk: &Clerk<'_>) -> Result<Self::Reply> {
+        let mut letters = VecDeque::from([clerk.letter(&self.id)?]);
+        let id = letters.front().and_then(|letter| letter.id);
+        let find = |id: Option<LetterId>, known: &VecDeque<Letter>| {
+            let new = id.filter(|id| known.iter().all(|letter| letter.id != Some(*id)));
+            new.map(|id| clerk.find(id)).transpose().map(Option::flatten)
+        };
+        for _ in 0..GENERATIONS {
+            let before = letters.len();
+            if let Some(parent) = find(letters.front().and_then(|first| first.parent), &letters)? {
+                letters.push_front(parent);
+            }
+            let last = letters.back().and_then(|last| last.id);
+            let child = last.map(|id| clerk.office.ledger.child(id)).transpose()?.flatten();
+            letters.extend(find(child, &letters)?);
+            if letters.len() == before {
+                break;
+            }
+        }
+        Ok(Generations { id, letters: letters.into_iter().map(|letter| clerk.masked(letter)).collect() })
+    }
+}

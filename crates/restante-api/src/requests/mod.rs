@@ -1,0 +1,135 @@
+//! The counter of the office. Commands, the API and pages ask the same requests of a [`Clerk`], who knows who is
+//! asking: roles, confinement and masks are applied here and nowhere else.
+
+mod alerts;
+mod caller;
+mod causes;
+mod export;
+mod exposure;
+mod letters;
+mod numbers;
+mod page;
+mod post;
+mod replays;
+mod selection;
+mod start;
+mod status;
+mod storage;
+mod triage;
+
+use std::cell::RefCell;
+use std::collections::HashSet;
+use std::time::Duration;
+
+pub use alerts::{AlertList, ListAlertRules, ListAlerts, ListDeliveries, TestChannels};
+pub use caller::{Caller, Role};
+pub use causes::{CauseDetail, ListCauses, MuteCause, NoteCause, ResolveCause, ShowCause};
+pub use export::{Export, Format};
+use jiff::Timestamp;
+pub use letters::{ExactLetter, Family, Generations, ListLetters, ShowLetter};
+pub use numbers::{Backlog, CountBy, CountLetters, GetBacklog, GetFacets, GetSeries, Total};
+pub use page::{MAX_PAGE, Page};
+pub(crate) use page::{page_size, read_cursor};
+pub use post::{BadLine, Import, Imported, MAX_POSTED, POST_LETTERS};
+pub use replays::{CancelReplay, JobDetail, ListReplays, PauseReplay, ResumeReplay, ShowReplay, Unsent};
+use restante_ledger::{Query, reading_within};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+pub use start::{Order, PreviewReplay, Previewed, StartReplay};
+pub use status::{Check, ListAudit, ListSources, PipelineState, Source, Sources, WhoAmI};
+pub use storage::{
+    MirrorState, PreviewPurge, Purge, PurgePreview, Purged, RebuildMirror, ShowMirror, StopMirror,
+};
+pub use triage::{Changed, Discard, DiscardPreview, PreviewDiscard, Reclassify, Restore, refuse_empty};
+use utoipa::ToSchema;
+
+use restante_engine::{Error, Office, Result};
+
+/// A long request may read this many times as long as others.
+const LONG: u32 = 30;
+
+/// Something that a [`Clerk`] can be asked. Its doc comment describes it in the API.
+pub trait Request: Serialize + DeserializeOwned + ToSchema + Send + 'static {
+    type Reply: Serialize + DeserializeOwned + ToSchema + Send + 'static;
+    const ROUTE: Route;
+    /// Whether its work grows with the number of letters that it selects.
+    const IS_LONG: bool = false;
+
+    /// Only [`Clerk::ask`] checks the role; call that.
+    fn answer(self, clerk: &Clerk<'_>) -> Result<Self::Reply>;
+}
+
+/// A request's place under `/api/v1`, where `{id}` stands for its field of that name, and who may ask it.
+#[derive(Clone, Copy, Debug)]
+pub struct Route {
+    pub is_post: bool,
+    pub path: &'static str,
+    pub role: Role,
+}
+
+impl Route {
+    pub const fn get(path: &'static str, role: Role) -> Self {
+        Self { is_post: false, path, role }
+    }
+
+    pub const fn post(path: &'static str, role: Role) -> Self {
+        Self { is_post: true, path, role }
+    }
+}
+
+pub struct Clerk<'a> {
+    pub office: &'a Office,
+    pub caller: Caller,
+    /// How long one request may read.
+    patience: Option<Duration>,
+    /// What is in the audit trail already, since one page asks several requests with one query.
+    exposed: RefCell<HashSet<(String, &'static str)>>,
+}
+
+impl<'a> Clerk<'a> {
+    pub fn new(office: &'a Office, caller: Caller, patience: Option<Duration>) -> Self {
+        Self { office, caller, patience, exposed: RefCell::default() }
+    }
+
+    pub fn ask<R: Request>(&self, request: R) -> Result<R::Reply> {
+        self.caller.require(R::ROUTE.role)?;
+        let patience = self.patience.map(|usual| usual.saturating_mul(if R::IS_LONG { LONG } else { 1 }));
+        reading_within(patience, || request.answer(self))
+    }
+
+    /// All that the caller may see.
+    pub(crate) fn scope(&self) -> Result<Query> {
+        Ok(Query::parse(self.caller.query.as_deref().unwrap_or_default())?)
+    }
+
+    /// The caller's name, if what others did is none of their business.
+    fn only_own(&self) -> Option<&str> {
+        self.caller.query.as_ref().map(|_| self.caller.name.as_str())
+    }
+
+    pub(crate) fn refuse_confined(&self) -> Result<()> {
+        let refusal = "this concerns the whole ledger, and the token is confined to a query";
+        self.caller.query.as_ref().map_or(Ok(()), |_| Err(Error::Forbidden(refusal.into())))
+    }
+
+    /// The letters that match, of those that the caller may see.
+    pub fn select(&self, text: &str) -> Result<Query> {
+        self.select_at(text, Timestamp::now())
+    }
+
+    fn select_at(&self, text: &str, now: Timestamp) -> Result<Query> {
+        let query = Query::parse_at(text, now)?;
+        if self.probes(&query).is_some() {
+            self.expose(&query, "text search")?;
+        }
+        Ok(query.confined_to(self.scope()?))
+    }
+}
+
+fn not_found(what: String) -> Error {
+    restante_ledger::Error::NotFound(what).into()
+}
+
+fn refused(why: String) -> Error {
+    restante_ledger::Error::Refused(why).into()
+}

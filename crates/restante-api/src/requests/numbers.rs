@@ -1,0 +1,160 @@
+use std::time::Duration;
+
+use jiff::{SignedDuration, Timestamp};
+use restante_core::State;
+use restante_ledger::{Count, Facets, Query, Series};
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::{Clerk, Page, Request, Role, Route};
+use restante_engine::Result;
+use restante_engine::settings::Wait;
+
+/// Counts letters.
+#[derive(Default, Serialize, Deserialize, ToSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct CountLetters {
+    /// A query.
+    pub q: String,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct Total {
+    pub count: u64,
+}
+
+impl Request for CountLetters {
+    type Reply = Total;
+    const ROUTE: Route = Route::get("/count", Role::Viewer);
+
+    fn answer(self, clerk: &Clerk<'_>) -> Result<Total> {
+        Ok(Total { count: clerk.office.ledger.count(&clerk.select(&self.q)?)? })
+    }
+}
+
+/// Counts each value of a field or label, the most frequent first.
+#[derive(Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct CountBy {
+    /// A query.
+    #[serde(default)]
+    pub q: String,
+    /// A field or label.
+    pub by: String,
+    /// Only this many values.
+    pub limit: Option<u64>,
+}
+
+impl Request for CountBy {
+    type Reply = Page<Count>;
+    const ROUTE: Route = Route::get("/counts", Role::Viewer);
+
+    fn answer(self, clerk: &Clerk<'_>) -> Result<Self::Reply> {
+        let (query, label) = (clerk.select(&self.q)?, Query::label_named(&self.by));
+        // A key can repeat what a mask hides in the value.
+        let is_hidden = label.as_ref().map_or(self.by == "key", |name| clerk.masks().hide_values_of(name));
+        if is_hidden {
+            clerk.expose(&query, "counting by this field")?;
+        }
+        let mut items = clerk.office.ledger.count_by(&query, &self.by, self.limit)?;
+        if let Some(name) = label.filter(|_| !is_hidden) {
+            mask_values(clerk, &name, &mut items);
+        }
+        Ok(Page { items, next: None })
+    }
+}
+
+fn mask_values(clerk: &Clerk<'_>, label: &str, counts: &mut [Count]) {
+    for count in counts {
+        if let serde_json::Value::String(value) = &mut count.value {
+            *value = clerk.masks().label(label, value).into();
+        }
+    }
+}
+
+/// Tells what the matching letters have in common.
+#[derive(Default, Serialize, Deserialize, ToSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct GetFacets {
+    /// A query.
+    pub q: String,
+}
+
+impl Request for GetFacets {
+    type Reply = Facets;
+    const ROUTE: Route = Route::get("/facets", Role::Viewer);
+
+    fn answer(self, clerk: &Clerk<'_>) -> Result<Facets> {
+        let query = clerk.select(&self.q)?;
+        let (mut facets, is_covered) = (clerk.office.ledger.facets(&query)?, clerk.masks_cover(&query)?);
+        facets.facets.retain_mut(|facet| {
+            let Some(name) = Query::label_named(&facet.field) else { return true };
+            mask_values(clerk, &name, &mut facet.values);
+            !(clerk.masks().hide_label(&name) || is_covered && clerk.masks().hide_values_of(&name))
+        });
+        Ok(facets)
+    }
+}
+
+/// Counts failures over time, in at most 72 steps.
+#[derive(Default, Serialize, Deserialize, ToSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct GetSeries {
+    /// A query.
+    pub q: String,
+    /// How far back, such as `1h` or `7d`; 24 hours by default.
+    #[schema(value_type = Option<String>)]
+    pub span: Option<Wait>,
+}
+
+impl Request for GetSeries {
+    type Reply = Series;
+    const ROUTE: Route = Route::get("/series", Role::Viewer);
+
+    fn answer(self, clerk: &Clerk<'_>) -> Result<Series> {
+        let span = self.span.map_or(Duration::from_hours(24), |span| span.0);
+        Ok(clerk.office.ledger.series(&clerk.select(&self.q)?, span)?)
+    }
+}
+
+/// Tells how many letters wait, since when, and how fast they arrive.
+#[derive(Default, Serialize, Deserialize, ToSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct GetBacklog {
+    /// A query.
+    pub q: String,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct Backlog {
+    pub open: u64,
+    pub parked: u64,
+    pub recovered: u64,
+    /// In every state.
+    pub total: u64,
+    /// Letters that failed in the last hour.
+    pub last_hour: u64,
+    /// When the oldest open letter failed.
+    pub oldest_open: Option<Timestamp>,
+}
+
+impl Request for GetBacklog {
+    type Reply = Backlog;
+    const ROUTE: Route = Route::get("/backlog", Role::Viewer);
+
+    fn answer(self, clerk: &Clerk<'_>) -> Result<Backlog> {
+        let (ledger, query) = (&clerk.office.ledger, clerk.select(&self.q)?);
+        let states = ledger.count_by(&query, "state", None)?;
+        let of =
+            |state: State| states.iter().find(|row| row.value == state.as_str()).map_or(0, |row| row.count);
+        let an_hour_ago = Timestamp::now() - SignedDuration::from_hours(1);
+        Ok(Backlog {
+            open: of(State::Open),
+            parked: of(State::Parked),
+            recovered: of(State::Recovered),
+            total: states.iter().map(|row| row.count).sum(),
+            last_hour: ledger.count(&query.clone().failed_since(an_hour_ago))?,
+            oldest_open: ledger.oldest(&query.in_state(State::Open))?,
+        })
+    }
+}

@@ -1,0 +1,128 @@
+//! Handing letters in.
+
+use std::io::BufRead;
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use restante_core::{Event, Letter, LetterId, Origin, State};
+use restante_ledger::{Packer, Stored};
+use serde::de::IgnoredAny;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use utoipa::ToSchema;
+
+use super::{Clerk, Role, Route};
+use crate::words;
+use restante_engine::import::BYTE_ORDER_MARK;
+use restante_engine::replay::POSTED;
+use restante_engine::{Error, Result};
+
+/// The most letters in one post.
+pub const MAX_POSTED: usize = 50_000;
+pub const POST_LETTERS: Route = Route::post("/letters", Role::Intake);
+const BAD_LINES_SHOWN: usize = 20;
+
+/// Stores the letters of an export, with their states and histories. Lines that are not letters are named, and
+/// the others are stored all the same.
+#[derive(Default, Serialize, Deserialize, ToSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Import {
+    /// What the audit trail calls the file.
+    pub name: String,
+}
+
+impl Import {
+    pub const ROUTE: Route = Route::post("/import", Role::Admin);
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct Imported {
+    #[serde(flatten)]
+    pub stored: Stored,
+    /// How many lines are not letters.
+    pub refused: u64,
+    /// The first 20 of them.
+    pub bad_lines: Vec<BadLine>,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct BadLine {
+    pub line: u64,
+    pub reason: String,
+}
+
+impl Clerk<'_> {
+    /// Stores one letter, or JSON Lines of them, all or none.
+    pub fn post(&self, body: &[u8]) -> Result<Stored> {
+        self.caller.require(POST_LETTERS.role)?;
+        let body = body.strip_prefix(BYTE_ORDER_MARK).unwrap_or(body);
+        if !body.trim_ascii_start().starts_with(b"{") {
+            return Err(Error::Usage(
+                "the body must be one letter as a JSON object, or JSON Lines of them".into(),
+            ));
+        }
+        // Counting is cheap, so too many are refused before any is packed.
+        let values = serde_json::Deserializer::from_slice(body).into_iter::<IgnoredAny>();
+        if values.map_while(Result::ok).nth(MAX_POSTED).is_some() {
+            return Err(Error::Usage(format!("one request can hold at most {MAX_POSTED} letters")));
+        }
+        let (mut packer, mut entries, clusters) =
+            (Packer::default(), Vec::new(), self.office.ledger.clusters()?);
+        let posted = self.only_own().filter(|_| self.caller.has(Role::Operator)).map(|name| {
+            let mut event = Event::new(self.office.clock.now(), POSTED);
+            event.actor = Some(name.into());
+            event
+        });
+        for letter in serde_json::Deserializer::from_slice(body).into_iter::<Letter>() {
+            let refusal = |error: serde_json::Error| {
+                let reason = words::cut(&error.to_string(), 300);
+                Error::Usage(format!(
+                    "nothing was stored, since letter {} cannot be read: {reason}",
+                    entries.len() + 1
+                ))
+            };
+            let mut letter = letter.map_err(refusal)?;
+            // What was done with a letter is for this ledger to say, not for the service that failed.
+            (letter.state, letter.cause, letter.parent, letter.stored_at) = (State::Open, None, None, None);
+            (letter.replays, letter.repeats, letter.history) = (0, 0, Vec::new());
+            letter.history.extend(posted.clone());
+            identify(&mut letter, &clusters);
+            entries.push(self.office.admit(&mut packer, letter)?);
+        }
+        self.office.ledger.store_within(&entries, &self.scope()?).map_err(|error| match error {
+            restante_ledger::Error::Refused(why) => Error::Forbidden(format!("nothing was stored: {why}")),
+            other => other.into(),
+        })
+    }
+
+    pub fn import(&self, Import { name }: &Import, input: impl BufRead) -> Result<Imported> {
+        self.caller.require(Import::ROUTE.role)?;
+        self.refuse_confined()?;
+        let (mut refused, mut bad_lines) = (0, Vec::new());
+        let stored = self.office.import(input, name, &self.caller.name, |line, reason| {
+            refused += 1;
+            if bad_lines.len() < BAD_LINES_SHOWN {
+                bad_lines.push(BadLine { line, reason: words::cut(&reason, 200) });
+            }
+        })?;
+        Ok(Imported { stored, refused, bad_lines })
+    }
+}
+
+/// Makes a sender's letter one with the same failure from the collector, and not one with another failure.
+fn identify(letter: &mut Letter, clusters: &[(String, String)]) {
+    if let Some(Origin::Kafka(origin)) = &mut letter.origin {
+        let is_meant = |(_, name): &&(String, String)| origin.cluster.as_ref().is_none_or(|own| own == name);
+        if let [(id, _)] = Vec::from_iter(clusters.iter().filter(is_meant))[..] {
+            origin.cluster = Some(id.clone());
+        }
+    }
+    // Senders reuse an id, such as an order's. It is stored, so what this computes must not change.
+    if let Some(id) = letter.id.filter(|_| letter.incomplete.is_none()) {
+        let [key, value] = [&letter.record.key, &letter.record.value]
+            .map(|bytes| bytes.as_ref().map(|bytes| STANDARD.encode(bytes)));
+        letter.id = Some(LetterId::from_text(
+            &json!([id, letter.consumer, letter.processor.name, key, value]).to_string(),
+        ));
+    }
+}

@@ -1,0 +1,186 @@
+//! The state of the office itself.
+
+use restante_core::{Health, State};
+use restante_ledger::{Audit, Count, Followed, Query};
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::{Caller, Clerk, Page, Request, Role, Route, page_size, read_cursor};
+use restante_engine::check::{self, Finding};
+use restante_engine::{Error, Office, Result};
+
+/// Tells whose token this is.
+#[derive(Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct WhoAmI {}
+
+impl Request for WhoAmI {
+    type Reply = Caller;
+    const ROUTE: Route = Route::get("/me", Role::Viewer);
+
+    fn answer(self, clerk: &Clerk<'_>) -> Result<Caller> {
+        Ok(clerk.caller.clone())
+    }
+}
+
+/// Lists changes, the newest first. A confined token sees only its own.
+#[derive(Default, Serialize, Deserialize, ToSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct ListAudit {
+    pub cursor: Option<String>,
+    /// From 1 to 1,000; 50 by default.
+    pub limit: Option<usize>,
+}
+
+impl Request for ListAudit {
+    type Reply = Page<Audit>;
+    const ROUTE: Route = Route::get("/audit", Role::Viewer);
+
+    fn answer(self, clerk: &Clerk<'_>) -> Result<Self::Reply> {
+        let (before, limit) = (read_cursor(self.cursor.as_deref())?, page_size(self.limit)?);
+        let mut entries = clerk.office.ledger.audit(clerk.only_own(), before, limit as u64 + 1)?;
+        for action in entries.iter_mut().map(|entry| &mut entry.action) {
+            if ["discard", "restore", "park", "reclassify", "expose", "purge"]
+                .contains(&action.action.as_str())
+            {
+                action.subject = clerk.mask_query(&action.subject);
+            }
+            // It quotes the query and the fix, which the replay itself shows masked.
+            action.detail.take_if(|_| action.action == "replay" && clerk.is_masked());
+            action.detail.iter_mut().for_each(|detail| clerk.mask_text(detail));
+        }
+        Ok(Page::of(entries, limit, |entry| entry.id.to_string()))
+    }
+}
+
+/// Tests the server's connections, and warns of risky dead-letter topics.
+#[derive(Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Check {}
+
+impl Request for Check {
+    type Reply = Page<Finding>;
+    const ROUTE: Route = Route::get("/check", Role::Admin);
+    const IS_LONG: bool = true;
+
+    fn answer(self, clerk: &Clerk<'_>) -> Result<Self::Reply> {
+        clerk.refuse_confined()?;
+        let Office { settings, clusters, .. } = clerk.office;
+        let findings = [
+            check::ledger(clerk.office)?,
+            check::rules(settings),
+            vec![check::channels(settings)],
+            check::clusters(clusters, settings),
+            check::registries(settings),
+        ];
+        Ok(Page { items: findings.into_iter().flatten().collect(), next: None })
+    }
+}
+
+/// Tells the state of each dead-letter topic and pipeline.
+#[derive(Default, Serialize, Deserialize, ToSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct ListSources {
+    /// Also ask Kafka how many letters wait to be collected.
+    pub lag: bool,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct Sources {
+    /// The names of the configured clusters.
+    pub clusters: Vec<String>,
+    pub topics: Vec<Source>,
+    pub pipelines: Vec<PipelineState>,
+}
+
+/// A dead-letter topic.
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct Source {
+    pub cluster: String,
+    pub topic: String,
+    pub partitions: u64,
+    /// Whether a lasting collector follows it now.
+    pub collected: bool,
+    pub open: u64,
+    pub total: u64,
+    /// Offsets that are not collected yet; null if that was not asked, or Kafka did not say.
+    pub lag: Option<u64>,
+    /// Why Kafka did not say.
+    pub error: Option<String>,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct PipelineState {
+    pub name: String,
+    pub open: u64,
+    pub total: u64,
+    /// What keeps it from working as it should, in the process that answers.
+    pub problems: Vec<String>,
+}
+
+impl Request for ListSources {
+    type Reply = Sources;
+    const ROUTE: Route = Route::get("/sources", Role::Viewer);
+
+    fn answer(self, clerk: &Clerk<'_>) -> Result<Sources> {
+        let office = clerk.office;
+        let counts = |query: Query, field| -> Result<[Vec<Count>; 2]> {
+            let query = query.confined_to(clerk.scope()?);
+            let open = office.ledger.count_by(&query.clone().in_state(State::Open), field, None)?;
+            Ok([open, office.ledger.count_by(&query, field, None)?])
+        };
+        let of = |counts: &[Vec<Count>; 2], name: &str| {
+            counts
+                .each_ref()
+                .map(|counts| counts.iter().find(|row| row.value == name).map_or(0, |row| row.count))
+        };
+        let is_visible = |total: u64| total > 0 || clerk.only_own().is_none();
+
+        let mut topics = Vec::new();
+        for followed in office.ledger.followed()?.chunk_by(|a, b| a.cluster_id == b.cluster_id) {
+            let id = followed.first().map_or("", |first| &first.cluster_id);
+            let counts = counts(Query::parse(&Query::term("cluster", id))?, "dlt")?;
+            let lags = self.lag.then(|| lags(office, id, followed));
+            for (index, Followed { cluster, topic, partitions, attended, .. }) in
+                followed.iter().cloned().enumerate()
+            {
+                let [open, total] = of(&counts, &topic);
+                let lag = lags.as_ref().and_then(|lags| *lags.as_ref().ok()?.get(index)?);
+                let error = lags.as_ref().and_then(|lags| lags.as_ref().err()).map(ToString::to_string);
+                let source =
+                    Source { cluster, topic, partitions, collected: attended, open, total, lag, error };
+                topics.extend(is_visible(total).then_some(source));
+            }
+        }
+        let counts = counts(Query::default(), "consumer")?;
+        let pipelines = office.settings.pipelines.keys().map(|name| {
+            let [open, total] = of(&counts, name);
+            let problems = office.health.get(name).map(Health::problems).unwrap_or_default().into_iter();
+            let problems = problems
+                .map(|problem| format!("{}: {}", problem.subject, clerk.masks().text(&problem.reason)));
+            PipelineState { name: name.clone(), open, total, problems: problems.collect() }
+        });
+        Ok(Sources {
+            clusters: office.clusters.names().unwrap_or_default().into_iter().map(String::from).collect(),
+            pipelines: pipelines.filter(|pipeline| is_visible(pipeline.total)).collect(),
+            topics,
+        })
+    }
+}
+
+/// One for each topic; none for a topic that is gone.
+fn lags(office: &Office, cluster_id: &str, topics: &[Followed]) -> Result<Vec<Option<u64>>> {
+    let cluster = office.clusters.with_id(Some(cluster_id))?;
+    let cluster = cluster.ok_or_else(|| Error::Failed("its cluster is not in this configuration".into()))?;
+    let existing =
+        cluster.topics()?.into_iter().filter(|topic| topics.iter().any(|one| one.topic == topic.name));
+    let partitions: Vec<_> = existing.flat_map(|topic| Vec::from_iter(topic.each_partition())).collect();
+    let (ends, positions) = (cluster.ends(partitions)?, office.ledger.positions(cluster_id)?);
+    let lag = |followed: &Followed| {
+        let own = ends.iter().filter(|((topic, _), _)| *topic == followed.topic);
+        let behind =
+            own.map(|(partition, end)| end - positions.get(partition).map_or(0, |position| position.next));
+        behind.map(|offsets| offsets.max(0).cast_unsigned()).reduce(|a, b| a + b)
+    };
+    Ok(topics.iter().map(lag).collect())
+}

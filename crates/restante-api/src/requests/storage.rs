@@ -1,0 +1,161 @@
+//! Purging, and the search mirror.
+
+use restante_core::State;
+use restante_ledger::Action;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::{Clerk, Request, Role, Route, refuse_empty};
+use restante_engine::Result;
+use restante_engine::storage::Sifted;
+
+/// Tells what a purge would erase.
+#[derive(Default, Serialize, Deserialize, ToSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct PreviewPurge {
+    /// A query, which must not be empty. It covers every state.
+    pub q: String,
+    /// Do not read the archives.
+    pub skip_archives: bool,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct PurgePreview {
+    /// Makes the purge leave out letters that arrive or change after this preview.
+    pub selection: String,
+    /// In the ledger.
+    pub letters: u64,
+    pub archived: u64,
+}
+
+impl Request for PreviewPurge {
+    type Reply = PurgePreview;
+    const ROUTE: Route = Route::post("/purge/preview", Role::Admin);
+    const IS_LONG: bool = true;
+
+    fn answer(self, clerk: &Clerk<'_>) -> Result<PurgePreview> {
+        refuse_empty(&self.q, State::Discarded)?;
+        let (query, selection) = clerk.select_fixed(&self.q, None)?;
+        let letters = clerk.office.ledger.count(&query)?;
+        let archived = if self.skip_archives {
+            0
+        } else {
+            clerk.office.purge_archives(&clerk.select_at(&self.q, selection.time)?, None)?.matching
+        };
+        Ok(PurgePreview { selection: selection.token(letters + archived), letters, archived })
+    }
+}
+
+/// Erases letters from the ledger, the object stores and the mirror. It cannot be undone.
+#[derive(Default, Serialize, Deserialize, ToSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Purge {
+    /// A query, which must not be empty. It covers every state.
+    pub q: String,
+    /// Why, for the audit trail.
+    pub reason: Option<String>,
+    /// Leave the archives as they are.
+    pub skip_archives: bool,
+    /// From a preview.
+    pub selection: Option<String>,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct Purged {
+    /// From the ledger.
+    pub letters: u64,
+    pub archived: u64,
+    /// Why some letters may still be somewhere; empty if none is.
+    pub unfinished: Vec<String>,
+}
+
+impl Request for Purge {
+    type Reply = Purged;
+    const ROUTE: Route = Route::post("/purge", Role::Admin);
+    const IS_LONG: bool = true;
+
+    fn answer(self, clerk: &Clerk<'_>) -> Result<Purged> {
+        refuse_empty(&self.q, State::Discarded)?;
+        let (query, selection) = clerk.select_fixed(&self.q, self.selection.as_deref())?;
+        let (office, all) = (clerk.office, clerk.select_at(&self.q, selection.time)?);
+        selection.refuse_more(|| {
+            // Archives that cannot be read are reported below.
+            let archived = (!self.skip_archives).then(|| office.purge_archives(&all, None).ok()).flatten();
+            Ok(office.ledger.count(&query)? + archived.unwrap_or_default().matching)
+        })?;
+        let action = Action { detail: self.reason, ..Action::new(&clerk.caller.name, "purge", &self.q) };
+        let (letters, mut unfinished) = office.purge(query, action.clone())?;
+
+        let archived = if self.skip_archives {
+            Ok(Sifted::default())
+        } else {
+            office.purge_archives(&all, Some(&action))
+        };
+        unfinished
+            .extend(archived.as_ref().err().map(|error| format!("purge again, for the archives: {error}")));
+        let archived = archived.unwrap_or_default();
+        unfinished.extend(office.blind_spots(&all, &archived)?);
+        if office.ledger.count(&all.in_state(State::Replaying))? > 0 {
+            unfinished.push("a replay holds some of the letters; cancel it, and purge again".into());
+        }
+        Ok(Purged { letters, archived: archived.matching, unfinished })
+    }
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct MirrorState {
+    /// Whether the ledger notes changes for a mirror.
+    pub on: bool,
+    /// At most how many letters the mirror does not have as they are now.
+    pub backlog: u64,
+}
+
+/// Tells how far the search mirror is behind.
+#[derive(Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ShowMirror {}
+
+impl Request for ShowMirror {
+    type Reply = MirrorState;
+    const ROUTE: Route = Route::get("/mirror", Role::Viewer);
+
+    fn answer(self, clerk: &Clerk<'_>) -> Result<MirrorState> {
+        clerk.refuse_confined()?;
+        let backlog = clerk.office.ledger.mirror_backlog()?;
+        Ok(MirrorState { on: backlog.is_some(), backlog: backlog.unwrap_or_default() })
+    }
+}
+
+/// Drops the mirror's indices, and has every letter sent again.
+#[derive(Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct RebuildMirror {}
+
+impl Request for RebuildMirror {
+    type Reply = MirrorState;
+    const ROUTE: Route = Route::post("/mirror/rebuild", Role::Admin);
+    const IS_LONG: bool = true;
+
+    fn answer(self, clerk: &Clerk<'_>) -> Result<MirrorState> {
+        clerk.refuse_confined()?;
+        clerk.office.rebuild_mirror(&clerk.caller.name)?;
+        ShowMirror {}.answer(clerk)
+    }
+}
+
+/// Stops noting changes, once no instance has a `[mirror]` table. The indices stay as they are.
+#[derive(Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct StopMirror {}
+
+impl Request for StopMirror {
+    type Reply = MirrorState;
+    const ROUTE: Route = Route::post("/mirror/stop", Role::Admin);
+
+    fn answer(self, clerk: &Clerk<'_>) -> Result<MirrorState> {
+        clerk.refuse_confined()?;
+        clerk.office.ledger.stop_mirror()?;
+        clerk.office.ledger.record(&Action::new(&clerk.caller.name, "stop", "mirror"), None)?;
+        ShowMirror {}.answer(clerk)
+    }
+}

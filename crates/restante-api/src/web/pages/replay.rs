@@ -1,0 +1,189 @@
+//! From an order, through its preview, to a job.
+
+use crate::requests::{Clerk, ExactLetter, ListLetters, Order, PreviewReplay, Previewed, StartReplay};
+use crate::words::{self, Line};
+use maud::{Markup, html};
+use restante_core::{Letter, State};
+use restante_engine::replay::Preview;
+use restante_engine::{Error, Result};
+use url::form_urlencoded;
+
+use super::layout::Section;
+use super::parts::{self, letter_address, letters_link, line};
+use super::{Answer, job, letter};
+
+/// Encoded as a form, a larger value might not fit in a request.
+const MAX_EDITED: usize = 1 << 20;
+
+pub(super) fn page(clerk: &Clerk<'_>, order: Order) -> Result<Answer> {
+    let previewed = as_typed(clerk, order.clone()).and_then(|order| clerk.ask(PreviewReplay(order)));
+    let (status, preview) = parts::or_mistake(previewed.map(|previewed| preview(&order, &previewed)))?;
+    let content = html! {
+        h1 { "Replay" }
+        div.columns.even { (form(&order, !clerk.office.settings.pipelines.is_empty())) div #preview { (preview) } }
+    };
+    Ok(Section::Replays.show_as(status, "Replay", content))
+}
+
+pub(super) fn start(clerk: &Clerk<'_>, order: Order) -> Result<Answer> {
+    Ok(Answer::Go(job::address(clerk.ask(StartReplay(as_typed(clerk, order)?))?)))
+}
+
+pub(super) fn edit(clerk: &Clerk<'_>, request: ExactLetter) -> Result<Answer> {
+    let letter = clerk.ask(request)?;
+    let order = Order { q: letter::query(&letter), value: Some(editable(&letter)?), ..Order::default() };
+    let content = html! {
+        div.narrow {
+            h1 { "Edit and replay" }
+            p { "The edited value is sent, and " a href=(letter_address(&letter)) { "the letter" } " keeps the original." }
+            (form(&order, !clerk.office.settings.pipelines.is_empty()))
+        }
+    };
+    Ok(Section::Replays.show("Edit and replay", content))
+}
+
+/// The value, if a browser's text box can give it back unchanged.
+fn editable(letter: &Letter) -> Result<String> {
+    let keeps_its_breaks = |text: &String| {
+        let pairs = text.matches("\r\n").count();
+        text.matches('\r').count() == pairs && (pairs == 0 || text.matches('\n').count() == pairs)
+    };
+    let text = words::editable(letter)
+        .filter(|text| letter.record.value.is_some() && text.len() <= MAX_EDITED && !text.contains('\0'));
+    let refusal = "a browser can edit only text of up to 1 MiB with one kind of line break; use a fix, or `restante replay --edit`";
+    text.filter(keeps_its_breaks).ok_or_else(|| Error::Usage(refusal.into()))
+}
+
+/// A browser sends every line break as CRLF, so an edited value gets the kind that its letter has.
+fn as_typed(clerk: &Clerk<'_>, mut order: Order) -> Result<Order> {
+    let Some(value) = &mut order.value else { return Ok(order) };
+    let letters = clerk.ask(ListLetters { q: order.q.clone(), ..ListLetters::default() })?.items;
+    let edited = letters.iter().find(|letter| matches!(letter.state, State::Open | State::Parked));
+    if let Some(id) = edited.and_then(|letter| letter.id)
+        && !editable(&clerk.ask(ExactLetter { id: id.into() })?)?.contains("\r\n")
+    {
+        *value = value.replace("\r\n", "\n");
+    }
+    Ok(order)
+}
+
+fn form(order: &Order, has_pipelines: bool) -> Markup {
+    let field = |label: &str, name: &str, value: Option<String>, hint: &str| {
+        html! { label { (label) input name=(name) value=[value] placeholder=(hint) autocomplete="off" spellcheck="false" autocapitalize="off"; } }
+    };
+    let number = |label: &str, name: &str, value: Option<std::num::NonZeroU32>, hint: &str| {
+        html! { label { (label) input type="number" min="1" name=(name) value=[value] placeholder=(hint); } }
+    };
+    let has_more = order.to.is_some()
+        || order.fix_schema.is_some()
+        || order.from_origin
+        || order.halt_above.is_some()
+        || order.outcome_timeout.is_some();
+    let has_more =
+        has_more || [&order.fix_key, &order.fix_headers, &order.pipeline].iter().any(|text| text.is_some());
+    html! {
+        // An edited value must not stand in an address, where logs would keep it.
+        form.card.stack #order method=(if order.value.is_some() { "post" } else { "get" }) action="replay" {
+            @if let Some(value) = &order.value {
+                input type="hidden" name="q" value=(order.q);
+                // The parser drops a line break that comes first.
+                label { "Value" textarea.mono name="value" rows="14" required spellcheck="false" { "\n" (value) } }
+            } @else {
+                div.mono { (field("Letters", "q", Some(order.q.clone()), "cause:…")) }
+                div.mono { (field("Fix the value with jq", "fix", order.fix.clone(), ".status |= ascii_upcase")) }
+                div.pair {
+                    (number("Canary: send this many first", "canary", order.canary, "none"))
+                    (number("Records a second", "rate", order.rate, "no limit"))
+                }
+            }
+            details open[has_more] {
+                summary { "More options" }
+                div.stack {
+                    (field("Send to", "to", order.to.clone().map(String::from), "the origin, or kafka:TOPIC"))
+                    @if has_pipelines { (field("Send through the pipeline", "pipeline", order.pipeline.clone(), "its own")) }
+                    div.pair.mono {
+                        (field("Fix the key with jq", "fix_key", order.fix_key.clone(), ""))
+                        (field("Fix the headers with jq", "fix_headers", order.fix_headers.clone(), ""))
+                    }
+                    (field("Encode under the schema", "fix_schema", order.fix_schema.map(String::from), "its own, or latest, v4 or id57"))
+                    div.pair {
+                        (field("Halt when more bounce than", "halt_above", order.halt_above.map(String::from), "such as 20%"))
+                        (field("Wait for the canary", "outcome_timeout", order.outcome_timeout.map(String::from), "such as 2m"))
+                    }
+                    label.check {
+                        input type="checkbox" name="from_origin" value="true" checked[order.from_origin];
+                        "Send the records that the consumer read, from their origin offsets"
+                    }
+                }
+            }
+            div { button { "Preview" } }
+        }
+    }
+}
+
+fn preview(order: &Order, Previewed { selection, preview }: &Previewed) -> Markup {
+    if preview.letters == 0 {
+        return html! { p.notice { "Nothing to replay: no matching letter is open. Add state:parked to take parked ones." } };
+    }
+    let records = words::count(preview.records, "record");
+    // The order as it was previewed, whatever has been typed into the form since.
+    let previewed =
+        Order { selection: Some(selection.clone()), accept: Vec::new(), reason: None, ..order.clone() };
+    let fields = serde_html_form::to_string(&previewed).unwrap_or_default();
+    html! {
+        section.card {
+            h2 { (records) " would be sent for " a href=(letters_link(&order.q)) { (words::count(preview.letters, "letter")) } }
+            ul { @for place in words::destinations(preview) { li { (line(&place, 600)) } } }
+            @for note in words::notes(preview) { p.notice { (line(&note, 600)) } }
+            (changes(preview))
+            (refusals(preview))
+        }
+        @if preview.records > 0 {
+            form.card.stack method="post" action="replays" {
+                @for (name, value) in form_urlencoded::parse(fields.as_bytes()) { input type="hidden" name=(name) value=(value); }
+                @for (risk, detail) in &preview.risks {
+                    label.check.notice.warning {
+                        input type="checkbox" name="accept" value=(risk) required;
+                        span { b { "Accept the risk " (risk) ": " } (line(detail, 1000)) }
+                    }
+                }
+                label { "Reason, for the audit trail" input name="reason" maxlength="1000" value=[&order.reason]; }
+                div.actions {
+                    button.primary { "Send " (records) @if let Some(canary) = order.canary { ", " (canary) " of them first" } }
+                    span.small.stale { "The form has changed; preview it again." }
+                }
+            }
+        }
+    }
+}
+
+fn changes(preview: &Preview) -> Markup {
+    html! {
+        @if preview.changed > 0 { h3 { "The fix changes " (words::count(preview.changed, "record")) } }
+        @for change in &preview.changes {
+            div.diff {
+                a.small href={ "letters/" (change.letter) } { (change.letter) }
+                @for one in words::diff(change) {
+                    @match one {
+                        Line::Removed(text) => del { "- " (line(&text, 300)) },
+                        Line::Added(text) => ins { "+ " (line(&text, 300)) },
+                        Line::More => span { "…" },
+                    }
+                }
+            }
+        }
+    }
+}
+
+fn refusals(preview: &Preview) -> Markup {
+    html! {
+        @if preview.refused > 0 { h3 { (words::count(preview.refused, "letter")) " cannot be sent, and will stay as they are" } }
+        @for refusal in &preview.refusals {
+            @let ids = Vec::from_iter(refusal.letters.iter().map(ToString::to_string)).join(",");
+            p.notice.warning {
+                (words::count(refusal.count, "letter")) ": " (line(&refusal.reason, 600)) " "
+                a href=(letters_link(&format!("id:{ids}"))) { "See examples" }
+            }
+        }
+    }
+}

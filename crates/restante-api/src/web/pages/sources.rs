@@ -1,0 +1,70 @@
+use crate::requests::{Clerk, ListSources, PipelineState, Source};
+use crate::words;
+use maud::{Markup, html};
+use restante_engine::Result;
+use restante_ledger::Query;
+
+use super::Answer;
+use super::layout::Section;
+use super::parts::{self, letters_link, line};
+
+pub(super) fn page(clerk: &Clerk<'_>, _: ListSources) -> Result<Answer> {
+    let sources = clerk.ask(ListSources { lag: true })?;
+    let content = html! {
+        h1 { "Sources" }
+        div #live data-live="5" {
+            section.card.flush {
+                header { h2 { "Dead-letter topics" } }
+                @if sources.clusters.is_empty() && sources.topics.is_empty() { p.empty { "No Kafka is configured." } }
+                @else if sources.topics.is_empty() { p.empty { "None has been found in " (line(&sources.clusters.join(", "), 200)) " yet." } }
+                @else { (topics(&sources.topics)) }
+            }
+            @if !sources.pipelines.is_empty() {
+                section.card.flush { header { h2 { "Pipelines" } } (pipelines(&sources.pipelines)) }
+            }
+        }
+    };
+    Ok(Section::Sources.show("Sources", content))
+}
+
+fn topics(topics: &[Source]) -> Markup {
+    let heading = html! { th { "Topic" } th { "State" } th.number { "Lag" } th.number { "Open" } th.number.wide { "Total" } };
+    let rows = html! {
+        @for source in topics {
+            tr {
+                td.long {
+                    a.row href=(letters_link(&Query::term("dlt", &source.topic))) { b { (line(&source.topic, 250)) } }
+                    div.small { (line(&source.cluster, 100)) " · " (words::count(source.partitions, "partition")) }
+                    @if let Some(error) = &source.error { div.small.bad { (line(error, 400)) } }
+                }
+                td {
+                    @if source.collected { span.badge.recovered { "collected" } }
+                    @else if source.lag.is_none() && source.error.is_none() { span.badge { "deleted" } }
+                    @else { span.badge.bounced { "not collected" } }
+                }
+                td.number { (source.lag.map_or_else(|| "–".into(), words::number)) }
+                td.number { (words::number(source.open)) }
+                td.number.wide.dim { (words::number(source.total)) }
+            }
+        }
+    };
+    parts::table("List of topics", &heading, &rows)
+}
+
+fn pipelines(pipelines: &[PipelineState]) -> Markup {
+    let heading = html! { th { "Pipeline" } th { "State" } th.number { "Open" } th.number.wide { "Total" } };
+    let rows = html! {
+        @for pipeline in pipelines {
+            tr {
+                td.long {
+                    a.row href=(letters_link(&Query::term("consumer", &pipeline.name))) { b { (line(&pipeline.name, 250)) } }
+                    @for problem in &pipeline.problems { div.small.bad { (line(problem, 400)) } }
+                }
+                td { @if pipeline.problems.is_empty() { span.badge.recovered { "running" } } @else { span.badge.bounced { "in trouble" } } }
+                td.number { (words::number(pipeline.open)) }
+                td.number.wide.dim { (words::number(pipeline.total)) }
+            }
+        }
+    };
+    parts::table("List of pipelines", &heading, &rows)
+}

@@ -1,0 +1,115 @@
+//! `/api/v1`: each of the clerk's requests as JSON. One line here makes both its route and its description.
+
+mod spec;
+mod transfer;
+
+use std::sync::Arc;
+
+use crate::requests::{self, Request, Route};
+use axum::body::Body;
+use axum::extract::State;
+use axum::handler::Handler;
+use axum::http::request::Parts;
+use axum::http::{StatusCode, header};
+use axum::routing::{any, get, post};
+use axum::{Json, Router};
+use spec::Spec;
+
+use crate::web::app::{App, Lane};
+use crate::web::input;
+use crate::web::problem::Problem;
+
+const ROOT: &str = "/api/v1";
+
+#[derive(Default)]
+struct Api {
+    router: Router<Arc<App>>,
+    spec: Spec,
+}
+
+pub(crate) fn routes() -> Router<Arc<App>> {
+    let Api { router, spec } = transfer::add_to(Api::default())
+        .add::<requests::ListLetters>()
+        .add::<requests::ShowLetter>()
+        .add::<requests::ExactLetter>()
+        .add::<requests::Family>()
+        .add::<requests::CountLetters>()
+        .add::<requests::CountBy>()
+        .add::<requests::GetFacets>()
+        .add::<requests::GetSeries>()
+        .add::<requests::GetBacklog>()
+        .add::<requests::ListCauses>()
+        .add::<requests::ShowCause>()
+        .add::<requests::MuteCause>()
+        .add::<requests::ResolveCause>()
+        .add::<requests::NoteCause>()
+        .add::<requests::PreviewDiscard>()
+        .add::<requests::Discard>()
+        .add::<requests::Restore>()
+        .add::<requests::Reclassify>()
+        .add::<requests::PreviewPurge>()
+        .add::<requests::Purge>()
+        .add::<requests::ShowMirror>()
+        .add::<requests::RebuildMirror>()
+        .add::<requests::StopMirror>()
+        .add::<requests::PreviewReplay>()
+        .add::<requests::StartReplay>()
+        .add::<requests::ListReplays>()
+        .add::<requests::ShowReplay>()
+        .add::<requests::PauseReplay>()
+        .add::<requests::ResumeReplay>()
+        .add::<requests::CancelReplay>()
+        .add::<requests::ListAlerts>()
+        .add::<requests::ListDeliveries>()
+        .add::<requests::ListAlertRules>()
+        .add::<requests::TestChannels>()
+        .add::<requests::ListAudit>()
+        .add::<requests::ListSources>()
+        .add::<requests::Check>()
+        .add::<requests::WhoAmI>();
+    let document = spec.finish();
+    let describe = async move |State(app): State<Arc<App>>, request: Parts| {
+        app.settings.caller(&request).map(|_| ([(header::CONTENT_TYPE, "application/json")], document))
+    };
+    let unknown =
+        |status| async move || Problem::new(status, "there is no such route; openapi.json lists them");
+    router
+        .route(&format!("{ROOT}/openapi.json"), get(describe))
+        .method_not_allowed_fallback(unknown(StatusCode::METHOD_NOT_ALLOWED))
+        .route("/api/{*rest}", any(unknown(StatusCode::NOT_FOUND)))
+}
+
+impl Api {
+    fn add<R: Request>(mut self) -> Self {
+        self.spec.request::<R>();
+        self.serve(R::ROUTE, answer::<R>)
+    }
+
+    fn serve<T: 'static>(mut self, route: Route, handler: impl Handler<T, Arc<App>>) -> Self {
+        let method = if route.is_post { post(handler) } else { get(handler) };
+        self.router = self.router.route(&format!("{ROOT}{}", route.path), method);
+        self
+    }
+}
+
+/// The caller, if they may use the route. No body is read before this is known.
+fn admit(app: &App, request: &Parts, route: Route) -> Result<requests::Caller, Problem> {
+    let caller = app.settings.caller(request)?;
+    caller.require(route.role)?;
+    Ok(caller)
+}
+
+async fn answer<R: Request>(
+    State(app): State<Arc<App>>,
+    mut parts: Parts,
+    body: Body,
+) -> Result<Json<R::Reply>, Problem> {
+    let (caller, id) = (admit(&app, &parts, R::ROUTE)?, input::id(&mut parts).await?);
+    let request: R = if R::ROUTE.is_post {
+        input::json(&input::body(body, input::MAX_BODY).await?, id)?
+    } else {
+        input::query(&parts, id.as_deref())?
+    };
+    let turn = app.turn(if R::IS_LONG { Lane::Long } else { Lane::Quick }).await?;
+    turn.with_clerk(caller, |clerk| clerk.ask(request)).await.map(Json)
+}

@@ -1,0 +1,31 @@
+//! Numbers, times, bytes, letters and replays in words, so that terminal and pages say the same.
+
+mod bytes;
+mod diff;
+mod letter;
+mod replay;
+
+pub use bytes::{clean, clean_line, header, hex_dump, indented_json, json_line, short_bytes};
+pub use diff::{Line, diff};
+use jiff::Timestamp;
+pub use letter::{editable, event, facts, key, undecoded};
+pub use replay::{destinations, notes, progress};
+pub use restante_engine::words::*;
+
+pub fn time(time: Timestamp) -> String {
+    time.strftime("%F %T UTC").to_string()
+}
+
+/// How long ago, in its largest unit: `3h`.
+pub fn age(time: Timestamp) -> String {
+    let seconds = Timestamp::now().duration_since(time).as_secs().max(0);
+    let (size, unit) = [(86_400, 'd'), (3_600, 'h'), (60, 'm')]
+        .into_iter()
+        .find(|(size, _)| seconds >= *size)
+        .unwrap_or((1, 's'));
+    format!("{}{unit}", seconds / size)
+}
+
+pub fn ago(time: Timestamp) -> String {
+    age(time) + " ago"
+}

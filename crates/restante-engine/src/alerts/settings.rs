@@ -1,0 +1,170 @@
+//! `[alerts]`, and how it goes together with the rules and channels.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use jiff::SignedDuration;
+use restante_ledger::alerts::{Manner, Severity};
+use serde::{Deserialize, Serialize};
+use strum::VariantArray;
+use utoipa::ToSchema;
+
+use super::Channel;
+use super::health::Fault;
+use super::rule::{Condition, DAY, Event, Length, Remind, Rule};
+
+/// The alert that a rule cannot be checked.
+pub(super) const BROKEN_RULE: &str = "broken-rule";
+
+/// `[alerts]`.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct General {
+    /// Built-in rules to turn off.
+    disable: Vec<String>,
+    /// For rules that name none; else all.
+    channels: Option<Vec<String>>,
+    remind: Remind,
+    remind_critical: Remind,
+    pub(super) every: Length,
+    pub(super) resolve_after: Length,
+    /// How long the ledger, a source or a sink can be away before that is an alert.
+    pub(super) grace: Length,
+    pub(super) collector_behind: Length,
+}
+
+impl Default for General {
+    fn default() -> Self {
+        Self {
+            disable: Vec::new(),
+            channels: None,
+            remind: Remind(Some(DAY)),
+            remind_critical: Remind(Some(SignedDuration::from_hours(1))),
+            every: Length(SignedDuration::from_secs(10)),
+            resolve_after: Length(SignedDuration::from_mins(5)),
+            grace: Length(SignedDuration::from_mins(1)),
+            collector_behind: Length(SignedDuration::from_mins(5)),
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Alerts {
+    pub(super) general: General,
+    pub channels: BTreeMap<String, Channel>,
+    /// The rules about letters, built-in ones first.
+    pub rules: Vec<Rule>,
+}
+
+impl Default for Alerts {
+    fn default() -> Self {
+        Self { general: General::default(), channels: BTreeMap::new(), rules: Rule::defaults().into() }
+    }
+}
+
+/// What becomes of a rule's findings.
+#[derive(Clone, Debug)]
+pub(super) struct Voice {
+    pub(super) rule: String,
+    pub(super) severity: Severity,
+    pub(super) manner: Manner,
+}
+
+/// A rule, as people see it.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct RuleInForce {
+    pub name: String,
+    pub query: String,
+    /// When it fires, in words.
+    pub when: String,
+    pub severity: Severity,
+    pub channels: Vec<String>,
+}
+
+impl Alerts {
+    pub fn new(
+        general: General,
+        channels: BTreeMap<String, Channel>,
+        own: Vec<Rule>,
+    ) -> Result<Self, String> {
+        let mut rules = Vec::from(Rule::defaults());
+        let fixed = Vec::from_iter(Fault::VARIANTS.iter().map(Fault::to_string).chain([BROKEN_RULE.into()]));
+        let built_in = Vec::from_iter(rules.iter().map(|rule| &rule.name).chain(&fixed).cloned());
+        if let Some(name) = general.disable.iter().find(|name| !built_in.contains(name)) {
+            return Err(format!(
+                "[alerts] disables `{name}`; the built-in rules are {}",
+                built_in.join(", ")
+            ));
+        }
+        let named = own.iter().filter_map(|rule| rule.channels.as_ref()).chain(&general.channels);
+        if let Some(name) = named.flatten().find(|name| !channels.contains_key(*name)) {
+            return Err(format!("alerts are to go to `{name}`, but there is no [channel.{name}]"));
+        }
+        let mut names = BTreeSet::from_iter(&fixed);
+        if let Some(rule) = own.iter().find(|rule| !names.insert(&rule.name)) {
+            return Err(format!("two alerts are named `{}`; give one another name", rule.name));
+        }
+        if general.every.0.min(general.grace.0).as_millis() < 100 {
+            return Err("under [alerts], every and grace must be at least 100ms".into());
+        }
+        rules.retain(|rule| !general.disable.contains(&rule.name) && !names.contains(&rule.name));
+        rules.extend(own);
+        Ok(Self { general, channels, rules })
+    }
+
+    /// Rules that have not been checked for this long have no instance.
+    pub fn longest_silence(&self) -> SignedDuration {
+        SignedDuration::from_mins(5).max(self.general.every.0 * 3)
+    }
+
+    fn voice(&self, rule: &str, severity: Severity, channels: Option<&Vec<String>>) -> Voice {
+        let named = channels.or(self.general.channels.as_ref());
+        let hears = |(name, channel): &(&String, &Channel)| {
+            severity >= channel.min_severity && named.is_none_or(|named| named.contains(name))
+        };
+        let channels = self.channels.iter().filter(hears).map(|(name, _)| name.clone()).collect();
+        let Remind(remind) =
+            if severity == Severity::Critical { self.general.remind_critical } else { self.general.remind };
+        Voice { rule: rule.into(), severity, manner: Manner { channels, remind, ..Manner::default() } }
+    }
+
+    pub(super) fn voice_of(&self, rule: &Rule) -> Voice {
+        let mut voice = self.voice(&rule.name, rule.severity, rule.channels.as_ref());
+        voice.manner.notice = matches!(rule.condition, Condition::On(Event::HaltedReplay));
+        voice.manner.remind = rule.remind.map_or(voice.manner.remind, |remind| remind.0);
+        voice
+    }
+
+    /// Nothing if that rule is turned off.
+    pub(super) fn voice_of_fault(&self, fault: Fault) -> Option<Voice> {
+        let mut voice = self.voice(&fault.to_string(), Severity::Critical, None);
+        (voice.manner.health, voice.manner.notice) = (true, fault == Fault::CollectorOvertaken);
+        self.unless_disabled(voice)
+    }
+
+    pub(super) fn voice_of_broken_rule(&self) -> Option<Voice> {
+        self.unless_disabled(self.voice(BROKEN_RULE, Severity::Warning, None))
+    }
+
+    fn unless_disabled(&self, voice: Voice) -> Option<Voice> {
+        (!self.general.disable.contains(&voice.rule)).then_some(voice)
+    }
+
+    pub fn in_force(&self) -> Vec<RuleInForce> {
+        let letters = self.rules.iter().map(|rule| {
+            let per = rule.per.map(|per| format!(", for each {per}")).unwrap_or_default();
+            (self.voice_of(rule), rule.query.as_str(), format!("{}{per}", rule.condition))
+        });
+        let broken = self.voice_of_broken_rule().map(|voice| (voice, "", "a rule cannot be checked".into()));
+        let faults = Fault::VARIANTS
+            .iter()
+            .filter_map(|fault| Some((self.voice_of_fault(*fault)?, "", fault.when(&self.general))));
+        let shown = |(voice, query, when): (Voice, &str, String)| RuleInForce {
+            name: voice.rule,
+            query: query.into(),
+            when,
+            severity: voice.severity,
+            channels: voice.manner.channels.into_iter().collect(),
+        };
+        letters.chain(broken).chain(faults).map(shown).collect()
+    }
+}

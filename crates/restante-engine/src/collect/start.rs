@@ -1,0 +1,143 @@
+//! Which topics a session reads, and from where.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use restante_ledger::{Action, Position, Positions};
+use restante_rdkafka::{Cluster, Partition, Topic};
+
+use super::{Collection, Mode};
+use crate::{Error, ITSELF, Office, Result};
+
+/// The dead-letter topics, each with its id.
+pub(super) type Layout = Vec<(Topic, Option<String>)>;
+
+pub(super) fn discover(office: &Office, cluster: &Cluster, collection: &Collection<'_>) -> Result<Layout> {
+    let attended = if collection.mode == Mode::StandIn {
+        office.ledger.attended(cluster.id())?
+    } else {
+        BTreeSet::new()
+    };
+    let mut topics = cluster.topics()?;
+    let live = office.discovery.live(cluster, &topics)?;
+    if collection.mode != Mode::StandIn {
+        office.discovery.announce(&live);
+    }
+    topics.retain(|Topic { name, .. }| {
+        (collection.takes)(name) && !attended.contains(name) && !live.contains_key(name)
+    });
+    let mut ids = cluster.topic_ids(&Vec::from_iter(topics.iter().map(|topic| topic.name.as_str())))?;
+    Ok(topics
+        .into_iter()
+        .map(|topic| (ids.remove(&topic.name), topic))
+        .map(|(id, topic)| (topic, id))
+        .collect())
+}
+
+/// The partitions that are this collector's: of each topic, every so manyth, by its rank among those that follow it.
+#[derive(Default, PartialEq, Eq)]
+pub(super) struct Share(BTreeMap<String, (u64, u64)>);
+
+impl Share {
+    /// Asking also tells the others that this collector is alive.
+    pub(super) fn of(
+        office: &Office,
+        cluster: &Cluster,
+        collection: &Collection<'_>,
+        layout: &Layout,
+    ) -> Result<Self> {
+        if matches!(collection.mode, Mode::UntilEnd | Mode::StandIn) {
+            return Ok(Self::default());
+        }
+        let topics = Vec::from_iter(layout.iter().map(|(topic, _)| topic.name.as_str()));
+        Ok(Self(office.ledger.attend(cluster.id(), &topics)?))
+    }
+
+    pub(super) fn has(&self, (topic, partition): &Partition) -> bool {
+        // So that topics of one partition do not all go to the first.
+        let turn = topic.bytes().map(u64::from).sum::<u64>() + u64::from(partition.unsigned_abs());
+        self.0.get(topic).is_none_or(|(rank, collectors)| turn.checked_rem(*collectors) == Some(*rank))
+    }
+}
+
+/// The position of each partition, and the error of each topic for which there is none yet.
+pub(super) fn positions(
+    office: &Office,
+    cluster: &Cluster,
+    layout: &Layout,
+    out_of_range: &BTreeSet<String>,
+) -> Result<(Positions, Vec<Error>)> {
+    // Before the positions: offsets are committed after them, so they can be ahead only of a restored ledger.
+    let partitions = layout.iter().flat_map(|(topic, _)| topic.each_partition());
+    let committed = cluster.committed(&office.collector_group(), partitions).unwrap_or_default();
+    let stored = office.ledger.positions(cluster.id())?;
+
+    let (mut positions, mut moved, mut notes, mut errors) =
+        (Positions::new(), Positions::new(), Vec::new(), Vec::new());
+    for (topic, id) in layout {
+        // A topic that Kafka did not describe just now is not a new one.
+        let same =
+            |position: &&Position| id.is_none() || position.topic_id.is_none() || position.topic_id == *id;
+        let known =
+            |partition| stored.get(&partition).filter(same).map(|position| (partition, position.clone()));
+        let kept: Positions = topic.each_partition().filter_map(known).collect();
+        if kept.len() < topic.each_partition().count() || out_of_range.contains(&topic.name) {
+            match reposition(cluster, topic, id, &kept, &mut notes) {
+                Ok(new) => moved.extend(new),
+                Err(error) => {
+                    errors.push(Error::Failed(format!("{} cannot be read: {error}", topic.name)));
+                    continue;
+                }
+            }
+        }
+        positions.extend(kept);
+    }
+
+    let ahead = |(partition, position): (_, &Position)| {
+        committed.get(partition).is_some_and(|offset| *offset > position.next)
+    };
+    if office.settings.collect.group.is_none() && positions.iter().any(ahead) {
+        let detail = "this ledger is behind its own offsets in Kafka, as after a restore; rules will skip older letters";
+        tracing::warn!("{detail}");
+        office.ledger.note_restored(&Action::new(ITSELF, "restored", cluster.id()).because(detail))?;
+    }
+    if !moved.is_empty() {
+        office.ledger.reposition(cluster.id(), &stored, &moved, &notes)?;
+        notes.iter().for_each(|note| {
+            tracing::error!("{}: {}", note.subject, note.detail.as_deref().unwrap_or_default())
+        });
+    }
+    positions.extend(moved);
+    Ok((positions, errors))
+}
+
+/// Starts over where there is no position, or one outside what Kafka holds.
+fn reposition(
+    cluster: &Cluster,
+    topic: &Topic,
+    id: &Option<String>,
+    kept: &Positions,
+    notes: &mut Vec<Action>,
+) -> Result<Positions> {
+    let (starts, ends) = (cluster.starts(topic.each_partition())?, cluster.ends(topic.each_partition())?);
+    let mut moved = Positions::new();
+    for (partition, start) in starts {
+        let subject = format!("{}[{}]", partition.0, partition.1);
+        match kept.get(&partition).map(|position| position.next) {
+            None => {}
+            Some(next) if next < start => {
+                let detail =
+                    format!("Kafka deleted offsets {next} to {} before they were collected", start - 1);
+                notes.push(Action::new(ITSELF, "lost", &subject).because(detail));
+            }
+            Some(next) if ends.get(&partition).is_some_and(|end| next > *end) => {
+                let detail = format!(
+                    "the partition now ends before offset {next}, so it is read again from its start"
+                );
+                notes.push(Action::new(ITSELF, "rewind", &subject).because(detail));
+            }
+            Some(_) => continue,
+        }
+        moved.insert(partition, Position { topic_id: id.clone(), next: start });
+    }
+    Ok(moved)
+}

@@ -1,0 +1,65 @@
+//! Where a caller who is confined to a query may send.
+
+use restante_core::Letter;
+use restante_ledger::Query;
+
+use super::Plan;
+use super::route::Refused;
+use crate::Result;
+
+/// In the history of a letter from a caller who may replay it too, and so could make its origin up.
+pub const POSTED: &str = "posted";
+
+pub(super) fn is_posted(letter: &Letter) -> bool {
+    letter.history.iter().any(|event| event.action == POSTED)
+}
+
+#[derive(Clone)]
+pub(super) struct Confinement {
+    scope: Query,
+    from_origin: bool,
+}
+
+impl Confinement {
+    pub(super) fn of(plan: &Plan) -> Result<Option<Self>> {
+        let scope = plan.confined_to.as_deref().map(Query::parse).transpose()?;
+        Ok(scope.map(|scope| Self { scope, from_origin: plan.from_origin }))
+    }
+
+    pub(super) fn check_topic(
+        &self,
+        letter: &Letter,
+        target: &str,
+        origin: Option<&str>,
+        replay_to: Option<&str>,
+    ) -> Result<(), Refused> {
+        if ![origin, replay_to].contains(&Some(target)) || !self.scope.admits_topic(target) {
+            return Err(format!(
+                "a confined token sends only to a letter's origin or replay_to, within its query, and so not to {target}"
+            ));
+        }
+        Self::check_posted(
+            letter,
+            replay_to == Some(target) && self.scope.requires("consumer") && !self.from_origin
+                || self.scope.requires("topic"),
+        )
+    }
+
+    pub(super) fn check_pipeline(&self, letter: &Letter, name: &str) -> Result<(), Refused> {
+        if name != letter.consumer {
+            return Err(format!(
+                "a confined token sends only through a letter's own pipeline, and so not through {name}"
+            ));
+        }
+        Self::check_posted(
+            letter,
+            self.scope.requires("consumer") && (!self.from_origin || self.scope.requires("topic")),
+        )
+    }
+
+    fn check_posted(letter: &Letter, is_vouched_for: bool) -> Result<(), Refused> {
+        let refusal =
+            "a confined token handed it in, and this token's query does not say that its target is theirs";
+        if is_posted(letter) && !is_vouched_for { Err(refusal.into()) } else { Ok(()) }
+    }
+}

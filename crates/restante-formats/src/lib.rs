@@ -1,0 +1,19 @@
+//! Internal to Restante, with no stable interface: meaning from bytes.
+//!
+//! Nothing here does I/O, and no input makes a function panic: what cannot be read is left out, or named.
+
+pub mod cause;
+pub mod dialect;
+mod glob;
+pub mod jq;
+pub mod label;
+pub mod mask;
+pub mod mqtt;
+mod pattern;
+pub mod schema;
+mod selector;
+pub mod topic;
+pub mod trace;
+
+pub use glob::Glob;
+pub use selector::Selector;
