@@ -24,7 +24,7 @@ impl Scratch {
             letters.extend(page);
             Ok::<_, Error>(())
         };
-        self.office.ledger.scan(query, Order::Stored, None, keep).unwrap();
+        self.office.ledger.letters().scan(query, Order::Stored, None, keep).unwrap();
         letters
     }
 }

@@ -36,13 +36,13 @@ pub(crate) fn seeds() -> Vec<Vec<u8>> {
 pub(crate) fn check(input: &[u8]) {
     LEDGER.with(|scratch| {
         let (text, ledger) = (String::from_utf8_lossy(input), &scratch.office.ledger);
-        let counted = Query::parse(&text).and_then(|query| Ok((ledger.count(&query)?, query)));
+        let counted = Query::parse(&text).and_then(|query| Ok((ledger.counts().total(&query)?, query)));
         if matches!(counted, Err(Error::Query(_))) {
             return;
         }
         // Counts and causes come from tallies where they can, and a list never does.
         let (count, query) = counted.unwrap();
         assert_eq!(scratch.letters(&query).len() as u64, count);
-        assert_eq!(ledger.causes(&query).unwrap().iter().map(|cause| cause.total).sum::<u64>(), count);
+        assert_eq!(ledger.causes().list(&query).unwrap().iter().map(|cause| cause.total).sum::<u64>(), count);
     });
 }

@@ -37,13 +37,16 @@ impl Finding {
 }
 
 pub fn ledger(office @ Office { ledger, settings, .. }: &Office) -> Result<Vec<Finding>> {
-    let holds =
-        format!("{} holds {}", ledger.location(), words::count(ledger.count(&Query::default())?, "letter"));
+    let holds = format!(
+        "{} holds {}",
+        ledger.location(),
+        words::count(ledger.counts().total(&Query::default())?, "letter")
+    );
     let mut findings = vec![Finding::new(Level::Ok, "ledger", holds)];
     findings.extend(ledger.check_encoding().err().map(|error| Finding::new(Level::Error, "ledger", error)));
     let of_alerts = settings.alerts.rules.iter().map(|rule| ("alert", &rule.query));
     for (kind, query) in settings.rules.iter().map(|rule| ("rule", &rule.query)).chain(of_alerts) {
-        let error = ledger.count(&Query::parse(query)?).err();
+        let error = ledger.counts().total(&Query::parse(query)?).err();
         findings.extend(error.map(|error| Finding::new(Level::Error, &format!("{kind} `{query}`"), error)));
     }
     findings.extend(storage(office));

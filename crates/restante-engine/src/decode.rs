@@ -15,7 +15,7 @@ use crate::{Office, Result, Stop, lock};
 /// How often waiting letters are looked for, and how long a ledger that has failed is left alone.
 const PAUSE: Duration = Duration::from_secs(2);
 const AWAITED_AT_ONCE: u64 = 1000;
-/// Each name makes a profile, so ids that the registry does not know share one past this many.
+/// Each name makes a set of dimensions, so ids that the registry does not know share one past this many.
 const MAX_STRANGE_IDS: usize = 100;
 
 #[derive(Default)]
@@ -149,7 +149,7 @@ impl Office {
             return Ok(schemas.registry(Some(name)));
         }
         let away = || Unread::Waiting("the ledger was away when its cluster was looked for".into());
-        let name = self.ask_ledger(|| self.ledger.cluster_name(id)).ok_or_else(away)?;
+        let name = self.ask_ledger(|| self.ledger.schemas().cluster_name(id)).ok_or_else(away)?;
         // Another name may change, as when a cluster that --brokers stood for is configured.
         if let Some(name) = name.as_ref().filter(|name| schemas.clusters.contains_key(*name)) {
             lock(&self.decoding.0).names.insert(id.into(), name.clone());
@@ -160,7 +160,8 @@ impl Office {
     fn keep(&self, Owner { cluster, .. }: Owner<'_>, id: u32, schema: &Arc<Schema>) {
         let key = (cluster.map(String::from), id);
         let is_kept = lock(&self.decoding.0).kept.get(&key).is_some_and(|kept| Arc::ptr_eq(kept, schema));
-        if !is_kept && self.ask_ledger(|| self.ledger.keep_schema(cluster, id, &schema.stored())).is_some() {
+        if !is_kept && self.ask_ledger(|| self.ledger.schemas().keep(cluster, id, &schema.stored())).is_some()
+        {
             lock(&self.decoding.0).kept.insert(key, Arc::clone(schema));
         }
     }
@@ -170,8 +171,9 @@ impl Office {
         if let Some(schema) = lock(&self.decoding.0).kept.get(&key) {
             return Some(Arc::clone(schema));
         }
-        let schema =
-            Arc::new(Schema::from_stored(&self.ask_ledger(|| self.ledger.schema(cluster, id))??).ok()?);
+        let schema = Arc::new(
+            Schema::from_stored(&self.ask_ledger(|| self.ledger.schemas().get(cluster, id))??).ok()?,
+        );
         lock(&self.decoding.0).kept.insert(key, Arc::clone(&schema));
         Some(schema)
     }
@@ -189,10 +191,12 @@ impl Office {
         if self.settings.schemas.registries().next().is_none() {
             return Ok(());
         }
-        for awaited in self.ledger.awaited_schemas(AWAITED_AT_ONCE)?.iter().take_while(|_| !stop.is_set()) {
+        for awaited in self.ledger.schemas().awaited(AWAITED_AT_ONCE)?.iter().take_while(|_| !stop.is_set()) {
             let owner = Owner { cluster: awaited.cluster.as_deref(), consumer: &awaited.consumer };
             if !matches!(self.schema(owner, awaited.id), None | Some(Err(Unread::Waiting(_)))) {
-                self.ledger.relabel(&Query::default().awaiting(awaited.id), |letter| self.reread(letter))?;
+                self.ledger
+                    .triage()
+                    .relabel(&Query::default().awaiting(awaited.id), |letter| self.reread(letter))?;
             }
         }
         Ok(())

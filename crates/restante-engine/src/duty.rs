@@ -14,7 +14,7 @@ impl Office {
     pub(crate) fn on_duty(&self, duty: &str, stop: &Stop, work: impl Fn(&Stop) + Sync) {
         while !stop.is_set() {
             // The work's own loop, or the collector, tells of a ledger that is away.
-            if self.ledger.hold(duty).unwrap_or(false) {
+            if self.ledger.leases().lead(duty).unwrap_or(false) {
                 Stop::beside(&work, || self.keep_holding(duty, stop));
             }
             stop.wait(RENEWAL);
@@ -24,7 +24,7 @@ impl Office {
     fn keep_holding(&self, duty: &str, stop: &Stop) {
         let mut held = Instant::now();
         while !stop.wait(RENEWAL) && held.elapsed() < SILENCE {
-            match self.ledger.hold(duty) {
+            match self.ledger.leases().lead(duty) {
                 Ok(true) => held = Instant::now(),
                 Ok(false) => return,
                 Err(_) => {}

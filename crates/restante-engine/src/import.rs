@@ -20,8 +20,9 @@ impl Office {
         actor: &str,
         refuse: impl FnMut(u64, String),
     ) -> Result<Stored> {
-        let stored = self.take_lines(input, refuse, unarchive, |entries| self.ledger.import(entries))?;
-        self.ledger.record(&Action::new(actor, "import", name), Some(stored.new))?;
+        let stored =
+            self.take_lines(input, refuse, unarchive, |entries| self.ledger.arrivals().import(entries))?;
+        self.ledger.audit().record(&Action::new(actor, "import", name), Some(stored.new))?;
         Ok(stored)
     }
 

@@ -25,7 +25,7 @@ impl Office {
         (letter.id, letter.decoded) = (exported.or_else(|| Some(letter.identity())), decoded);
         let occurrence = Occurrence::of(&letter);
         // A writer's clock may be wrong, but no letter failed after it arrived.
-        let now = self.clock.now();
+        let now = self.ledger.clock().now();
         letter.failure.failed_at = Some(letter.failure.failed_at.map_or(now, |stated| stated.min(now)));
         letter.trace_id = letter.trace_id.or_else(|| label::trace_id(&letter.record));
         find_root(&mut letter);
@@ -58,12 +58,12 @@ impl Office {
         let mut packer = Packer::default();
         let entries: Result<Vec<_>> =
             letters.into_iter().map(|letter| self.admit(&mut packer, letter)).collect();
-        Ok(self.ledger.store(&entries?, &[]).map(drop)?)
+        Ok(self.ledger.arrivals().store(&entries?, &[]).map(drop)?)
     }
 
     /// Applies today's schemas, and label and cause rules, to stored letters. Returns how many changed.
     pub fn reclassify(&self, query: &Query, actor: &str) -> Result<u64> {
-        Ok(self.ledger.reclassify(query, actor, |letter| self.reread(letter))?)
+        Ok(self.ledger.triage().reclassify(query, actor, |letter| self.reread(letter))?)
     }
 }
 

@@ -5,7 +5,6 @@
 pub mod alerts;
 pub mod check;
 
-mod clock;
 mod clusters;
 pub mod collect;
 mod decode;
@@ -25,7 +24,6 @@ pub mod words;
 
 use std::collections::BTreeMap;
 
-pub use clock::Clock;
 pub use clusters::Clusters;
 pub use error::{Error, Result};
 use restante_core::Health;
@@ -43,20 +41,20 @@ pub struct Office {
     pub clusters: Clusters,
     /// Of the pipelines that run in this process, by name.
     pub health: BTreeMap<String, Health>,
-    pub clock: Clock,
+
     dialects: Dialects,
     discovery: collect::Discovery,
     decoding: decode::Memory,
 }
 
 impl Office {
-    pub fn new(mut ledger: Ledger, settings: Settings, clusters: Clusters) -> Self {
-        ledger.replay_limit = settings.replay.limit.get();
-        ledger.configured_labels =
-            settings.labels.iter().flat_map(|rule| rule.names()).map(String::from).collect();
-        ledger.configured_labels.extend(settings.pipeline_labels.iter().cloned());
+    pub fn new(ledger: Ledger, settings: Settings, clusters: Clusters) -> Self {
+        let labels = settings.labels.iter().flat_map(|rule| rule.names()).map(String::from);
         let large = settings.storage.large_values.clone();
-        ledger.large_values = large.map(|(above, store)| LargeValues::new(above, storage::Values(store)));
+        let ledger = ledger
+            .with_replay_limit(settings.replay.limit.get())
+            .with_labels(labels.chain(settings.pipeline_labels.iter().cloned()).collect())
+            .with_large_values(large.map(|(above, store)| LargeValues::new(above, storage::Values(store))));
         let dialects = Dialects::new(settings.dialects.clone(), settings.replay.strip.clone());
         Self {
             discovery: collect::Discovery::new(&settings),
@@ -64,7 +62,7 @@ impl Office {
             settings,
             clusters,
             health: BTreeMap::new(),
-            clock: Clock::default(),
+
             dialects,
             decoding: decode::Memory::default(),
         }

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use restante_formats::dialect::name;
 use restante_formats::topic;
-use restante_ledger::{Landing, Unsettled};
+use restante_ledger::{SentPosition, Unsettled};
 use restante_rdkafka::{Cluster, Offsets};
 
 use crate::stop::Trouble;
@@ -45,24 +45,28 @@ impl Office {
     }
 
     /// Takes each round one step. One consumer's trouble does not hold up another's outcomes.
-    fn look(&self, job: Option<&str>, rounds: &mut BTreeMap<Landing, Round>) -> Result<()> {
-        let mut alike: BTreeMap<Landing, Vec<Unsettled>> = BTreeMap::new();
-        for unsettled in self.ledger.unsettled()?.into_iter().filter(|it| job.is_none_or(|job| it.job == job))
+    fn look(&self, job: Option<&str>, rounds: &mut BTreeMap<SentPosition, Round>) -> Result<()> {
+        let mut alike: BTreeMap<SentPosition, Vec<Unsettled>> = BTreeMap::new();
+        for unsettled in
+            self.ledger.replays().unsettled()?.into_iter().filter(|it| job.is_none_or(|job| it.job == job))
         {
-            alike.entry(Landing { partition: 0, ..unsettled.landing.clone() }).or_default().push(unsettled);
+            alike
+                .entry(SentPosition { partition: 0, ..unsettled.sent_position.clone() })
+                .or_default()
+                .push(unsettled);
         }
-        rounds.retain(|landing, _| alike.contains_key(landing));
+        rounds.retain(|sent_position, _| alike.contains_key(sent_position));
         let mut result = Ok(());
-        for (landing, unsettled) in alike {
-            let stepped = self.clusters.with_id(Some(&landing.cluster)).and_then(|cluster| {
-                match (cluster, rounds.remove(&landing)) {
+        for (sent_position, unsettled) in alike {
+            let stepped = self.clusters.with_id(Some(&sent_position.cluster)).and_then(|cluster| {
+                match (cluster, rounds.remove(&sent_position)) {
                     (None, _) => Ok(None),
-                    (Some(cluster), None) => self.begin(&cluster, &landing, unsettled),
-                    (Some(cluster), Some(round)) => self.advance(&cluster, &landing, round),
+                    (Some(cluster), None) => self.begin(&cluster, &sent_position, unsettled),
+                    (Some(cluster), Some(round)) => self.advance(&cluster, &sent_position, round),
                 }
             });
             match stepped {
-                Ok(round) => rounds.extend(round.map(|round| (landing, round))),
+                Ok(round) => rounds.extend(round.map(|round| (sent_position, round))),
                 Err(error) => result = Err(error),
             }
         }
@@ -72,12 +76,13 @@ impl Office {
     fn begin(
         &self,
         cluster: &Cluster,
-        landing: &Landing,
+        sent_position: &SentPosition,
         unsettled: Vec<Unsettled>,
     ) -> Result<Option<Round>> {
-        let partition = |unsettled: &Unsettled| (landing.topic.clone(), unsettled.landing.partition);
+        let partition =
+            |unsettled: &Unsettled| (sent_position.topic.clone(), unsettled.sent_position.partition);
         let partitions: BTreeSet<_> = unsettled.iter().map(partition).collect();
-        let commits = cluster.committed(landing.group.as_deref().unwrap_or_default(), partitions)?;
+        let commits = cluster.committed(sent_position.group.as_deref().unwrap_or_default(), partitions)?;
         let passed = unsettled.into_iter().filter_map(|unsettled| {
             commits
                 .get(&partition(&unsettled))
@@ -87,48 +92,53 @@ impl Office {
         let passed: Vec<_> = passed.collect();
         // Connect commits without waiting for its dead letters.
         let usual =
-            Duration::from_secs(if landing.dialect.as_deref() == Some(name::CONNECT) { 30 } else { 2 });
-        let step = Step::Settling(Instant::now() + self.settle(landing).unwrap_or(usual));
+            Duration::from_secs(if sent_position.dialect.as_deref() == Some(name::CONNECT) { 30 } else { 2 });
+        let step = Step::Settling(Instant::now() + self.settle(sent_position).unwrap_or(usual));
         Ok((!passed.is_empty()).then_some(Round { passed, step }))
     }
 
-    fn settle(&self, landing: &Landing) -> Option<Duration> {
-        Some(self.settings.consumers.get(&landing.consumer)?.settle?.0)
+    fn settle(&self, sent_position: &SentPosition) -> Option<Duration> {
+        Some(self.settings.consumers.get(&sent_position.consumer)?.settle?.0)
     }
 
     fn advance(
         &self,
         cluster: &Cluster,
-        landing: &Landing,
+        sent_position: &SentPosition,
         Round { passed, step }: Round,
     ) -> Result<Option<Round>> {
-        let retries =
-            [Some(name::SPRING_RETRY), Some(name::SMALLRYE_RETRY)].contains(&landing.dialect.as_deref());
+        let retries = [Some(name::SPRING_RETRY), Some(name::SMALLRYE_RETRY)]
+            .contains(&sent_position.dialect.as_deref());
         let step = match step {
             Step::Settling(until) if Instant::now() < until => Step::Settling(until),
-            Step::Settling(_) if retries => match retry_ends(cluster, landing)? {
+            Step::Settling(_) if retries => match retry_ends(cluster, sent_position)? {
                 // With retry topics that cannot be found, only a configured wait can stand in for them.
-                ends if ends.is_empty() && landing.attempts > 1 && self.settle(landing).is_none() => {
+                ends if ends.is_empty()
+                    && sent_position.attempts > 1
+                    && self.settle(sent_position).is_none() =>
+                {
                     return Ok(None);
                 }
-                ends => Step::Retrying(ends, landing.attempts.max(MIN_HOPS)),
+                ends => Step::Retrying(ends, sent_position.attempts.max(MIN_HOPS)),
             },
-            Step::Settling(_) => Step::CatchingUp(self.dead_letter_ends(cluster, landing)?),
-            Step::Retrying(ends, hops) if !retried(cluster, landing, &ends)? => Step::Retrying(ends, hops),
+            Step::Settling(_) => Step::CatchingUp(self.dead_letter_ends(cluster, sent_position)?),
+            Step::Retrying(ends, hops) if !retried(cluster, sent_position, &ends)? => {
+                Step::Retrying(ends, hops)
+            }
             // A consumer writes to the next retry topic before it commits, so each pass covers one more hop.
-            Step::Retrying(before, hops) => match retry_ends(cluster, landing)? {
+            Step::Retrying(before, hops) => match retry_ends(cluster, sent_position)? {
                 ends if ends != before && hops > 1 => Step::Retrying(ends, hops - 1),
-                _ => Step::CatchingUp(self.dead_letter_ends(cluster, landing)?),
+                _ => Step::CatchingUp(self.dead_letter_ends(cluster, sent_position)?),
             },
             Step::CatchingUp(ends) => {
-                let positions = self.ledger.positions(cluster.id())?;
+                let positions = self.ledger.collected().positions(cluster.id())?;
                 if ends.iter().any(|(partition, end)| {
                     positions.get(partition).map_or(0, |position| position.next) < *end
                 }) {
                     Step::CatchingUp(ends)
                 } else {
                     passed.iter().try_for_each(|(unsettled, commit)| {
-                        self.ledger.recover(unsettled, *commit).map(drop)
+                        self.ledger.replays().recover(unsettled, *commit).map(drop)
                     })?;
                     return Ok(None);
                 }
@@ -137,11 +147,11 @@ impl Office {
         Ok(Some(Round { passed, step }))
     }
 
-    fn dead_letter_ends(&self, cluster: &Cluster, landing: &Landing) -> Result<Offsets> {
+    fn dead_letter_ends(&self, cluster: &Cluster, sent_position: &SentPosition) -> Result<Offsets> {
         let mut topics = cluster.topics()?;
         topics.retain(|topic| {
-            landing.dlt.as_ref() == Some(&topic.name)
-                || self.is_dead_letter_topic_of(&landing.topic, &topic.name)
+            sent_position.dlt.as_ref() == Some(&topic.name)
+                || self.is_dead_letter_topic_of(&sent_position.topic, &topic.name)
         });
         Ok(cluster.ends(topics.iter().flat_map(|topic| topic.each_partition()))?)
     }
@@ -150,11 +160,11 @@ impl Office {
 /// A letter that was not retried does not tell how often the next failure will be.
 const MIN_HOPS: u32 = 10;
 
-/// The groups that may read this topic for the landing's consumer, if it is one of its retry topics.
-fn retry_groups(landing: &Landing, name: &str) -> Vec<String> {
-    let group = landing.group.as_deref().unwrap_or_default();
-    match topic::retry_suffix(name, &landing.topic) {
-        _ if landing.dialect.as_deref() == Some(name::SMALLRYE_RETRY) && name.contains("_retry_") => {
+/// The groups that may read this topic for the sent position's consumer, if it is one of its retry topics.
+fn retry_groups(sent_position: &SentPosition, name: &str) -> Vec<String> {
+    let group = sent_position.group.as_deref().unwrap_or_default();
+    match topic::retry_suffix(name, &sent_position.topic) {
+        _ if sent_position.dialect.as_deref() == Some(name::SMALLRYE_RETRY) && name.contains("_retry_") => {
             vec![format!("kafka-delayed-retry-topic-{group}")]
         }
         Some(suffix) => vec![format!("{group}{suffix}"), group.into()],
@@ -163,10 +173,10 @@ fn retry_groups(landing: &Landing, name: &str) -> Vec<String> {
 }
 
 /// The ends of the retry topics on which the consumer has ever committed.
-fn retry_ends(cluster: &Cluster, landing: &Landing) -> Result<Offsets> {
+fn retry_ends(cluster: &Cluster, sent_position: &SentPosition) -> Result<Offsets> {
     let mut ends = Offsets::new();
     for topic in cluster.topics()? {
-        for group in retry_groups(landing, &topic.name) {
+        for group in retry_groups(sent_position, &topic.name) {
             if !cluster.committed(&group, topic.each_partition())?.is_empty() {
                 ends.extend(cluster.ends(topic.each_partition())?);
             }
@@ -175,11 +185,11 @@ fn retry_ends(cluster: &Cluster, landing: &Landing) -> Result<Offsets> {
     Ok(ends)
 }
 
-fn retried(cluster: &Cluster, landing: &Landing, ends: &Offsets) -> Result<bool> {
+fn retried(cluster: &Cluster, sent_position: &SentPosition, ends: &Offsets) -> Result<bool> {
     let starts = cluster.starts(ends.keys().cloned())?;
     for (partition, end) in ends {
         let mut read_to = starts.get(partition).copied();
-        for group in retry_groups(landing, &partition.0) {
+        for group in retry_groups(sent_position, &partition.0) {
             read_to = read_to.max(cluster.committed(&group, [partition.clone()])?.into_values().next());
         }
         if read_to < Some(*end) {

@@ -36,21 +36,23 @@ impl Office {
     fn apply_rule(&self, rule: &Rule) -> Result<()> {
         let actor = format!("rule `{}`", rule.query);
         let letters = Query::parse(&rule.query)?.in_states(&[State::Open]).for_rules();
-        if self.ledger.count(&letters)? == 0 {
+        if self.ledger.counts().total(&letters)? == 0 {
             return Ok(());
         }
         match &rule.action {
-            RuleAction::Discard(reason) => Ok(self.ledger.discard(&letters, &actor, reason).map(drop)?),
+            RuleAction::Discard(reason) => {
+                Ok(self.ledger.triage().discard(&letters, &actor, reason).map(drop)?)
+            }
             RuleAction::Replay(replay) => self.replay_by_rule(letters, replay, &actor),
         }
     }
 
     fn replay_by_rule(&self, letters: Query, rule: &RuleReplay, actor: &str) -> Result<()> {
         let spent = letters.clone().with_replays(rule.after.len() as i64..i64::MAX);
-        if self.ledger.count(&spent)? > 0 {
-            self.ledger.park(&spent, actor, "the rule has no replay left for it")?;
+        if self.ledger.counts().total(&spent)? > 0 {
+            self.ledger.triage().park(&spent, actor, "the rule has no replay left for it")?;
         }
-        let last = self.ledger.jobs(Some(actor), Some(1))?.pop();
+        let last = self.ledger.replays().list(Some(actor), Some(1))?.pop();
         for (replays, wait) in (0..).zip(&rule.after) {
             let since = Timestamp::now().saturating_sub(wait.0).unwrap_or(Timestamp::MIN);
             // One job at a time, and a job that was stopped is not begun again at once.
@@ -61,7 +63,7 @@ impl Office {
                 continue;
             }
             let due = letters.clone().with_replays(replays..replays + 1).stored_before(since).never_refused();
-            if self.ledger.count(&due)? == 0 {
+            if self.ledger.counts().total(&due)? == 0 {
                 continue;
             }
             let plan = Plan {
@@ -79,7 +81,7 @@ impl Office {
             }
             if let Some(lease) = self.start(&preview, actor, None)? {
                 // `serve` takes it up like any other job that has no process.
-                return Ok(self.ledger.surrender(&lease)?);
+                return Ok(self.ledger.replays().surrender(&lease)?);
             }
         }
         Ok(())

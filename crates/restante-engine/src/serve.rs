@@ -31,7 +31,7 @@ impl Office {
         };
         let served = Stop::beside(duties, || self.collect(&Collection::new(Mode::Serve, &takes), stop));
         // If the ledger is away, the others notice this process's silence.
-        self.ledger.leave().ok();
+        self.ledger.leases().leave().ok();
         served
     }
 
@@ -39,10 +39,10 @@ impl Office {
         let mut trouble = Trouble::default();
         std::thread::scope(|scope| {
             while !stop.wait(Duration::from_millis(500)) {
-                let taken = self.ledger.orphans().and_then(|jobs| {
+                let taken = self.ledger.replays().orphans().and_then(|jobs| {
                     let is_allowed = |plan: Plan| plan.check_for_server(&self.settings).is_ok();
                     for job in jobs.iter().filter(|job| Plan::of(job).is_ok_and(is_allowed)) {
-                        if let Claim::Granted(lease) = self.ledger.lease(&job.id)? {
+                        if let Claim::Granted(lease) = self.ledger.replays().lease(&job.id)? {
                             scope.spawn(move || self.see_through(&lease, stop));
                         }
                     }
@@ -77,7 +77,10 @@ impl Office {
             // Taking it up again would fail in the same way.
             Err(error) => {
                 tracing::error!("replay {id} is paused: {error}");
-                self.ledger.set_status(id, JobStatus::Paused, ITSELF, Some(&error.to_string())).ok();
+                self.ledger
+                    .replays()
+                    .set_status(id, JobStatus::Paused, ITSELF, Some(&error.to_string()))
+                    .ok();
             }
         }
     }

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::columns::Time;
-use crate::{Ledger, Result};
+use crate::{Result, Shared};
 
 /// A change, for the audit trail.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
@@ -76,28 +76,31 @@ pub(crate) fn record(tx: &mut Tx, action: &Action, letters: Option<u64>) -> Resu
     Ok(())
 }
 
-impl Ledger {
+#[derive(Clone, Copy)]
+pub struct AuditTrail<'a>(pub(crate) &'a Shared);
+
+impl AuditTrail<'_> {
     pub fn record(&self, action: &Action, letters: Option<u64>) -> Result<()> {
-        self.database.write(|tx| record(tx, action, letters))
+        self.0.database.write(|tx| record(tx, action, letters))
     }
 
     /// The newest entries before the one with this id, of one actor or of all.
-    pub fn audit(&self, actor: Option<&str>, before: Option<i64>, limit: u64) -> Result<Vec<Audit>> {
+    pub fn entries(&self, actor: Option<&str>, before: Option<i64>, limit: u64) -> Result<Vec<Audit>> {
         let whose = actor.map_or_else(|| sql!("TRUE"), |actor| sql!("actor = ?", actor));
-        self.entries(sql!("? AND seq < ?", whose, before.unwrap_or(i64::MAX)), limit)
+        entries(self.0, sql!("? AND seq < ?", whose, before.unwrap_or(i64::MAX)), limit)
     }
 
     /// The newest notes on a cause.
     pub fn notes(&self, cause: &str) -> Result<Vec<Audit>> {
-        self.entries(sql!("action = 'note' AND subject = ?", cause), 100)
+        entries(self.0, sql!("action = 'note' AND subject = ?", cause), 100)
     }
+}
 
-    pub(crate) fn entries(&self, condition: Sql, limit: u64) -> Result<Vec<Audit>> {
-        let newest = sql!(
-            "SELECT seq, at, actor, action, subject, detail, letters FROM audit WHERE ? ORDER BY seq DESC LIMIT ?",
-            condition,
-            limit
-        );
-        Ok(self.database.read(|tx| tx.all(&newest))?)
-    }
+pub(crate) fn entries(shared: &Shared, condition: Sql, limit: u64) -> Result<Vec<Audit>> {
+    let newest = sql!(
+        "SELECT seq, at, actor, action, subject, detail, letters FROM audit WHERE ? ORDER BY seq DESC LIMIT ?",
+        condition,
+        limit
+    );
+    Ok(shared.database.read(|tx| tx.all(&newest))?)
 }

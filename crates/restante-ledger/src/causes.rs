@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::columns::Time;
-use crate::{Action, Error, Ledger, Query, Result, audit};
+use crate::{Action, Error, Query, Result, Shared, audit};
 
 const NEW_FOR: SignedDuration = SignedDuration::from_hours(24);
 
@@ -75,17 +75,20 @@ impl FromRow for Cause {
     }
 }
 
-impl Ledger {
+#[derive(Clone, Copy)]
+pub struct Causes<'a>(pub(crate) &'a Shared);
+
+impl Causes<'_> {
     /// The causes of the matching letters, those with most open letters first.
-    pub fn causes(&self, query: &Query) -> Result<Vec<Cause>> {
-        self.database.read(|tx| {
-            let tally = self.tally(tx, query)?;
+    pub fn list(&self, query: &Query) -> Result<Vec<Cause>> {
+        self.0.database.read(|tx| {
+            let tally = self.0.tally(tx, query)?;
             Ok(tx.all(&sql!(
                 "SELECT k.first_seen, k.last_seen, k.muted_until, k.resolved_at, k.id, k.consumer, k.topic, k.stage,
                         k.type, k.message, k.frame, m.open, m.total
                  FROM (SELECT p.cause, CAST(SUM(CASE WHEN t.state = 'open' THEN t.n ELSE 0 END) AS BIGINT) AS open,
                               CAST(SUM(t.n) AS BIGINT) AS total
-                       FROM ? t JOIN profiles p ON p.id = t.profile GROUP BY p.cause) m
+                       FROM ? t JOIN dimension_sets p ON p.id = t.dimensions GROUP BY p.cause) m
                  JOIN causes k ON k.id = m.cause ORDER BY m.open DESC, m.total DESC, k.id",
                 tally
             ))?)
@@ -93,11 +96,11 @@ impl Ledger {
     }
 
     /// The id of the one cause whose id begins so.
-    pub fn cause_id(&self, start: &str) -> Result<String> {
+    pub fn full_id(&self, start: &str) -> Result<String> {
         let given = start.trim_start_matches("cause:");
         let found =
             sql!("SELECT id FROM causes WHERE ? LIMIT 2", crate::query::begins_with(sql!("id"), given));
-        match self.database.read(|tx| tx.all::<String>(&found))?.as_slice() {
+        match self.0.database.read(|tx| tx.all::<String>(&found))?.as_slice() {
             [id] if !given.is_empty() => Ok(id.clone()),
             [] => Err(Error::NotFound(format!("there is no cause `{given}`; `restante causes` lists them"))),
             _ => Err(Error::NotFound(format!("`{given}` is too short to name one cause"))),
@@ -123,8 +126,8 @@ impl Ledger {
     }
 
     fn change_cause(&self, mut action: Action, change: Sql) -> Result<String> {
-        action.subject = self.cause_id(&action.subject)?;
-        self.database.write(|tx| {
+        action.subject = self.full_id(&action.subject)?;
+        self.0.database.write(|tx| {
             tx.execute(&sql!("UPDATE causes SET ? WHERE id = ?", change, &action.subject))?;
             audit::record(tx, &action, None)?;
             Ok(action.subject)

@@ -61,3 +61,8 @@ pub(crate) fn hash<'a>(fields: impl IntoIterator<Item = Option<&'a str>>) -> bla
 pub(crate) fn number(hash: blake3::Hash) -> i64 {
     i64::from_be_bytes(std::array::from_fn(|index| hash.as_bytes()[index]))
 }
+
+/// Unique, and no secret.
+pub fn random_id() -> String {
+    std::iter::repeat_with(|| fastrand::digit(36)).take(10).collect()
+}

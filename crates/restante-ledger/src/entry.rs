@@ -4,9 +4,9 @@ use std::sync::Arc;
 use restante_core::{Bytes, LetterId, State};
 
 use crate::Occurrence;
+use crate::decoded::Columns;
 use crate::dictionary::Dictionary;
-use crate::profile::Profile;
-use crate::schemas::Columns;
+use crate::dimensions::Dimensions;
 
 /// What the rules make of a letter. Unlike the letter, it can be worked out again.
 #[derive(Clone, Debug)]
@@ -28,7 +28,7 @@ pub enum Reason {
 pub struct Entry {
     pub(crate) id: LetterId,
     pub(crate) occurrence: Occurrence,
-    pub(crate) profile: Arc<Profile>,
+    pub(crate) dimensions: Arc<Dimensions>,
     pub(crate) lineage: Lineage,
     pub(crate) repeats: u32,
     pub(crate) failed_at: i64,
@@ -38,7 +38,7 @@ pub struct Entry {
     pub(crate) changed_at: i64,
     pub(crate) partition: Option<i32>,
     pub(crate) offset: Option<i64>,
-    /// The partition and offset in the profile's dead-letter topic.
+    /// The partition and offset in the dimensions's dead-letter topic.
     pub(crate) found: Option<(i32, i64)>,
     pub(crate) replay_id: Option<String>,
     pub(crate) trace_id: Option<String>,

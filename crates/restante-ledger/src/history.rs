@@ -51,7 +51,7 @@ pub(crate) fn of(tx: &mut Tx, seqs: &[i64]) -> Result<HashMap<i64, Vec<Event>>> 
     let sends: Vec<Send> = tx.all(&sql!(
         "SELECT s.seq, r.id, r.actor, r.created_at, r.summary, s.ended_at, s.error, g.topic, g.partition, s.position,
                 s.outcome_at, s.outcome
-         FROM sends s JOIN replays r ON r.seq = s.replay LEFT JOIN landings g ON g.id = s.landing WHERE s.seq IN ?",
+         FROM sends s JOIN replays r ON r.seq = s.replay LEFT JOIN sent_positions g ON g.id = s.sent_position WHERE s.seq IN ?",
         seqs
     ))?;
     for Send(seq, of_send) in sends {

@@ -1,37 +1,16 @@
 //! Large values, which are kept in an object store.
 
 use std::collections::HashMap;
-use std::sync::{Mutex, PoisonError};
+use std::sync::PoisonError;
 use std::time::{Duration, Instant};
 
-use restante_core::{Bytes, Incomplete, Letter};
-use restante_sql::{Sql, Tx, sql};
+use restante_core::{Incomplete, Letter};
+use restante_sql::Tx;
 
-use crate::columns::Id;
-use crate::{Entry, Error, Ledger, Result, loose, random_id};
+use crate::{Entry, Error, LargeValues, Result, Shared, ValueStore, loose, random_id};
 
 /// How long a store that has failed is left alone, so that it does not cost each batch a timeout.
 const REST: Duration = Duration::from_secs(30);
-
-pub trait ValueStore: Send + Sync {
-    fn name(&self) -> &str;
-    /// Returns when all are durable.
-    fn put(&self, values: Vec<(&str, Bytes)>) -> Result<(), String>;
-    /// Nothing for one that is missing.
-    fn get(&self, names: Vec<&str>) -> Result<Vec<Option<Bytes>>, String>;
-}
-
-pub struct LargeValues {
-    above: usize,
-    pub(crate) store: Box<dyn ValueStore>,
-    failed_at: Mutex<Option<Instant>>,
-}
-
-impl LargeValues {
-    pub fn new(above: usize, store: impl ValueStore + 'static) -> Self {
-        Self { above, store: Box::new(store), failed_at: Mutex::default() }
-    }
-}
 
 /// The objects that have been written for a batch, by the address of their entry, since ids may repeat.
 #[derive(Default)]
@@ -61,7 +40,7 @@ impl Written<'_> {
     }
 }
 
-impl Ledger {
+impl Shared {
     /// Values that the store does not take stay in the ledger, so that its outage holds nothing up.
     pub(crate) fn write_large(&self, entries: &[Entry]) -> Result<Written<'_>> {
         let Some(LargeValues { above, store, failed_at }) = &self.large_values else {
@@ -77,7 +56,11 @@ impl Ledger {
         if large.is_empty() || failed_at().is_some_and(|at| at.elapsed() < REST) {
             return Ok(Written::default());
         }
-        self.announce(store.name(), &Vec::from_iter(large.iter().map(|(_, name, _)| name.as_str())))?;
+        loose::announce(
+            &self.database,
+            store.name(),
+            &Vec::from_iter(large.iter().map(|(_, name, _)| name.as_str())),
+        )?;
         if let Err(reason) =
             store.put(large.iter().map(|(_, name, value)| (name.as_str(), value.clone())).collect())
         {
@@ -114,23 +97,5 @@ impl Ledger {
             letter.record.value = value;
         }
         Ok(())
-    }
-
-    /// Refuses a page of letters that were read without their large values, as from the wrong store.
-    pub fn refuse_missing_values(&self, letters: &[Letter]) -> Result<()> {
-        let pointers = letters.iter().filter(|letter| letter.incomplete == Some(Incomplete::Pointer));
-        let ids = Vec::from_iter(pointers.filter_map(|letter| letter.id.map(Id)));
-        if ids.is_empty() {
-            return Ok(());
-        }
-        let first = sql!(
-            "SELECT l.id FROM letters l JOIN contents c ON c.seq = l.seq WHERE l.id IN ? AND c.object IS NOT NULL LIMIT 1",
-            Sql::list(ids)
-        );
-        let Some(Id(id)) = self.database.read(|tx| tx.optional(&first))? else { return Ok(()) };
-        Err(Error::Refused(format!(
-            "the value of letter {id} is missing from {}; put its object there, or purge the letter",
-            self.value_store()?.name()
-        )))
     }
 }

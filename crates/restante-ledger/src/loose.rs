@@ -2,15 +2,15 @@
 //! crash leaves one behind.
 
 use restante_sql::Column::{Int, Text};
-use restante_sql::{Sql, Tx, sql};
+use restante_sql::{Database, Sql, Tx, sql};
 
+use crate::Result;
 use crate::columns::MINUTE;
-use crate::{Ledger, Result};
 
 /// How long a writer has, from announcing an object to the commit that refers to it.
-const WRITING: i64 = 10 * MINUTE;
+pub(crate) const WRITING: i64 = 10 * MINUTE;
 
-fn these(store: &str, names: &[&str]) -> Sql {
+pub(crate) fn these(store: &str, names: &[&str]) -> Sql {
     sql!("store = ? AND name IN ?", store, Sql::list(names.iter().copied()))
 }
 
@@ -31,38 +31,9 @@ pub(crate) fn claim(tx: &mut Tx, store: &str, names: &[&str]) -> Result<()> {
     Ok(())
 }
 
-impl Ledger {
-    /// Must come before these objects are written.
-    pub fn announce(&self, store: &str, names: &[&str]) -> Result<()> {
-        self.database.write(|tx| {
-            let until = tx.now()? + WRITING;
-            list(tx, store, names, until)
-        })
-    }
-
-    /// Has `delete` remove the store's objects whose time has come.
-    pub fn sweep<E: From<crate::Error>>(
-        &self,
-        store: &str,
-        mut delete: impl FnMut(&[&str]) -> Result<(), E>,
-    ) -> Result<(), E> {
-        loop {
-            // As a writer, so that no claim is under way.
-            let names: Vec<String> = self.database.write(|tx| -> Result<_> {
-                let now = tx.now()?;
-                Ok(tx.all(&sql!(
-                    "SELECT name FROM loose_objects WHERE store = ? AND until <= ? LIMIT 1000",
-                    store,
-                    now
-                ))?)
-            })?;
-            let names = Vec::from_iter(names.iter().map(String::as_str));
-            if names.is_empty() {
-                return Ok(());
-            }
-            delete(&names)?;
-            let forget = sql!("DELETE FROM loose_objects WHERE ?", these(store, &names));
-            self.database.write(|tx| -> Result<_> { Ok(tx.execute(&forget)?) })?;
-        }
-    }
+pub(crate) fn announce(database: &Database, store: &str, names: &[&str]) -> Result<()> {
+    database.write(|tx| {
+        let until = tx.now()? + WRITING;
+        list(tx, store, names, until)
+    })
 }

@@ -8,11 +8,11 @@ use jiff::Timestamp;
 use restante_core::{Bytes, Letter, Origin, State};
 use xxhash_rust::xxh3::Xxh3DefaultBuilder;
 
+use crate::decoded::Columns;
 use crate::detail::{Compressor, Detail, Known};
 use crate::dictionary::{Dictionary, MAX_CACHED};
+use crate::dimensions::Dimensions;
 use crate::entry::Lineage;
-use crate::profile::Profile;
-use crate::schemas::Columns;
 use crate::{Class, Entry, Occurrence, Result};
 
 /// Turns letters into entries.
@@ -22,7 +22,7 @@ pub struct Packer {
     /// By shared text, consumer and dead-letter topic.
     dictionaries: HashMap<String, Arc<Dictionary>, Xxh3DefaultBuilder>,
     key: String,
-    profiles: HashMap<Profile, Arc<Profile>, Xxh3DefaultBuilder>,
+    dimension_sets: HashMap<Dimensions, Arc<Dimensions>, Xxh3DefaultBuilder>,
 }
 
 impl Packer {
@@ -35,11 +35,11 @@ impl Packer {
         shared: &[Range<usize>],
         own: String,
     ) -> Result<Entry> {
-        if self.dictionaries.len() > MAX_CACHED || self.profiles.len() > 16 * MAX_CACHED {
+        if self.dictionaries.len() > MAX_CACHED || self.dimension_sets.len() > 16 * MAX_CACHED {
             *self = Self::default();
         }
-        let profile = self.profiles.entry(Profile::of(&letter, class.reason));
-        let profile = Arc::clone(profile.or_insert_with_key(|new| Arc::new(new.clone())));
+        let dimensions = self.dimension_sets.entry(Dimensions::of(&letter, class.reason));
+        let dimensions = Arc::clone(dimensions.or_insert_with_key(|new| Arc::new(new.clone())));
 
         // What has a column of its own is taken out of the letter.
         let id = letter.id.take().unwrap_or_else(|| letter.identity());
@@ -58,7 +58,7 @@ impl Packer {
         let decoded = Columns::of(letter.decoded.take());
         letter.cause = None;
 
-        let (cut, dictionary) = self.cut(letter, shared, &profile);
+        let (cut, dictionary) = self.cut(letter, shared, &dimensions);
         let known = Known { dictionary: &dictionary, failure: own.as_bytes(), trace_id: trace_id.as_deref() };
         let (detail, size) = self.compressor.compress(&cut, &known)?;
         let letter = cut.0;
@@ -75,7 +75,7 @@ impl Packer {
         Ok(Entry {
             id,
             occurrence,
-            profile,
+            dimensions,
             lineage,
             repeats,
             failed_at,
@@ -102,15 +102,15 @@ impl Packer {
         &mut self,
         letter: Letter,
         shared: &[Range<usize>],
-        profile: &Profile,
+        dimensions: &Dimensions,
     ) -> (Detail, Arc<Dictionary>) {
         self.key.clear();
         let detail = Detail::cut(letter, shared, &mut self.key);
         let length = self.key.len();
         // The length makes sure that equal keys have equal shared text.
         self.key.extend([
-            &profile.consumer,
-            profile.dlt.as_deref().unwrap_or_default(),
+            &dimensions.consumer,
+            dimensions.dlt.as_deref().unwrap_or_default(),
             "\n",
             &length.to_string(),
         ]);

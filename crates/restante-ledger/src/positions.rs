@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use restante_sql::{Sql, Tx, sql};
 
-use crate::{Action, Error, Ledger, Result, audit};
+use crate::{Action, Error, Result, Shared, audit};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Position {
@@ -49,11 +49,14 @@ pub(crate) fn advance<'a>(tx: &mut Tx, advances: &'a [Advance]) -> Result<HashMa
     Ok(stood)
 }
 
-impl Ledger {
+#[derive(Clone, Copy)]
+pub struct Collected<'a>(pub(crate) &'a Shared);
+
+impl Collected<'_> {
     pub fn positions(&self, cluster: &str) -> Result<Positions> {
         let stored =
             sql!("SELECT topic, partition, topic_id, next FROM positions WHERE cluster = ?", cluster);
-        let rows = self.database.read(|tx| tx.all(&stored))?.into_iter();
+        let rows = self.0.database.read(|tx| tx.all(&stored))?.into_iter();
         Ok(rows
             .map(|(topic, partition, topic_id, next)| ((topic, partition), Position { topic_id, next }))
             .collect())
@@ -67,7 +70,7 @@ impl Ledger {
         after: &Positions,
         notes: &[Action],
     ) -> Result<()> {
-        self.database.write(|tx| {
+        self.0.database.write(|tx| {
             for (partition, Position { topic_id, next }) in after {
                 let key = key(cluster, partition);
                 if get(tx, &key)?.as_ref() != before.get(partition) {
@@ -91,18 +94,18 @@ impl Ledger {
             cluster,
             name
         );
-        Ok(self.database.write(|tx| tx.execute(&name).map(drop))?)
+        Ok(self.0.database.write(|tx| tx.execute(&name).map(drop))?)
     }
 
     /// The id and the name of each cluster that has been collected from.
     pub fn clusters(&self) -> Result<Vec<(String, String)>> {
-        Ok(self.database.read(|tx| tx.all(&sql!("SELECT id, name FROM clusters")))?)
+        Ok(self.0.database.read(|tx| tx.all(&sql!("SELECT id, name FROM clusters")))?)
     }
 
     /// Notes that this ledger is an older copy of itself. It cannot know what was replayed since, so automatic
     /// rules leave alone all that it holds and all that failed before now.
     pub fn note_restored(&self, note: &Action) -> Result<()> {
-        self.database.write(|tx| {
+        self.0.database.write(|tx| {
             let now = tx.now()?;
             tx.execute(&sql!("UPDATE ledger SET rules_from = ?", now))?;
             tx.execute(&sql!("UPDATE letters SET fresh = 0 WHERE fresh = 1 AND state = 'open'"))?;

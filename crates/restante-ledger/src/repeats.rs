@@ -98,12 +98,12 @@ fn delivered(
 ) -> Result<Option<LetterId>> {
     let since = if is_retained { 0 } else { entry.failed_at - DAY };
     let latest: Option<Id> = tx.optional(&sql!(
-        "SELECT l.id FROM letters l JOIN profiles p ON p.id = l.profile JOIN contents c ON c.seq = l.seq
+        "SELECT l.id FROM letters l JOIN dimension_sets p ON p.id = l.dimensions JOIN contents c ON c.seq = l.seq
          WHERE l.id BETWEEN ? AND ? AND p.consumer = ? AND (l.state = 'open' OR l.failed_at >= ?)
            AND c.key = ? AND (c.value = ? OR c.object IS NOT NULL) ORDER BY l.seq DESC LIMIT 1",
         Id(*of.start()),
         Id(*of.end()),
-        &entry.profile.consumer,
+        &entry.dimensions.consumer,
         since,
         entry.key.as_deref().unwrap_or_default(),
         entry.value.as_deref().unwrap_or_default()

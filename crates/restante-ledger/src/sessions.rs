@@ -3,12 +3,15 @@
 use jiff::Timestamp;
 use restante_sql::sql;
 
-use crate::{Ledger, Result};
+use crate::{Result, Shared};
 
-impl Ledger {
+#[derive(Clone, Copy)]
+pub struct Sessions<'a>(pub(crate) &'a Shared);
+
+impl Sessions<'_> {
     /// `until` is when the session would have ended by itself.
-    pub fn end_session(&self, id: &str, until: Timestamp) -> Result<()> {
-        self.database.write(|tx| {
+    pub fn end(&self, id: &str, until: Timestamp) -> Result<()> {
+        self.0.database.write(|tx| {
             // An instance's clock may be behind the database's.
             let past = tx.now()? - crate::columns::DAY;
             tx.execute(&sql!("DELETE FROM ended_sessions WHERE until < ?", past))?;
@@ -18,7 +21,10 @@ impl Ledger {
         })
     }
 
-    pub fn has_session_ended(&self, id: &str) -> Result<bool> {
-        Ok(self.database.read(|tx| tx.one(&sql!("SELECT COUNT(*) FROM ended_sessions WHERE id = ?", id)))?)
+    pub fn has_ended(&self, id: &str) -> Result<bool> {
+        Ok(self
+            .0
+            .database
+            .read(|tx| tx.one(&sql!("SELECT COUNT(*) FROM ended_sessions WHERE id = ?", id)))?)
     }
 }

@@ -19,7 +19,7 @@ fn stage_of(fault: &Fault) -> &'static str {
     telemetry::stage_of(fault).unwrap_or(DELIVER)
 }
 
-pub(crate) struct Courier {
+pub(crate) struct RecordHandler {
     pub(crate) stages: Arc<Stages>,
     pub(crate) output: Arc<Output>,
     pub(crate) tally: Arc<Tally>,
@@ -29,7 +29,7 @@ pub(crate) struct Courier {
     pub(crate) wraps: bool,
 }
 
-impl Handler for Courier {
+impl Handler for RecordHandler {
     async fn handle(&self, batch: Batch<'_>) -> Result<(), HandlerError> {
         let messages: Vec<_> = batch.collect();
         let (mut items, mut filtered) = (Vec::with_capacity(messages.len()), 0);
@@ -72,7 +72,7 @@ impl Handler for Courier {
     }
 }
 
-impl Courier {
+impl RecordHandler {
     fn prepare<'a>(&self, message: &'a Message) -> Result<Staged<'a>, Rejection> {
         // The header is looked for first, since an origin is made anew for each record.
         let topic = mqtt::topic(message.record())

@@ -60,9 +60,9 @@ impl Passage {
         let passed = Shared::default();
         let (interrupt, interrupted) = oneshot::channel::<()>();
         let given = Given { name: self.pipeline.name().into(), records, passed: passed.clone() };
-        let courier = self.pipeline.courier(output);
+        let handler = self.pipeline.handler(output);
         let stop = async { interrupted.await.unwrap_or_default() };
-        let running = self.pipeline.runner(has_keys).run(given, courier, passed.clone(), stop);
+        let running = self.pipeline.runner(has_keys).run(given, handler, passed.clone(), stop);
         let (mut running, mut interrupt) = (runtime.spawn(running), Some(interrupt));
         loop {
             match runtime.block_on(async { timeout(Duration::from_millis(200), &mut running).await }) {

@@ -11,7 +11,7 @@ use restante_core::{Health, LetterSink, Origin, Policy, Runner};
 use restante_formats::mask::Masks;
 use restante_rdkafka as broker;
 
-use crate::handler::Courier;
+use crate::handler::RecordHandler;
 use crate::sink::{Output, telemetry};
 use crate::source::files::{Files, Written};
 use crate::source::stream::Stream;
@@ -138,7 +138,7 @@ impl Pipeline {
         let output = Arc::new(Output::open(self, matches!(input, Input::Files(_))).await?);
         let has_keys = matches!(input, Input::Topics(_) | Input::Mqtt(_));
         let (runner, first) = places::open(self, self.runner(has_keys), home)?;
-        let courier = self.courier(&output);
+        let handler = self.handler(&output);
         let framing = Arc::clone(&self.framing);
         let stop_or_closed = async |stop| {
             tokio::select! {
@@ -148,21 +148,21 @@ impl Pipeline {
         };
         let ran = match input {
             Input::Stream(path) => tokio::select! {
-                ran = runner.run(Stream { path, framing }, courier, first, stop) => ran,
+                ran = runner.run(Stream { path, framing }, handler, first, stop) => ran,
                 // A stream has no position to save.
                 () = output.closed() => Ok(()),
             },
             Input::Topics(names) => {
                 let group = topics::connect(self.kafka()?, self.name.clone(), names, extent).await?;
-                runner.run(group, courier, first, stop_or_closed(stop)).await
+                runner.run(group, handler, first, stop_or_closed(stop)).await
             }
             Input::Mqtt(client) => {
                 let session = mqtt::Session::open(client, extent.follow).await?;
-                runner.run(session, courier, first, stop_or_closed(stop)).await
+                runner.run(session, handler, first, stop_or_closed(stop)).await
             }
             Input::Files(globs) => {
                 let open = || Files::open(&self.name, &globs, framing, extent, self.written(home, &output));
-                runner.run(tokio::task::block_in_place(open)?, courier, first, stop_or_closed(stop)).await
+                runner.run(tokio::task::block_in_place(open)?, handler, first, stop_or_closed(stop)).await
             }
         };
         ran?;
@@ -245,8 +245,8 @@ impl Pipeline {
             .report_to(&self.health, &self.tally.totals)
     }
 
-    pub(crate) fn courier(&self, output: &Arc<Output>) -> Courier {
-        Courier {
+    pub(crate) fn handler(&self, output: &Arc<Output>) -> RecordHandler {
+        RecordHandler {
             stages: Arc::clone(&self.stages),
             output: Arc::clone(output),
             tally: Arc::clone(&self.tally),

@@ -1,51 +1,8 @@
-use std::fmt;
-use std::path::PathBuf;
-use std::str::FromStr;
-use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
 
-use ::postgres::config::Host;
-
+use crate::pool::{MOST_CONNECTIONS, Pool};
 use crate::tx::Connection;
-use crate::{Engine, Error, Result, Server, Tx, postgres, sql, sqlite};
-
-/// A path, or a `postgres://` URL. It never prints the password.
-#[derive(Clone)]
-pub enum Location {
-    Sqlite(PathBuf),
-    Postgres(Box<Server>),
-}
-
-impl FromStr for Location {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        match text.split_once("://") {
-            Some(("postgres" | "postgresql", _)) => text.parse().map(Box::new).map(Self::Postgres),
-            None if !text.is_empty() && text != ":memory:" => Ok(Self::Sqlite(text.into())),
-            _ => Err("a ledger is a file's path or a postgres:// URL".into()),
-        }
-    }
-}
-
-impl fmt::Display for Location {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Sqlite(path) => path.display().fmt(f),
-            Self::Postgres(server) => {
-                let config = &server.config;
-                let host = if let Some(Host::Tcp(host)) = config.get_hosts().first() { host } else { "" };
-                let port = config.get_ports().first().unwrap_or(&5432);
-                write!(f, "postgres://{host}:{port}/{}", config.get_dbname().unwrap_or_default())
-            }
-        }
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Open {
-    Create,
-    Existing,
-}
+use crate::{Clock, Engine, Error, Location, Open, Result, Tx, postgres, sql, sqlite};
 
 /// One step of the schema. A database's version is the number of steps that it has had.
 pub struct Migration {
@@ -56,7 +13,8 @@ pub struct Migration {
 /// A pool of connections. One that has failed is closed, so the next transaction connects afresh.
 pub struct Database {
     location: Location,
-    idle: Mutex<Vec<Tx>>,
+    pool: Pool<Tx>,
+    pub clock: Clock,
 }
 
 impl Database {
@@ -70,7 +28,8 @@ impl Database {
         if matches!(&location, Location::Sqlite(path) if open == Open::Existing && !path.exists()) {
             return Err(Error::Missing(location.to_string()));
         }
-        Ok(Self { idle: Mutex::new(vec![connect(&location, open)?]), location })
+        let pool = Pool::new(connect(&location, open)?, MOST_CONNECTIONS, Duration::from_secs(30));
+        Ok(Self { location, pool, clock: Clock::default() })
     }
 
     /// Brings one schema up to date. Each has its own table of `versions`, so that several can share a database.
@@ -152,8 +111,7 @@ impl Database {
         let begin = |mut tx: Tx| {
             tx.script(if tx.engine() == Engine::Sqlite { on_sqlite } else { on_postgres }).map(|()| tx)
         };
-        let idle = || self.idle.lock().unwrap_or_else(PoisonError::into_inner);
-        let pooled = idle().pop();
+        let (slot, pooled) = self.pool.take()?;
         let mut tx = match (pooled.map(begin), &self.location) {
             // The server may have closed a connection while it was idle.
             (None, _) | (Some(Err(_)), Location::Postgres(_)) => {
@@ -162,10 +120,11 @@ impl Database {
             (Some(begun), _) => begun?,
         };
         tx.watch_deadline(on_sqlite == sqlite::BEGIN_READ)?;
+        tx.1 = self.clock.fixed();
         let answer = work(&mut tx)?;
         tx.watch_deadline(false)?;
         tx.script("COMMIT")?;
-        idle().push(tx);
+        slot.keep(tx);
         Ok(answer)
     }
 }
@@ -177,7 +136,7 @@ fn connect(location: &Location, open: Open) -> Result<Tx> {
             postgres::connect(server).map(|client| Connection::Postgres(Box::new(client)))
         }
     };
-    connection.map(Tx).map_err(|error| match error {
+    connection.map(|connection| Tx(connection, None)).map_err(|error| match error {
         Error::Unavailable(reason) => Error::Unavailable(format!("{location}: {reason}")),
         Error::Failed(reason) => Error::Failed(format!("{location}: {reason}")),
         other => other,

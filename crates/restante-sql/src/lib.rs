@@ -3,9 +3,13 @@
 //! Writers take turns on both, so a write transaction sees no concurrent change, and what it numbers is in the
 //! order of commits. A read transaction sees one snapshot and waits for nobody.
 
+mod clock;
 mod database;
 mod deadline;
 mod error;
+mod lease;
+mod location;
+mod pool;
 mod postgres;
 mod server;
 mod sql;
@@ -14,9 +18,12 @@ mod tx;
 mod upkeep;
 mod value;
 
-pub use database::{Database, Location, Migration, Open};
+pub use clock::Clock;
+pub use database::{Database, Migration};
 pub use deadline::reading_within;
 pub use error::{Error, Result};
+pub use lease::LeaseColumns;
+pub use location::{Location, Open};
 pub use server::Server;
 pub use sql::{Part, Sql};
 pub use tx::{Column, Engine, Tx};

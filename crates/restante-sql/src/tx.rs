@@ -49,8 +49,8 @@ impl Column {
     }
 }
 
-/// A connection, lent out for the length of one transaction.
-pub struct Tx(pub(crate) Connection);
+/// A connection, lent out for the length of one transaction, and the time if a test has set it.
+pub struct Tx(pub(crate) Connection, pub(crate) Option<jiff::Timestamp>);
 
 pub(crate) enum Connection {
     Sqlite(rusqlite::Connection),
@@ -67,6 +67,9 @@ impl Tx {
 
     /// Milliseconds since the epoch, by the one clock that all users of the database share.
     pub fn now(&mut self) -> Result<i64> {
+        if let Some(fixed) = self.1 {
+            return Ok(fixed.as_millisecond());
+        }
         self.one(&match self.engine() {
             Engine::Sqlite => sql!("SELECT CAST(round(unixepoch('subsec') * 1000) AS INTEGER)"),
             Engine::Postgres => sql!("SELECT CAST(extract(epoch FROM clock_timestamp()) * 1000 AS BIGINT)"),

@@ -41,22 +41,24 @@ impl Request for ListAlerts {
     fn answer(self, clerk: &Clerk<'_>) -> Result<AlertList> {
         clerk.refuse_confined()?;
         let (ledger, settings) = (&clerk.office.ledger, &clerk.office.settings.alerts);
-        let board = ledger.board()?;
-        let mut items = Vec::from_iter(board.alerts.into_values().map(|tracked| tracked.alert));
+        let alert_state = ledger.alerts().state()?;
+        let mut items = Vec::from_iter(alert_state.alerts.into_values().map(|tracked| tracked.alert));
         items.retain(|alert| self.all || alert.status != AlertStatus::Resolved);
         items.sort_by_key(|alert| {
             (alert.status, Reverse((alert.resolved_at, alert.severity, alert.started_at)))
         });
 
         let mut warnings = Vec::new();
-        if board.checked_at.is_none_or(|at| Timestamp::now().duration_since(at) > settings.longest_silence())
+        if alert_state
+            .checked_at
+            .is_none_or(|at| Timestamp::now().duration_since(at) > settings.longest_silence())
         {
-            let when = board.checked_at.map(|at| format!("were last checked at {}", words::time(at)));
+            let when = alert_state.checked_at.map(|at| format!("were last checked at {}", words::time(at)));
             let when = when.unwrap_or_else(|| "have never been checked".into());
             warnings
                 .push(format!("The rules {when}; `restante serve` or `restante alerts check` does that."));
         }
-        let deliveries = ledger.deliveries(None, u64::MAX)?;
+        let deliveries = ledger.deliveries().list(None, u64::MAX)?;
         // An instance with another configuration may have some.
         if settings.channels.is_empty() && deliveries.is_empty() {
             warnings.push("No channel is configured, so nobody is told; add a [channel.NAME] table.".into());
@@ -69,7 +71,7 @@ impl Request for ListAlerts {
             warnings.extend(latest.error.as_ref().map(failing));
         }
         let channels = settings.channels.iter().map(|(name, channel)| (name.clone(), channel.kind().into()));
-        Ok(AlertList { items, checked_at: board.checked_at, channels: channels.collect(), warnings })
+        Ok(AlertList { items, checked_at: alert_state.checked_at, channels: channels.collect(), warnings })
     }
 }
 
@@ -89,7 +91,7 @@ impl Request for ListDeliveries {
     fn answer(self, clerk: &Clerk<'_>) -> Result<Self::Reply> {
         clerk.refuse_confined()?;
         let limit = page_size(self.limit)?;
-        let deliveries = clerk.office.ledger.deliveries(self.cursor.as_deref(), limit as u64 + 1)?;
+        let deliveries = clerk.office.ledger.deliveries().list(self.cursor.as_deref(), limit as u64 + 1)?;
         Ok(Page::of(deliveries, limit, |delivery| delivery.id.clone()))
     }
 }

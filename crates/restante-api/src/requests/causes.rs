@@ -11,14 +11,14 @@ const MAX_NOTE: usize = 4000;
 
 impl Clerk<'_> {
     pub(super) fn causes(&self, query: &Query) -> Result<Vec<Cause>> {
-        let mut causes = self.office.ledger.causes(query)?;
+        let mut causes = self.office.ledger.causes().list(query)?;
         causes.iter_mut().flat_map(|cause| &mut cause.message).for_each(|message| self.mask_text(message));
         Ok(causes)
     }
 
     /// The cause whose id begins so, if the caller may see one of its letters.
     fn cause(&self, start: &str) -> Result<Cause> {
-        let id = self.office.ledger.cause_id(start)?;
+        let id = self.office.ledger.causes().full_id(start)?;
         let cause = self.causes(&self.select(&Query::term("cause", &id))?)?.pop();
         cause.ok_or_else(|| not_found(format!("there is no cause `{start}`; `restante causes` lists them")))
     }
@@ -68,7 +68,7 @@ impl Request for ShowCause {
 
     fn answer(self, clerk: &Clerk<'_>) -> Result<CauseDetail> {
         let cause = clerk.cause(&self.id)?;
-        let mut notes = clerk.office.ledger.notes(&cause.id)?;
+        let mut notes = clerk.office.ledger.audit().notes(&cause.id)?;
         notes.iter_mut().flat_map(|note| &mut note.action.detail).for_each(|text| clerk.mask_text(text));
         Ok(CauseDetail { cause, notes })
     }
@@ -92,7 +92,11 @@ impl Request for MuteCause {
     fn answer(self, clerk: &Clerk<'_>) -> Result<Cause> {
         let until = Timestamp::now().checked_add(self.time.0);
         let until = until.map_err(|_| Error::Usage("that is too long a time".into()))?;
-        clerk.cause(&clerk.office.ledger.mute(&clerk.cause(&self.id)?.id, until, &clerk.caller.name)?)
+        clerk.cause(&clerk.office.ledger.causes().mute(
+            &clerk.cause(&self.id)?.id,
+            until,
+            &clerk.caller.name,
+        )?)
     }
 }
 
@@ -108,7 +112,7 @@ impl Request for ResolveCause {
     const ROUTE: Route = Route::post("/causes/{id}/resolve", Role::Operator);
 
     fn answer(self, clerk: &Clerk<'_>) -> Result<Cause> {
-        clerk.cause(&clerk.office.ledger.resolve(&clerk.cause(&self.id)?.id, &clerk.caller.name)?)
+        clerk.cause(&clerk.office.ledger.causes().resolve(&clerk.cause(&self.id)?.id, &clerk.caller.name)?)
     }
 }
 
@@ -134,6 +138,7 @@ impl Request for NoteCause {
         clerk
             .office
             .ledger
+            .audit()
             .record(&Action::new(&clerk.caller.name, "note", &cause.id).because(text), None)?;
         Ok(cause)
     }

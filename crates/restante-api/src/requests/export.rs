@@ -52,7 +52,7 @@ impl Clerk<'_> {
         let (mut is_first, mut whole) = (true, Ok(()));
         let mut write = |letters: Vec<Letter>| -> Result<()> {
             if whole.is_ok() {
-                whole = ledger.refuse_missing_values(&letters);
+                whole = ledger.letters().refuse_missing_values(&letters);
             }
             match format {
                 Format::Jsonl => {
@@ -62,7 +62,7 @@ impl Clerk<'_> {
             }
             Ok(())
         };
-        ledger.scan(&query, Order::Stored, None, &mut write)?;
+        ledger.letters().scan(&query, Order::Stored, None, &mut write)?;
         // An empty table still has its heading.
         write(Vec::new())?;
         output.flush()?;

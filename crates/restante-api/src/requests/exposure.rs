@@ -29,7 +29,7 @@ impl Clerk<'_> {
     pub(super) fn masks_cover(&self, query: &Query) -> Result<bool> {
         let broad = self.probes(query).unwrap_or_else(|| query.clone()).confined_to(self.scope()?);
         let covered = self.masks().topics().iter().fold(broad, |query, topics| query.from_sources(topics));
-        Ok(!self.masks().is_empty() && self.office.ledger.oldest(&covered)?.is_some())
+        Ok(!self.masks().is_empty() && self.office.ledger.letters().oldest(&covered)?.is_some())
     }
 
     /// Lets `what` go ahead on the letters of this query, or refuses it.
@@ -47,7 +47,7 @@ impl Clerk<'_> {
             )));
         }
         let action = Action::new(&self.caller.name, "expose", &self.masks().text(query.text())).because(what);
-        self.office.ledger.record(&action, None)?;
+        self.office.ledger.audit().record(&action, None)?;
         self.exposed.borrow_mut().insert(key);
         Ok(())
     }

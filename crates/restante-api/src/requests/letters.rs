@@ -14,7 +14,7 @@ const GENERATIONS: usize = 50;
 
 impl Clerk<'_> {
     fn find(&self, id: LetterId) -> Result<Option<Letter>> {
-        Ok(self.office.ledger.page(&self.scope()?.with_ids(vec![id]), None, 1)?.0.pop())
+        Ok(self.office.ledger.letters().page(&self.scope()?.with_ids(vec![id]), None, 1)?.0.pop())
     }
 
     /// The letter with nothing masked.
@@ -23,14 +23,16 @@ impl Clerk<'_> {
         if let Some(letter) = self.find(wanted)? {
             return Ok(letter);
         }
-        Err(not_found(match self.office.ledger.deletion_of(wanted)?.filter(|_| self.only_own().is_none()) {
-            Some(Audit { at, action, .. }) => {
-                let why =
-                    action.detail.map(|why| format!(": {}", self.masks().text(&why))).unwrap_or_default();
-                format!("letter `{id}` was deleted by {} at {}{why}", action.actor, words::time(at))
-            }
-            None => format!("there is no letter `{id}`; `restante letters` lists them"),
-        }))
+        Err(not_found(
+            match self.office.ledger.deletions().of(wanted)?.filter(|_| self.only_own().is_none()) {
+                Some(Audit { at, action, .. }) => {
+                    let why =
+                        action.detail.map(|why| format!(": {}", self.masks().text(&why))).unwrap_or_default();
+                    format!("letter `{id}` was deleted by {} at {}{why}", action.actor, words::time(at))
+                }
+                None => format!("there is no letter `{id}`; `restante letters` lists them"),
+            },
+        ))
     }
 
     fn masked(&self, mut letter: Letter) -> Letter {
@@ -65,7 +67,7 @@ impl Request for ListLetters {
 
     fn answer(self, clerk: &Clerk<'_>) -> Result<Self::Reply> {
         let (after, limit) = (self.cursor.as_deref().map(str::parse).transpose()?, page_size(self.limit)?);
-        let (letters, next) = clerk.office.ledger.page(&clerk.select(&self.q)?, after, limit)?;
+        let (letters, next) = clerk.office.ledger.letters().page(&clerk.select(&self.q)?, after, limit)?;
         let items = letters.into_iter().map(|letter| brief(clerk.masked(letter))).collect();
         Ok(Page { items, next: next.map(|cursor| cursor.to_string()) })
     }
@@ -153,7 +155,7 @@ impl Request for Family {
                 letters.push_front(parent);
             }
             let last = letters.back().and_then(|last| last.id);
-            let child = last.map(|id| clerk.office.ledger.child(id)).transpose()?.flatten();
+            let child = last.map(|id| clerk.office.ledger.letters().child(id)).transpose()?.flatten();
             letters.extend(find(child, &letters)?);
             if letters.len() == before {
                 break;

@@ -28,7 +28,7 @@ impl Request for CountLetters {
     const ROUTE: Route = Route::get("/count", Role::Viewer);
 
     fn answer(self, clerk: &Clerk<'_>) -> Result<Total> {
-        Ok(Total { count: clerk.office.ledger.count(&clerk.select(&self.q)?)? })
+        Ok(Total { count: clerk.office.ledger.counts().total(&clerk.select(&self.q)?)? })
     }
 }
 
@@ -56,7 +56,7 @@ impl Request for CountBy {
         if is_hidden {
             clerk.expose(&query, "counting by this field")?;
         }
-        let mut items = clerk.office.ledger.count_by(&query, &self.by, self.limit)?;
+        let mut items = clerk.office.ledger.counts().by(&query, &self.by, self.limit)?;
         if let Some(name) = label.filter(|_| !is_hidden) {
             mask_values(clerk, &name, &mut items);
         }
@@ -86,7 +86,8 @@ impl Request for GetFacets {
 
     fn answer(self, clerk: &Clerk<'_>) -> Result<Facets> {
         let query = clerk.select(&self.q)?;
-        let (mut facets, is_covered) = (clerk.office.ledger.facets(&query)?, clerk.masks_cover(&query)?);
+        let (mut facets, is_covered) =
+            (clerk.office.ledger.counts().facets(&query)?, clerk.masks_cover(&query)?);
         facets.facets.retain_mut(|facet| {
             let Some(name) = Query::label_named(&facet.field) else { return true };
             mask_values(clerk, &name, &mut facet.values);
@@ -113,7 +114,7 @@ impl Request for GetSeries {
 
     fn answer(self, clerk: &Clerk<'_>) -> Result<Series> {
         let span = self.span.map_or(Duration::from_hours(24), |span| span.0);
-        Ok(clerk.office.ledger.series(&clerk.select(&self.q)?, span)?)
+        Ok(clerk.office.ledger.counts().series(&clerk.select(&self.q)?, span)?)
     }
 }
 
@@ -144,7 +145,7 @@ impl Request for GetBacklog {
 
     fn answer(self, clerk: &Clerk<'_>) -> Result<Backlog> {
         let (ledger, query) = (&clerk.office.ledger, clerk.select(&self.q)?);
-        let states = ledger.count_by(&query, "state", None)?;
+        let states = ledger.counts().by(&query, "state", None)?;
         let of =
             |state: State| states.iter().find(|row| row.value == state.as_str()).map_or(0, |row| row.count);
         let an_hour_ago = Timestamp::now() - SignedDuration::from_hours(1);
@@ -153,8 +154,8 @@ impl Request for GetBacklog {
             parked: of(State::Parked),
             recovered: of(State::Recovered),
             total: states.iter().map(|row| row.count).sum(),
-            last_hour: ledger.count(&query.clone().failed_since(an_hour_ago))?,
-            oldest_open: ledger.oldest(&query.in_state(State::Open))?,
+            last_hour: ledger.counts().total(&query.clone().failed_since(an_hour_ago))?,
+            oldest_open: ledger.letters().oldest(&query.in_state(State::Open))?,
         })
     }
 }

@@ -67,9 +67,9 @@ impl Clerk<'_> {
             return Err(Error::Usage(format!("one request can hold at most {MAX_POSTED} letters")));
         }
         let (mut packer, mut entries, clusters) =
-            (Packer::default(), Vec::new(), self.office.ledger.clusters()?);
+            (Packer::default(), Vec::new(), self.office.ledger.collected().clusters()?);
         let posted = self.only_own().filter(|_| self.caller.has(Role::Operator)).map(|name| {
-            let mut event = Event::new(self.office.clock.now(), POSTED);
+            let mut event = Event::new(self.office.ledger.clock().now(), POSTED);
             event.actor = Some(name.into());
             event
         });
@@ -89,7 +89,7 @@ impl Clerk<'_> {
             identify(&mut letter, &clusters);
             entries.push(self.office.admit(&mut packer, letter)?);
         }
-        self.office.ledger.store_within(&entries, &self.scope()?).map_err(|error| match error {
+        self.office.ledger.arrivals().store_within(&entries, &self.scope()?).map_err(|error| match error {
             restante_ledger::Error::Refused(why) => Error::Forbidden(format!("nothing was stored: {why}")),
             other => other.into(),
         })

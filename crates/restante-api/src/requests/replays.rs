@@ -30,7 +30,7 @@ pub struct Unsent {
 
 impl Clerk<'_> {
     fn job(&self, id: &str) -> Result<Job> {
-        let job = Some(self.office.ledger.job(id)?)
+        let job = Some(self.office.ledger.replays().get(id)?)
             .filter(|job| self.only_own().is_none_or(|name| name == job.actor));
         job.ok_or_else(|| not_found(format!("there is no replay `{id}`; `restante replays` lists them")))
     }
@@ -64,7 +64,7 @@ impl Clerk<'_> {
             }
             Unsent { reason, count, letter }
         };
-        let failures = if job.failed > 0 { self.office.ledger.failures(&job)? } else { Vec::new() };
+        let failures = if job.failed > 0 { self.office.ledger.replays().failures(&job)? } else { Vec::new() };
         Ok(JobDetail {
             failures: failures.into_iter().map(unsent).collect(),
             awaits_outcomes: self.office.awaits_outcomes(&job)?,
@@ -73,7 +73,12 @@ impl Clerk<'_> {
     }
 
     fn set_status(&self, id: &str, status: JobStatus) -> Result<JobDetail> {
-        self.detail(self.office.ledger.set_status(&self.job(id)?.id, status, &self.caller.name, None)?)
+        self.detail(self.office.ledger.replays().set_status(
+            &self.job(id)?.id,
+            status,
+            &self.caller.name,
+            None,
+        )?)
     }
 }
 
@@ -92,8 +97,11 @@ impl Request for ListReplays {
 
     fn answer(self, clerk: &Clerk<'_>) -> Result<Self::Reply> {
         let limit = page_size(self.limit)?;
-        let jobs =
-            clerk.office.ledger.jobs_before(clerk.only_own(), self.cursor.as_deref(), limit as u64 + 1)?;
+        let jobs = clerk.office.ledger.replays().list_before(
+            clerk.only_own(),
+            self.cursor.as_deref(),
+            limit as u64 + 1,
+        )?;
         Ok(Page::of(jobs.into_iter().map(|job| clerk.shown(job)).collect(), limit, |job| job.id.clone()))
     }
 }

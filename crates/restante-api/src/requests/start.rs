@@ -104,7 +104,7 @@ impl Clerk<'_> {
         }
         let (query, selection) = self.select_fixed(&order.q, order.selection.as_deref())?;
         let replayable = query.clone().in_states(&[State::Open, State::Parked]);
-        if plan.fix.edited.is_some() && self.office.ledger.count(&replayable)? > 1 {
+        if plan.fix.edited.is_some() && self.office.ledger.counts().total(&replayable)? > 1 {
             return Err(Error::Usage(
                 "an edit needs a query for exactly one open letter, such as id:ID".into(),
             ));
@@ -169,7 +169,7 @@ impl Request for StartReplay {
     fn answer(self, clerk: &Clerk<'_>) -> Result<JobDetail> {
         let lease = clerk.start(&self.0, &clerk.preview_as_ordered(&self.0)?.preview)?;
         // If this fails, the job is taken up when the lease lapses.
-        clerk.office.ledger.surrender(&lease).ok();
-        clerk.detail(clerk.office.ledger.job(&lease.job)?)
+        clerk.office.ledger.replays().surrender(&lease).ok();
+        clerk.detail(clerk.office.ledger.replays().get(&lease.job)?)
     }
 }

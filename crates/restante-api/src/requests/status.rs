@@ -38,7 +38,7 @@ impl Request for ListAudit {
 
     fn answer(self, clerk: &Clerk<'_>) -> Result<Self::Reply> {
         let (before, limit) = (read_cursor(self.cursor.as_deref())?, page_size(self.limit)?);
-        let mut entries = clerk.office.ledger.audit(clerk.only_own(), before, limit as u64 + 1)?;
+        let mut entries = clerk.office.ledger.audit().entries(clerk.only_own(), before, limit as u64 + 1)?;
         for action in entries.iter_mut().map(|entry| &mut entry.action) {
             if ["discard", "restore", "park", "reclassify", "expose", "purge"]
                 .contains(&action.action.as_str())
@@ -126,8 +126,8 @@ impl Request for ListSources {
         let office = clerk.office;
         let counts = |query: Query, field| -> Result<[Vec<Count>; 2]> {
             let query = query.confined_to(clerk.scope()?);
-            let open = office.ledger.count_by(&query.clone().in_state(State::Open), field, None)?;
-            Ok([open, office.ledger.count_by(&query, field, None)?])
+            let open = office.ledger.counts().by(&query.clone().in_state(State::Open), field, None)?;
+            Ok([open, office.ledger.counts().by(&query, field, None)?])
         };
         let of = |counts: &[Vec<Count>; 2], name: &str| {
             counts
@@ -137,7 +137,7 @@ impl Request for ListSources {
         let is_visible = |total: u64| total > 0 || clerk.only_own().is_none();
 
         let mut topics = Vec::new();
-        for followed in office.ledger.followed()?.chunk_by(|a, b| a.cluster_id == b.cluster_id) {
+        for followed in office.ledger.leases().followed()?.chunk_by(|a, b| a.cluster_id == b.cluster_id) {
             let id = followed.first().map_or("", |first| &first.cluster_id);
             let counts = counts(Query::parse(&Query::term("cluster", id))?, "dlt")?;
             let lags = self.lag.then(|| lags(office, id, followed));
@@ -175,7 +175,7 @@ fn lags(office: &Office, cluster_id: &str, topics: &[Followed]) -> Result<Vec<Op
     let existing =
         cluster.topics()?.into_iter().filter(|topic| topics.iter().any(|one| one.topic == topic.name));
     let partitions: Vec<_> = existing.flat_map(|topic| Vec::from_iter(topic.each_partition())).collect();
-    let (ends, positions) = (cluster.ends(partitions)?, office.ledger.positions(cluster_id)?);
+    let (ends, positions) = (cluster.ends(partitions)?, office.ledger.collected().positions(cluster_id)?);
     let lag = |followed: &Followed| {
         let own = ends.iter().filter(|((topic, _), _)| *topic == followed.topic);
         let behind =

@@ -36,7 +36,7 @@ impl Request for PreviewPurge {
     fn answer(self, clerk: &Clerk<'_>) -> Result<PurgePreview> {
         refuse_empty(&self.q, State::Discarded)?;
         let (query, selection) = clerk.select_fixed(&self.q, None)?;
-        let letters = clerk.office.ledger.count(&query)?;
+        let letters = clerk.office.ledger.counts().total(&query)?;
         let archived = if self.skip_archives {
             0
         } else {
@@ -81,7 +81,7 @@ impl Request for Purge {
         selection.refuse_more(|| {
             // Archives that cannot be read are reported below.
             let archived = (!self.skip_archives).then(|| office.purge_archives(&all, None).ok()).flatten();
-            Ok(office.ledger.count(&query)? + archived.unwrap_or_default().matching)
+            Ok(office.ledger.counts().total(&query)? + archived.unwrap_or_default().matching)
         })?;
         let action = Action { detail: self.reason, ..Action::new(&clerk.caller.name, "purge", &self.q) };
         let (letters, mut unfinished) = office.purge(query, action.clone())?;
@@ -95,7 +95,7 @@ impl Request for Purge {
             .extend(archived.as_ref().err().map(|error| format!("purge again, for the archives: {error}")));
         let archived = archived.unwrap_or_default();
         unfinished.extend(office.blind_spots(&all, &archived)?);
-        if office.ledger.count(&all.in_state(State::Replaying))? > 0 {
+        if office.ledger.counts().total(&all.in_state(State::Replaying))? > 0 {
             unfinished.push("a replay holds some of the letters; cancel it, and purge again".into());
         }
         Ok(Purged { letters, archived: archived.matching, unfinished })
@@ -121,7 +121,7 @@ impl Request for ShowMirror {
 
     fn answer(self, clerk: &Clerk<'_>) -> Result<MirrorState> {
         clerk.refuse_confined()?;
-        let backlog = clerk.office.ledger.mirror_backlog()?;
+        let backlog = clerk.office.ledger.mirror().backlog()?;
         Ok(MirrorState { on: backlog.is_some(), backlog: backlog.unwrap_or_default() })
     }
 }
@@ -154,8 +154,8 @@ impl Request for StopMirror {
 
     fn answer(self, clerk: &Clerk<'_>) -> Result<MirrorState> {
         clerk.refuse_confined()?;
-        clerk.office.ledger.stop_mirror()?;
-        clerk.office.ledger.record(&Action::new(&clerk.caller.name, "stop", "mirror"), None)?;
+        clerk.office.ledger.mirror().stop()?;
+        clerk.office.ledger.audit().record(&Action::new(&clerk.caller.name, "stop", "mirror"), None)?;
         ShowMirror {}.answer(clerk)
     }
 }

@@ -79,8 +79,10 @@ impl Request for Discard {
         }
         let (query, selection) = clerk.select_fixed(&self.q, self.selection.as_deref())?;
         let query = query.in_states(DISCARDABLE);
-        selection.refuse_more(|| Ok(clerk.office.ledger.count(&query)?))?;
-        Ok(Changed { letters: clerk.office.ledger.discard(&query, &clerk.caller.name, &self.reason)? })
+        selection.refuse_more(|| Ok(clerk.office.ledger.counts().total(&query)?))?;
+        Ok(Changed {
+            letters: clerk.office.ledger.triage().discard(&query, &clerk.caller.name, &self.reason)?,
+        })
     }
 }
 
@@ -100,7 +102,7 @@ impl Request for Restore {
     fn answer(self, clerk: &Clerk<'_>) -> Result<Changed> {
         refuse_empty(&self.q, State::Discarded)?;
         let query = clerk.select(&self.q)?.in_states(&[State::Discarded, State::Parked]);
-        Ok(Changed { letters: clerk.office.ledger.restore(&query, &clerk.caller.name)? })
+        Ok(Changed { letters: clerk.office.ledger.triage().restore(&query, &clerk.caller.name)? })
     }
 }
 

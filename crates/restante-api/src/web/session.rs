@@ -27,7 +27,7 @@ impl Session {
     pub(crate) async fn of(app: &Arc<App>, headers: &HeaderMap) -> Result<Option<Self>, Problem> {
         let Some(session) = Self::sealed(&app.settings, headers) else { return Ok(None) };
         let check = |office: &restante_engine::Office| {
-            Ok((!office.ledger.has_session_ended(&session.id)?).then_some(session))
+            Ok((!office.ledger.sessions().has_ended(&session.id)?).then_some(session))
         };
         app.with_office(Lane::Session, check).await
     }

@@ -31,8 +31,8 @@ pub(super) fn run<H: Handler>(
     let ending = Ending(progress);
     async move {
         let progress = &ending.0;
-        let (postbox, letters) = post::open();
-        let worker = Worker::new(Arc::clone(&run), handler, Arc::clone(progress), postbox);
+        let (letter_queue, letters) = post::open();
+        let worker = Worker::new(Arc::clone(&run), handler, Arc::clone(progress), letter_queue);
         // The post ends after the worker is dropped, with the last letter.
         let both = async { tokio::join!(dispatch(worker, inbox), letters.deliver(&run, progress)) };
         if let Err(payload) = AssertUnwindSafe(both).catch_unwind().await {

@@ -31,7 +31,7 @@ struct State {
 }
 
 /// One job's wait. The alarm is on while there is any.
-pub(super) struct Vigil<'a> {
+pub(super) struct OutageWait<'a> {
     outage: &'a Outage,
     began: Instant,
 }
@@ -49,17 +49,17 @@ impl Outage {
         }
     }
 
-    pub(super) fn vigil(&self) -> Vigil<'_> {
+    pub(super) fn outage_wait(&self) -> OutageWait<'_> {
         let mut state = lock(&self.state);
         if state.waiting == 0 && state.last_wait_ended.elapsed() > LAPSE {
             self.note_success();
         }
         state.waiting += 1;
-        Vigil { outage: self, began: Instant::now() }
+        OutageWait { outage: self, began: Instant::now() }
     }
 }
 
-impl Vigil<'_> {
+impl OutageWait<'_> {
     /// The lane is winding down, which does not mean that the outage is over.
     pub(super) fn abandon(&self) {
         self.outage.alarm.remove();
@@ -83,7 +83,7 @@ impl Vigil<'_> {
     }
 }
 
-impl Drop for Vigil<'_> {
+impl Drop for OutageWait<'_> {
     fn drop(&mut self) {
         let mut state = lock(&self.outage.state);
         state.waiting -= 1;

@@ -18,7 +18,7 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(5);
 /// A lane logs its letters no more often than this.
 const LOG_PACE: Duration = Duration::from_secs(5);
 
-pub(super) struct Postbox {
+pub(super) struct LetterQueue {
     letters: mpsc::UnboundedSender<(Ticket, Letter)>,
     room: Arc<Semaphore>,
 }
@@ -28,10 +28,10 @@ pub(super) struct Post {
     room: Arc<Semaphore>,
 }
 
-pub(super) fn open() -> (Postbox, Post) {
+pub(super) fn open() -> (LetterQueue, Post) {
     let (sender, receiver) = mpsc::unbounded_channel();
     let room = Arc::new(Semaphore::new(ROOM as usize));
-    (Postbox { letters: sender, room: Arc::clone(&room) }, Post { letters: receiver, room })
+    (LetterQueue { letters: sender, room: Arc::clone(&room) }, Post { letters: receiver, room })
 }
 
 fn weight(letter: &Letter) -> u32 {
@@ -51,7 +51,7 @@ fn place(stream: &Stream, letter: &Letter, position: u64) -> String {
     }
 }
 
-impl Postbox {
+impl LetterQueue {
     pub(super) async fn post(&self, ticket: Ticket, letter: Letter) -> Result<(), Abandoned> {
         self.room.acquire_many(weight(&letter)).await.map_err(|_| Abandoned)?.forget();
         self.letters.send((ticket, letter)).map_err(|_| Abandoned)
@@ -59,7 +59,7 @@ impl Postbox {
 }
 
 impl Post {
-    /// Finishes each record when its letter is durable, until the postbox is gone.
+    /// Finishes each record when its letter is durable, until the letter queue is gone.
     pub(super) async fn deliver(mut self, run: &Run, progress: &Progress) {
         let stream = &progress.stream;
         let alarm = run.health.alarm(Trouble::Stalled, stream.to_string());

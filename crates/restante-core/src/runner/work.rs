@@ -7,8 +7,8 @@ use metrics::Counter;
 
 use super::call::call;
 use super::crashes::Standing;
-use super::outage::{Outage, Vigil};
-use super::post::Postbox;
+use super::outage::{Outage, OutageWait};
+use super::post::LetterQueue;
 use super::ticket::{Notes, span};
 use super::{Progress, Run, Ticket, letters, panics};
 use crate::error::Site;
@@ -20,7 +20,7 @@ pub(super) struct Worker<H> {
     pub(super) progress: Arc<Progress>,
     pub(super) batch_size: usize,
     handler: Arc<H>,
-    postbox: Postbox,
+    letter_queue: LetterQueue,
     outage: Outage,
     handled: Counter,
     retries: Counter,
@@ -43,7 +43,12 @@ struct Again {
 }
 
 impl<H: Handler> Worker<H> {
-    pub(super) fn new(run: Arc<Run>, handler: Arc<H>, progress: Arc<Progress>, postbox: Postbox) -> Self {
+    pub(super) fn new(
+        run: Arc<Run>,
+        handler: Arc<H>,
+        progress: Arc<Progress>,
+        letter_queue: LetterQueue,
+    ) -> Self {
         let labels = [("consumer", run.consumer.clone()), ("topic", progress.stream.topic.clone())];
         let alarm = run.health.alarm(Trouble::Outage, progress.stream.to_string());
         Self {
@@ -54,7 +59,7 @@ impl<H: Handler> Worker<H> {
             run,
             progress,
             handler,
-            postbox,
+            letter_queue,
         }
     }
 
@@ -114,7 +119,7 @@ impl<H: Handler> Worker<H> {
     async fn recover(&self, mut batch: Vec<Ticket>, mut outcome: Outcome) -> Result<(), Abandoned> {
         // The second halves of split batches, the earliest on top.
         let mut later = Vec::new();
-        let mut vigil = None;
+        let mut outage_wait = None;
         loop {
             let mut again = Again::default();
             let mut notes: Vec<_> = batch.iter().map(Ticket::take_notes).collect();
@@ -142,21 +147,21 @@ impl<H: Handler> Worker<H> {
             };
             if blamed {
                 for (ticket, notes) in batch.into_iter().zip(notes) {
-                    self.judge(ticket, notes, &mut vigil, &mut again).await?;
+                    self.judge(ticket, notes, &mut outage_wait, &mut again).await?;
                 }
             } else {
                 later.push(batch.split_off(batch.len() / 2));
                 again.records = batch;
             }
             batch = if again.records.is_empty() {
-                vigil = None;
+                outage_wait = None;
                 let Some(next) = later.pop() else { return Ok(()) };
                 next
             } else {
                 again.records
             };
             if !again.wait.is_zero() && self.progress.stop.interrupts(again.wait).await {
-                vigil.iter().for_each(Vigil::abandon);
+                outage_wait.iter().for_each(OutageWait::abandon);
                 return Err(self.abandon(&batch));
             }
             tokio::task::coop::consume_budget().await;
@@ -169,7 +174,7 @@ impl<H: Handler> Worker<H> {
         &'a self,
         ticket: Ticket,
         mut notes: Notes,
-        vigil: &mut Option<Vigil<'a>>,
+        outage_wait: &mut Option<OutageWait<'a>>,
         again: &mut Again,
     ) -> Result<(), Abandoned> {
         let Some(error) = notes.rejection.take() else {
@@ -190,12 +195,12 @@ impl<H: Handler> Worker<H> {
                 } else {
                     r#type.unwrap_or_else(|| "an error".into())
                 };
-                vigil.get_or_insert_with(|| self.outage.vigil()).after(&reason)
+                outage_wait.get_or_insert_with(|| self.outage.outage_wait()).after(&reason)
             }
         };
         let Some(wait) = wait else {
             let letter = letters::write(&self.run, &ticket, failure(), notes);
-            return self.postbox.post(ticket, letter).await;
+            return self.letter_queue.post(ticket, letter).await;
         };
         let wait = wait.max(error.least_wait());
         if kind == Kind::Transient {

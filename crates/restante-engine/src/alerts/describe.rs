@@ -86,7 +86,7 @@ pub(super) fn labels(
     }
     let query = scope.and(format_args!("cause:{}", causes.join(","))).query(now)?;
     let (mut sampled, mut counts) = (0_u64, BTreeMap::<String, BTreeMap<String, u64>>::new());
-    ledger.scan(&query, Order::Newest, Some(SAMPLE), |letters| -> Result<()> {
+    ledger.letters().scan(&query, Order::Newest, Some(SAMPLE), |letters| -> Result<()> {
         for mut letter in letters {
             sampled += 1;
             settings.masks.letter(&mut letter);

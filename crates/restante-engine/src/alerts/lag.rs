@@ -30,7 +30,11 @@ impl Reading {
         let partitions = || dead.iter().copied().flat_map(Topic::each_partition);
         let (starts, ends) = (cluster.starts(partitions())?, cluster.ends(partitions())?);
         // Last, or a position could seem to be behind a start that has moved since.
-        Ok(Self { starts, ends, positions: ledger.and_then(|ledger| ledger.positions(cluster.id()).ok()) })
+        Ok(Self {
+            starts,
+            ends,
+            positions: ledger.and_then(|ledger| ledger.collected().positions(cluster.id()).ok()),
+        })
     }
 }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use jiff::{SignedDuration, Timestamp};
-use restante_ledger::alerts::{Alert, AlertStatus, Board, KnownCauses, Seen};
+use restante_ledger::alerts::{Alert, AlertState, AlertStatus, KnownCauses, Seen};
 use restante_ledger::{Ledger, Result};
 
 use super::finding::{Finding, Scope, total};
@@ -18,19 +18,19 @@ const SHORTEST_BASELINE: SignedDuration = SignedDuration::from_hours(1);
 /// The ledger at one moment.
 pub(super) struct Look<'a> {
     ledger: &'a Ledger,
-    board: &'a Board,
+    alert_state: &'a AlertState,
     known: KnownCauses,
     watching_since: Timestamp,
     now: Timestamp,
 }
 
 impl<'a> Look<'a> {
-    pub(super) fn new(ledger: &'a Ledger, board: &'a Board, now: Timestamp) -> Result<Self> {
+    pub(super) fn new(ledger: &'a Ledger, alert_state: &'a AlertState, now: Timestamp) -> Result<Self> {
         Ok(Self {
             ledger,
-            board,
-            known: ledger.known_causes()?,
-            watching_since: ledger.watching_since()?,
+            alert_state,
+            known: ledger.readings().known_causes()?,
+            watching_since: ledger.readings().watching_since()?,
             now,
         })
     }
@@ -79,13 +79,13 @@ impl<'a> Look<'a> {
 
     /// Whether the rule has an alert for this subject that has not ended.
     pub(super) fn is_on(&self, rule: &Rule, subject: Option<&str>) -> bool {
-        let tracked = self.board.alerts.get(&Alert::id_of(&rule.name, subject));
+        let tracked = self.alert_state.alerts.get(&Alert::id_of(&rule.name, subject));
         tracked.is_some_and(|tracked| tracked.alert.status != AlertStatus::Resolved)
     }
 
     /// Whether the same channels have just had another alert for this cause.
     fn told(&self, finding: &Finding, voice: &Voice, within: SignedDuration) -> bool {
-        self.board.alerts.values().any(|other| {
+        self.alert_state.alerts.values().any(|other| {
             other.alert.subject == finding.subject
                 && other.alert.status == AlertStatus::Firing
                 && other.alert.started_at > self.now - within
@@ -95,7 +95,7 @@ impl<'a> Look<'a> {
     }
 
     fn causes(&self, scope: &Scope) -> Result<Vec<Seen>> {
-        self.ledger.by_cause(&self.known, &scope.query(self.now)?)
+        self.ledger.readings().by_cause(&self.known, &scope.query(self.now)?)
     }
 
     /// It ends now, or a letter from a clock that is far ahead would count until then.
@@ -171,8 +171,10 @@ impl<'a> Look<'a> {
         for mut cause in self.causes(open)? {
             let Some(resolved_at) = cause.resolved_at.filter(|at| cause.last_seen > *at) else { continue };
             let since = open.since(resolved_at + SignedDuration::from_millis(1));
-            let count =
-                self.ledger.count(&since.and(format_args!("cause:{}", cause.share.id)).query(self.now)?)?;
+            let count = self
+                .ledger
+                .counts()
+                .total(&since.and(format_args!("cause:{}", cause.share.id)).query(self.now)?)?;
             if count > 0 {
                 cause.share.letters = count;
                 let summary =
@@ -222,9 +224,9 @@ impl<'a> Look<'a> {
         if total(&causes) < length.into() {
             return Ok(Vec::new());
         }
-        let heard = self.ledger.runs(&query, length, Some(self.now))?;
+        let heard = self.ledger.readings().runs(&query, length, Some(self.now))?;
         let any_muted = causes.iter().any(|cause| cause.is_muted(self.now));
-        let unheard = if any_muted { self.ledger.runs(&query, length, None)? } else { Vec::new() };
+        let unheard = if any_muted { self.ledger.readings().runs(&query, length, None)? } else { Vec::new() };
         let mut findings = BTreeMap::new();
         for (run, muted) in heard.iter().map(|run| (run, false)).chain(unheard.iter().map(|run| (run, true)))
         {
@@ -251,7 +253,7 @@ impl<'a> Look<'a> {
 
     fn halts(&self, all: &Scope) -> Result<Vec<Finding>> {
         let mut findings = Vec::new();
-        for (id, reason) in self.ledger.halts(self.now - DAY)? {
+        for (id, reason) in self.ledger.readings().halts(self.now - DAY)? {
             let its = all.with("replay", Some(&id));
             let causes = self.causes(&its)?;
             if causes.is_empty() && !all.0.is_empty() {

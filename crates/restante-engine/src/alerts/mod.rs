@@ -1,15 +1,15 @@
-//! Alerts. Rules make findings, the board turns findings into notifications, and couriers take those to channels.
+//! Alerts. Rules make findings, the alert state turns findings into notifications, and notifiers take those to channels.
 //! Nothing but the loops of the [`Watch`] reads a clock.
 
-mod board;
+mod alert_state;
 mod channel;
-mod courier;
 mod describe;
 mod finding;
 mod health;
 mod lag;
 mod look;
 mod notification;
+mod notifier;
 mod rule;
 mod settings;
 #[cfg(test)]
@@ -18,7 +18,7 @@ mod text;
 mod watch;
 
 pub use channel::Channel;
-pub use courier::Trial;
+pub use notifier::Trial;
 pub use rule::Rule;
 pub use settings::{Alerts, General, RuleInForce};
 pub use watch::{Duty, Watch};

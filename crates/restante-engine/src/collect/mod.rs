@@ -96,7 +96,7 @@ impl Office {
             Mode::Follow => {
                 let followed =
                     Stop::beside(|done| self.keep_decoding(done), || Stop::beside(inboxes, topics));
-                self.ledger.leave().ok();
+                self.ledger.leases().leave().ok();
                 followed
             }
             Mode::Serve => Stop::beside(inboxes, topics),

@@ -57,7 +57,7 @@ impl<'a> Session<'a> {
         positions.retain(|partition, _| share.has(partition));
         memory.out_of_range.clear();
         if collection.mode != Mode::StandIn {
-            office.ledger.name_cluster(cluster.id(), name)?;
+            office.ledger.collected().name_cluster(cluster.id(), name)?;
             announce(name, &layout, memory);
         }
         if collection.mode == Mode::UntilEnd && memory.ends.is_none() {

@@ -13,7 +13,7 @@ pub(super) type Layout = Vec<(Topic, Option<String>)>;
 
 pub(super) fn discover(office: &Office, cluster: &Cluster, collection: &Collection<'_>) -> Result<Layout> {
     let attended = if collection.mode == Mode::StandIn {
-        office.ledger.attended(cluster.id())?
+        office.ledger.leases().attended(cluster.id())?
     } else {
         BTreeSet::new()
     };
@@ -49,7 +49,7 @@ impl Share {
             return Ok(Self::default());
         }
         let topics = Vec::from_iter(layout.iter().map(|(topic, _)| topic.name.as_str()));
-        Ok(Self(office.ledger.attend(cluster.id(), &topics)?))
+        Ok(Self(office.ledger.leases().attend(cluster.id(), &topics)?))
     }
 
     pub(super) fn has(&self, (topic, partition): &Partition) -> bool {
@@ -69,7 +69,7 @@ pub(super) fn positions(
     // Before the positions: offsets are committed after them, so they can be ahead only of a restored ledger.
     let partitions = layout.iter().flat_map(|(topic, _)| topic.each_partition());
     let committed = cluster.committed(&office.collector_group(), partitions).unwrap_or_default();
-    let stored = office.ledger.positions(cluster.id())?;
+    let stored = office.ledger.collected().positions(cluster.id())?;
 
     let (mut positions, mut moved, mut notes, mut errors) =
         (Positions::new(), Positions::new(), Vec::new(), Vec::new());
@@ -98,10 +98,13 @@ pub(super) fn positions(
     if office.settings.collect.group.is_none() && positions.iter().any(ahead) {
         let detail = "this ledger is behind its own offsets in Kafka, as after a restore; rules will skip older letters";
         tracing::warn!("{detail}");
-        office.ledger.note_restored(&Action::new(ITSELF, "restored", cluster.id()).because(detail))?;
+        office
+            .ledger
+            .collected()
+            .note_restored(&Action::new(ITSELF, "restored", cluster.id()).because(detail))?;
     }
     if !moved.is_empty() {
-        office.ledger.reposition(cluster.id(), &stored, &moved, &notes)?;
+        office.ledger.collected().reposition(cluster.id(), &stored, &moved, &notes)?;
         notes.iter().for_each(|note| {
             tracing::error!("{}: {}", note.subject, note.detail.as_deref().unwrap_or_default())
         });

@@ -27,7 +27,7 @@ pub(super) fn run(
     for Batch { entries, advances } in batches {
         // A crash before the commit leaves the positions where they were, and the topic still has the batch.
         let stored = loop {
-            match office.ledger.store(&entries, &advances) {
+            match office.ledger.arrivals().store(&entries, &advances) {
                 Err(error) if error.is_unavailable() => {
                     trouble.report(format_args!("{error}; collecting waits, and nothing is lost"));
                     if stop.wait(Duration::from_millis(500)) {

@@ -53,7 +53,7 @@ pub(super) fn record(office: Option<&Office>, now: Timestamp) -> Result<()> {
         [([], office.is_some().into())],
     );
     let Some(Office { ledger, settings, .. }) = office else { return Ok(()) };
-    let census = ledger.census()?;
+    let census = ledger.counts().census()?;
     letters(ledger, &census, now)?;
 
     let statuses = zeros(["running", "paused", "halted", "cancelled", "done"]);
@@ -73,10 +73,10 @@ pub(super) fn record(office: Option<&Office>, now: Timestamp) -> Result<()> {
 
     let about =
         ("restante_mirror_backlog_letters", "Letters that the search mirror does not have as they are now.");
-    gauge(about, [], [([], ledger.mirror_backlog()?.unwrap_or_default())]);
+    gauge(about, [], [([], ledger.mirror().backlog()?.unwrap_or_default())]);
 
-    let board = ledger.board()?;
-    let firing = board.alerts.values().filter(|tracked| tracked.alert.status == AlertStatus::Firing);
+    let alert_state = ledger.alerts().state()?;
+    let firing = alert_state.alerts.values().filter(|tracked| tracked.alert.status == AlertStatus::Firing);
     let firing = firing.map(|tracked| ([tracked.alert.severity.to_string()], 1));
     gauge(
         ("restante_alerts_firing", "Alerts that fire now."),
@@ -85,7 +85,7 @@ pub(super) fn record(office: Option<&Office>, now: Timestamp) -> Result<()> {
     );
     let about =
         ("restante_alerts_checked_timestamp_seconds", "When an instance last checked the alert rules.");
-    gauge(about, [], board.checked_at.map(|at| ([], at.as_second().unsigned_abs())));
+    gauge(about, [], alert_state.checked_at.map(|at| ([], at.as_second().unsigned_abs())));
     let deliveries = census.deliveries.into_iter().map(|((channel, status), n)| ([channel, status], n));
     let of_channel = |channel: &'_ String| {
         Vec::from_iter(zeros(DeliveryStatus::VARIANTS).map(|([status], n)| ([channel.clone(), status], n)))
@@ -111,7 +111,8 @@ fn letters(ledger: &Ledger, census: &Census, now: Timestamp) -> Result<()> {
     );
 
     let in_state = |state| Query::default().in_state(state);
-    let (open, parked) = (ledger.causes(&in_state(State::Open))?, ledger.causes(&in_state(State::Parked))?);
+    let (open, parked) =
+        (ledger.causes().list(&in_state(State::Open))?, ledger.causes().list(&in_state(State::Parked))?);
     for (about, causes) in [
         (("restante_open_letters", "The backlog: letters that nobody has dealt with."), &open),
         (("restante_parked_letters", "Letters that came back too often to be replayed again."), &parked),
@@ -123,7 +124,7 @@ fn letters(ledger: &Ledger, census: &Census, now: Timestamp) -> Result<()> {
     let none = zeros(["new", "ongoing", "muted", "resolved", "regressed"]);
     gauge(("restante_open_causes", "Causes that have open letters."), ["status"], none.chain(statuses));
 
-    let types = ledger.count_by(&in_state(State::Open), "type", Some(TYPES))?;
+    let types = ledger.counts().by(&in_state(State::Open), "type", Some(TYPES))?;
     let all: u64 = open.iter().map(|cause| cause.total).sum();
     let rest = all.saturating_sub(types.iter().map(|row| row.count).sum());
     let rest = (types.len() as u64 == TYPES && rest > 0).then(|| ([OTHER.into()], rest));
@@ -141,8 +142,9 @@ fn letters(ledger: &Ledger, census: &Census, now: Timestamp) -> Result<()> {
     for Cause { consumer, .. } in
         earliest.into_iter().filter(|cause| asked.insert(&cause.consumer)).take(STREAMS)
     {
-        let oldest =
-            ledger.oldest(&Query::parse(&Query::term("consumer", consumer))?.in_state(State::Open))?;
+        let oldest = ledger
+            .letters()
+            .oldest(&Query::parse(&Query::term("consumer", consumer))?.in_state(State::Open))?;
         let age = oldest.and_then(|oldest| now.duration_since(oldest).as_secs().try_into().ok()).unwrap_or(0);
         let name = Some([consumer.clone()]).filter(|name| ages.contains_key(name)).unwrap_or([OTHER.into()]);
         let longest = ages.entry(name).or_default();

@@ -18,7 +18,7 @@ impl Worker<'_> {
             // The more letters have failed, the more are drawn, so that few draws are needed.
             let spares = SPARES + usize::try_from(job.failed).unwrap_or(usize::MAX).min(5_000);
             let mut prepared =
-                self.preparer.prepare(self.office.ledger.draw(self.lease, wanted + spares)?)?;
+                self.preparer.prepare(self.office.ledger.batches().draw(self.lease, wanted + spares)?)?;
             prepared.parcels.truncate(wanted);
             prepared.passengers.truncate(wanted - prepared.parcels.len());
             self.paid(prepared.records());
@@ -28,7 +28,7 @@ impl Worker<'_> {
         let timed_out = self.waiting.get_or_insert_with(Instant::now).elapsed() >= timeout.0;
         match (job.undecided(), job.bounced) {
             (1.., _) if !timed_out => drop(self.stop.wait(Duration::from_millis(100))),
-            (0, 0) => self.office.ledger.pass_canary(self.lease)?,
+            (0, 0) => self.office.ledger.replays().pass_canary(self.lease)?,
             (undecided, 0) => {
                 let timeout = String::from(timeout);
                 let note = format!(

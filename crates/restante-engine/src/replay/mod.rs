@@ -1,9 +1,9 @@
 //! Replays: a preview of what would be sent, a stored job, and the work of sending it once.
 
+mod batch;
 mod canary;
 mod confinement;
 pub mod fix;
-mod flight;
 mod likeness;
 mod origin;
 mod passage;
@@ -36,7 +36,7 @@ impl Office {
             reason.map(String::from).into_iter().chain(preview.plan.in_words()).chain(risks).collect();
         let plan = serde_json::to_value(&preview.plan).map_err(|error| Error::Failed(error.to_string()))?;
         let summary = Some(summary.join("; ")).filter(|summary| !summary.is_empty());
-        Ok(self.ledger.claim(&NewJob {
+        Ok(self.ledger.replays().claim(&NewJob {
             query: &preview.query,
             previewed: preview.letters,
             actor,
@@ -50,7 +50,7 @@ impl Office {
     pub fn take_over(&self, id: &str, stop: &Stop) -> Result<Option<Lease>> {
         let mut first_seen = None;
         loop {
-            match self.ledger.lease(id)? {
+            match self.ledger.replays().lease(id)? {
                 Claim::Granted(lease) => return Ok(Some(lease)),
                 Claim::HeldUntil(until) if *first_seen.get_or_insert(until) != until => return Ok(None),
                 Claim::HeldUntil(_) if stop.wait(Duration::from_millis(200)) => return Ok(None),
@@ -80,14 +80,15 @@ impl Office {
 
     /// Whether some of the job's sends have no outcome yet, and can get one.
     pub fn awaits_outcomes(&self, job: &Job) -> Result<bool> {
-        Ok(job.undecided() > 0 && self.ledger.unsettled()?.iter().any(|unsettled| unsettled.job == job.id))
+        Ok(job.undecided() > 0
+            && self.ledger.replays().unsettled()?.iter().any(|unsettled| unsettled.job == job.id))
     }
 
     /// Collects the topics in which the job's letters would bounce.
     fn stand_in(&self, job: &Job, stop: &Stop) -> Result<()> {
         let letters = Query::parse(&format!("replay:{}", job.id))?;
         let values = |field| -> Result<BTreeSet<String>> {
-            let counts = self.ledger.count_by(&letters, field, None)?;
+            let counts = self.ledger.counts().by(&letters, field, None)?;
             Ok(counts.iter().filter_map(|count| count.value.as_str()).map(String::from).collect())
         };
         let (dlts, mut targets) = (values("dlt")?, values("topic")?);

@@ -12,8 +12,8 @@ use super::prepare::{id, replay_id};
 use super::worker::Worker;
 use crate::{Office, Result};
 
-/// A crash can repeat one flight, and a pipeline is not halted within one.
-const MAX_FLIGHT: usize = 500;
+/// A crash can repeat one batch, and a pipeline is not halted within one.
+const MAX_BATCH: usize = 500;
 
 /// A pipeline that this process has. A job only names one, so the ledger cannot make a process run anything else.
 pub trait Pipeline: fmt::Debug + Send + Sync {
@@ -71,13 +71,13 @@ impl<'a> Passages<'a> {
 }
 
 impl Worker<'_> {
-    /// Sends one flight through one pipeline. Returns whether that finished all; the others are pending again.
+    /// Sends one batch through one pipeline. Returns whether that finished all; the others are pending again.
     pub(super) fn pass(&mut self, mut passengers: Vec<Passenger>) -> Result<bool> {
         let (office, lease, stop, all) = (self.office, self.lease, self.stop, passengers.len());
         let Some(name) = passengers.first().map(|first| first.pipeline.clone()) else { return Ok(true) };
-        self.resize(Some(MAX_FLIGHT));
+        self.resize(Some(MAX_BATCH));
         passengers.retain(|passenger| passenger.pipeline == name);
-        passengers.truncate(MAX_FLIGHT);
+        passengers.truncate(MAX_BATCH);
         let (mut sendings, mut records, mut consumers) = (Vec::new(), Vec::new(), HashMap::new());
         for Passenger { letter, mut record, .. } in passengers {
             let (lead, replay_id) = (id(&letter), replay_id(&lease.job, id(&letter)));
@@ -90,18 +90,23 @@ impl Worker<'_> {
         let passage = self.preparer.passages.get(&name)?;
         // With no marks, since a sink cannot be read back.
         self.in_doubt = true;
-        if !office.ledger.take_off(lease, &sendings, "[]")? {
+        if !office.ledger.batches().begin(lease, &sendings, "[]")? {
             return Ok(false);
         }
-        let flown = Vec::from_iter(sendings.iter().map(|sending| sending.letter));
+        let begun = Vec::from_iter(sendings.iter().map(|sending| sending.letter));
         let is_interrupted = || {
-            stop.is_set() || office.ledger.job(&lease.job).is_ok_and(|job| job.status != JobStatus::Running)
+            stop.is_set()
+                || office.ledger.replays().get(&lease.job).is_ok_and(|job| job.status != JobStatus::Running)
         };
         let (finished, mut bounces) = match passage.send(records, &is_interrupted) {
             Ok(passed) => passed,
             // The sink could not be opened, so nothing has left.
             Err(error) => {
-                return office.ledger.settle(lease, &flown, &Settled::default()).map(|()| Err(error))?;
+                return office
+                    .ledger
+                    .batches()
+                    .settle(lease, &begun, &Settled::default())
+                    .map(|()| Err(error))?;
             }
         };
         for bounce in &mut bounces {
@@ -110,8 +115,8 @@ impl Worker<'_> {
             bounce.consumer = consumer.unwrap_or_else(|| name.clone());
         }
         office.take_in(bounces)?;
-        let recovered = Vec::from_iter(flown.iter().copied().take(finished));
-        office.ledger.settle(lease, &flown, &Settled { recovered, ..Settled::default() })?;
+        let recovered = Vec::from_iter(begun.iter().copied().take(finished));
+        office.ledger.batches().settle(lease, &begun, &Settled { recovered, ..Settled::default() })?;
         self.in_doubt = false;
         Ok(finished == all)
     }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use restante_core::{Header, Incomplete, Letter, LetterId, Origin, Record, replay};
 use restante_formats::dialect::name;
-use restante_ledger::Landing;
+use restante_ledger::SentPosition;
 use restante_rdkafka::Outgoing;
 
 use super::Plan;
@@ -245,14 +245,14 @@ pub(super) fn watched_group<'r>(letter: &Letter, route: &'r Route) -> Option<&'r
     route.group.as_deref().filter(|_| route.redirected || letter.dialect() != Some(name::SHARE_GROUP))
 }
 
-pub(super) fn landing(
+pub(super) fn sent_position(
     letter: &Letter,
     route: Option<&Route>,
     cluster: &str,
     topic: &str,
     partition: i32,
-) -> Landing {
-    Landing {
+) -> SentPosition {
+    SentPosition {
         cluster: cluster.into(),
         topic: topic.into(),
         partition,

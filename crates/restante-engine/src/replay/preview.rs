@@ -258,7 +258,7 @@ impl Office {
             uncompared,
         };
         let (mut sample, mut sampled, mut held) = (Vec::new(), HashMap::new(), Vec::new());
-        self.ledger.scan_to_send(&query, |letters| -> Result<()> {
+        self.ledger.letters().scan_to_send(&query, |letters| -> Result<()> {
             preview.letters += letters.len() as u64;
             for letter in letters.iter().filter(|letter| is_comparable(letter)) {
                 let of_cause = sampled.entry(letter.cause.clone()).or_insert(0);

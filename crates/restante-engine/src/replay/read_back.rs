@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
 use restante_core::{LetterId, replay};
-use restante_ledger::{Flight, Settled};
+use restante_ledger::{Batch, Settled};
 use restante_rdkafka::{ErrorKind, Isolation, Offsets, Reader};
 use serde::{Deserialize, Serialize};
 
@@ -15,7 +15,7 @@ use crate::{Error, Result};
 /// For a request that left just before its sender had to give up.
 pub(super) const MARGIN: Duration = Duration::from_secs(2);
 
-/// Where a partition ended before a flight.
+/// Where a partition ended before a batch.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Mark {
     pub(super) cluster: String,
@@ -28,14 +28,14 @@ pub(super) struct Mark {
 type Found = HashMap<Vec<u8>, (String, String, i32, i64)>;
 
 impl Worker<'_> {
-    /// Settles a flight whose fate is not known. Returns false if it was told to stop first.
-    pub(super) fn read_back(&mut self, flight: Flight) -> Result<bool> {
+    /// Settles a batch whose fate is not known. Returns false if it was told to stop first.
+    pub(super) fn read_back(&mut self, batch: Batch) -> Result<bool> {
         tracing::info!("replay {}: checking which letters of an interrupted batch arrived", self.lease.job);
-        let Some((found, is_certain)) = self.await_landing(&flight)? else { return Ok(false) };
-        let (mut settled, mut flown, mut missing) = (Settled::default(), Vec::<LetterId>::new(), 0);
-        for (letter, lead) in &flight.letters {
+        let Some((found, is_certain)) = self.await_arrival(&batch)? else { return Ok(false) };
+        let (mut settled, mut begun, mut missing) = (Settled::default(), Vec::<LetterId>::new(), 0);
+        for (letter, lead) in &batch.letters {
             let id = prepare::id(letter);
-            flown.push(id);
+            begun.push(id);
             let Some((cluster, topic, partition, offset)) =
                 found.get(prepare::replay_id(&self.lease.job, *lead).as_bytes())
             else {
@@ -43,24 +43,24 @@ impl Worker<'_> {
                 continue;
             };
             let route = self.preparer.router.route(letter)?.ok();
-            let landing = prepare::landing(letter, route.as_ref(), cluster, topic, *partition);
-            settled.sent.entry(landing).or_default().push((id, *offset));
+            let sent_position = prepare::sent_position(letter, route.as_ref(), cluster, topic, *partition);
+            settled.sent.entry(sent_position).or_default().push((id, *offset));
             settled.records += u64::from(id == *lead);
         }
         (settled.unverified, self.unseen) = if is_certain { (0, missing) } else { (missing as u64, 0) };
-        self.office.ledger.settle(self.lease, &flown, &settled)?;
+        self.office.ledger.batches().settle(self.lease, &begun, &settled)?;
         self.late = 0;
         Ok(true)
     }
 
-    /// Looks until all of the flight is there, or no more of it is coming. Returns what was found, and whether the
+    /// Looks until all of the batch is there, or no more of it is coming. Returns what was found, and whether the
     /// rest is sure never to have arrived; nothing if it was told to stop.
-    fn await_landing(&self, flight: &Flight) -> Result<Option<(Found, bool)>> {
+    fn await_arrival(&self, batch: &Batch) -> Result<Option<(Found, bool)>> {
         let marks: Vec<Mark> =
-            serde_json::from_str(&flight.marks).map_err(|error| Error::Failed(error.to_string()))?;
+            serde_json::from_str(&batch.marks).map_err(|error| Error::Failed(error.to_string()))?;
         let (began, mut found) = (Instant::now(), Found::new());
         loop {
-            let (before, is_over) = (found.len(), began.elapsed() >= flight.lands_within + MARGIN);
+            let (before, is_over) = (found.len(), began.elapsed() >= batch.lands_within + MARGIN);
             let is_whole = match self.search(&marks, &mut found) {
                 Err(Error::Kafka(error)) if error.kind != ErrorKind::Other => false,
                 is_whole => is_whole?,
@@ -68,8 +68,8 @@ impl Worker<'_> {
             let is_there = |(_, lead): &(_, LetterId)| {
                 found.contains_key(prepare::replay_id(&self.lease.job, *lead).as_bytes())
             };
-            if flight.letters.iter().all(is_there) || is_over && found.len() == before {
-                return Ok(Some((found, is_whole && !flight.was_slow)));
+            if batch.letters.iter().all(is_there) || is_over && found.len() == before {
+                return Ok(Some((found, is_whole && !batch.was_slow)));
             }
             if self.stop.wait(MARGIN) {
                 return Ok(None);
@@ -79,7 +79,7 @@ impl Worker<'_> {
 
     /// Returns whether Kafka still had everything after the marks.
     fn search(&self, marks: &[Mark], found: &mut Found) -> Result<bool> {
-        // A flight through a pipeline.
+        // A batch through a pipeline.
         let Some(id) = marks.first().map(|mark| mark.cluster.as_str()) else { return Ok(false) };
         let missing = || Error::Failed(format!("the replay's cluster, {id}, is not one of those configured"));
         let cluster = self.office.clusters.with_id(Some(id))?.ok_or_else(missing)?;

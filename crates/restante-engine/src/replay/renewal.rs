@@ -29,8 +29,8 @@ impl Renewal {
             (renewed, was_slow) = (Instant::now(), is_slow);
             // A lost lease shows at the worker's next write.
             match delay {
-                None => drop(ledger.renew(lease)),
-                Some(delay) if ledger.prolong_flight(lease, delay).is_ok() => {
+                None => drop(ledger.replays().renew(lease)),
+                Some(delay) if ledger.batches().prolong(lease, delay).is_ok() => {
                     lock(&self.0).iter_mut().for_each(|send| send.granted = send.granted.max(renewed));
                 }
                 Some(_) => {}

@@ -14,8 +14,8 @@ use crate::stop::Trouble;
 use crate::{Error, ITSELF, Office, Result, Stop};
 
 /// Small, since a quota shows only in the answers.
-const FIRST_FLIGHT: usize = 256;
-const MAX_FLIGHT: usize = 5_000;
+const FIRST_BATCH: usize = 256;
+const MAX_BATCH: usize = 5_000;
 /// Fewer bounces than this say little about the rest.
 const MIN_BOUNCES: u64 = 10;
 /// How long an outage is waited out before the job is left for another process.
@@ -30,18 +30,18 @@ pub(super) struct Worker<'a> {
     pub(super) preparer: Preparer<'a>,
     /// By cluster id.
     pub(super) writers: HashMap<String, Writer>,
-    /// Whether the ledger may hold a flight that is not settled.
+    /// Whether the ledger may hold a batch that is not settled.
     pub(super) in_doubt: bool,
-    /// How many letters of that flight may have left after a successor had looked for them.
+    /// How many letters of that batch may have left after a successor had looked for them.
     pub(super) late: usize,
     /// How many letters the last read-back did not find, and took as never sent.
     pub(super) unseen: usize,
     /// Since when the canary's outcome is awaited.
     pub(super) waiting: Option<Instant>,
-    flight_size: usize,
+    batch_size: usize,
     /// No letter up to this one is pending.
     cursor: Option<LetterId>,
-    next_flight: Instant,
+    next_batch: Instant,
 }
 
 impl Office {
@@ -51,15 +51,15 @@ impl Office {
         let renewal = Renewal::default();
         let renew = |done: &Stop| renewal.keep(&self.ledger, lease, done);
         let worked = Stop::beside(renew, || Worker::new(self, lease, &renewal, stop)?.run(&mut progress));
-        self.ledger.surrender(lease).ok();
+        self.ledger.replays().surrender(lease).ok();
         worked?;
-        Ok(self.ledger.job(&lease.job)?)
+        Ok(self.ledger.replays().get(&lease.job)?)
     }
 }
 
 impl<'a> Worker<'a> {
     fn new(office: &'a Office, lease: &'a Lease, renewal: &'a Renewal, stop: &'a Stop) -> Result<Self> {
-        let plan = Plan::of(&office.ledger.job(&lease.job)?)?;
+        let plan = Plan::of(&office.ledger.replays().get(&lease.job)?)?;
         let preparer = Preparer::new(office, &plan)?;
         Ok(Self {
             office,
@@ -73,9 +73,9 @@ impl<'a> Worker<'a> {
             late: 0,
             unseen: 0,
             waiting: None,
-            flight_size: FIRST_FLIGHT,
+            batch_size: FIRST_BATCH,
             cursor: None,
-            next_flight: Instant::now(),
+            next_batch: Instant::now(),
         })
     }
 
@@ -83,7 +83,7 @@ impl<'a> Worker<'a> {
         let (mut trouble, mut left) = (Trouble::default(), u64::MAX);
         let id = &self.lease.job;
         loop {
-            let stepped = self.office.ledger.job(id).map_err(Error::from).and_then(|job| {
+            let stepped = self.office.ledger.replays().get(id).map_err(Error::from).and_then(|job| {
                 progress(&job);
                 if std::mem::replace(&mut left, job.left()) != job.left() {
                     trouble.end(format_args!("replay {id} goes on"));
@@ -104,7 +104,7 @@ impl<'a> Worker<'a> {
                 }
                 Err(error) => {
                     if self.late > 0 {
-                        self.office.ledger.doubt(self.lease, self.late).ok();
+                        self.office.ledger.replays().doubt(self.lease, self.late).ok();
                     }
                     return Err(error);
                 }
@@ -117,9 +117,10 @@ impl<'a> Worker<'a> {
         let ledger = &self.office.ledger;
         if std::mem::take(&mut self.in_doubt) {
             let settled = ledger
-                .flight(self.lease)
+                .batches()
+                .unsettled(self.lease)
                 .map_err(Error::from)
-                .and_then(|flight| flight.map_or(Ok(true), |flight| self.read_back(flight)));
+                .and_then(|batch| batch.map_or(Ok(true), |batch| self.read_back(batch)));
             self.in_doubt = settled.is_err();
             return settled;
         }
@@ -138,7 +139,7 @@ impl<'a> Worker<'a> {
                 Some(&format!("{} of the {} letters sent came back", job.bounced, job.sent)),
             )?;
         } else if let Some(size) = self.pace() {
-            let letters = ledger.pending(self.lease, self.cursor, size)?;
+            let letters = ledger.batches().pending(self.lease, self.cursor, size)?;
             let (last, prepared) = (letters.last().map(prepare::id), self.preparer.prepare(letters)?);
             self.paid(prepared.records());
             if self.fly(prepared)? {
@@ -150,7 +151,7 @@ impl<'a> Worker<'a> {
 
     /// Someone may have cancelled the job just now, which then stands.
     pub(super) fn end(&self, status: JobStatus, note: Option<&str>) -> Result<()> {
-        match self.office.ledger.set_status(&self.lease.job, status, ITSELF, note) {
+        match self.office.ledger.replays().set_status(&self.lease.job, status, ITSELF, note) {
             Ok(_) | Err(restante_ledger::Error::Refused(_)) => Ok(()),
             Err(error) => Err(error.into()),
         }
@@ -158,7 +159,7 @@ impl<'a> Worker<'a> {
 
     /// How many letters may go now. With none, it has waited a little.
     pub(super) fn pace(&self) -> Option<usize> {
-        let wait = self.next_flight.saturating_duration_since(Instant::now());
+        let wait = self.next_batch.saturating_duration_since(Instant::now());
         if !wait.is_zero() {
             self.stop.wait(wait.min(Duration::from_millis(200)));
             return None;
@@ -166,23 +167,23 @@ impl<'a> Worker<'a> {
         Some(
             self.plan
                 .rate
-                .map_or(self.flight_size, |rate| (rate.get() as usize / 10).clamp(1, self.flight_size)),
+                .map_or(self.batch_size, |rate| (rate.get() as usize / 10).clamp(1, self.batch_size)),
         )
     }
 
     pub(super) fn paid(&mut self, records: usize) {
         if let Some(rate) = self.plan.rate {
-            self.next_flight = Instant::now() + Duration::from_secs(records as u64) / rate.get();
+            self.next_batch = Instant::now() + Duration::from_secs(records as u64) / rate.get();
         }
     }
 
     /// Sends nothing for this long.
     pub(super) fn hold_off(&mut self, time: Duration) {
-        self.next_flight = self.next_flight.max(Instant::now() + time);
+        self.next_batch = self.next_batch.max(Instant::now() + time);
     }
 
-    /// Shrinks flights for a slow broker or to close in on a record that it refuses, or lets them grow again.
+    /// Shrinks batches for a slow broker or to close in on a record that it refuses, or lets them grow again.
     pub(super) fn resize(&mut self, to: Option<usize>) {
-        self.flight_size = to.unwrap_or(self.flight_size * 2).clamp(1, MAX_FLIGHT);
+        self.batch_size = to.unwrap_or(self.batch_size * 2).clamp(1, MAX_BATCH);
     }
 }

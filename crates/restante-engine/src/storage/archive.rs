@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use restante_adapters::{LETTERS_ENDING, Store, gzip};
 use restante_core::{Event, Letter, LetterSink, State};
-use restante_ledger::{Deletion, Doomed};
+use restante_ledger::{Deletion, DeletionBatch};
 
 use crate::{Error, Office, Result};
 
@@ -15,10 +15,15 @@ const NO_TOPIC: &str = "__HIVE_DEFAULT_PARTITION__";
 
 impl Office {
     /// A crash before the letters are deleted leaves the objects loose, so that no letter stays in two.
-    pub(super) fn archive(&self, deletion: &mut Deletion, mut doomed: Doomed, store: &Store) -> Result<()> {
-        self.ledger.refuse_missing_values(&doomed.letters)?;
+    pub(super) fn archive(
+        &self,
+        deletion: &mut Deletion,
+        mut selected: DeletionBatch,
+        store: &Store,
+    ) -> Result<()> {
+        self.ledger.letters().refuse_missing_values(&selected.letters)?;
         let (now, mut folders) = (Timestamp::now(), BTreeMap::<_, Vec<_>>::new());
-        for mut letter in std::mem::take(&mut doomed.letters) {
+        for mut letter in std::mem::take(&mut selected.letters) {
             letter.history.push(Event::new(now, ARCHIVED));
             folders.entry(folder(&letter)).or_default().push(letter);
         }
@@ -27,9 +32,9 @@ impl Office {
         let names = Vec::from_iter(names.iter().map(String::as_str));
         let contents = folders.into_values().map(|letters| gzip(letters.iter().map(serde_json::to_vec)));
         let contents: Vec<_> = contents.collect::<Result<_, _>>()?;
-        self.ledger.announce(store.name(), &names)?;
+        self.ledger.deletions().announce(store.name(), &names)?;
         store.put(names.iter().copied().zip(contents)).map_err(Error::Remote)?;
-        Ok(self.ledger.delete(deletion, &doomed, Some((store.name(), &names)))?)
+        Ok(self.ledger.deletions().delete(deletion, &selected, Some((store.name(), &names)))?)
     }
 }
 

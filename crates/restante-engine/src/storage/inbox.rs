@@ -54,7 +54,12 @@ impl Office {
             };
             let mut flaw = None;
             let refuse = |line, reason| _ = flaw.get_or_insert(format!("line {line}: {reason}"));
-            match self.take_lines(contents, refuse, |_| {}, |entries| self.ledger.store(entries, &[])) {
+            match self.take_lines(
+                contents,
+                refuse,
+                |_| {},
+                |entries| self.ledger.arrivals().store(entries, &[]),
+            ) {
                 Ok(more) => stored += more,
                 Err(error @ (Error::Io(_) | Error::Failed(_))) => flaw = Some(error.to_string()),
                 Err(error) => return Err(error),

@@ -45,7 +45,7 @@ impl Office {
 
     /// Erases deleted letters from the mirror now, ahead of what else it has to hear.
     pub(super) fn mirror_deletions(&self) -> Result<()> {
-        if self.ledger.mirror_backlog()?.is_none() {
+        if self.ledger.mirror().backlog()?.is_none() {
             return Ok(());
         }
         let mirror = self.mirroring()?;
@@ -57,8 +57,8 @@ impl Office {
     pub fn rebuild_mirror(&self, actor: &str) -> Result<()> {
         let mirroring = self.mirroring()?;
         // From here on, `serve` finishes what a crash leaves undone.
-        self.ledger.begin_dropping_mirror()?;
-        self.ledger.record(&Action::new(actor, "rebuild", "mirror"), None)?;
+        self.ledger.mirror().begin_dropping()?;
+        self.ledger.audit().record(&Action::new(actor, "rebuild", "mirror"), None)?;
         mirroring.start_afresh()
     }
 
@@ -71,15 +71,15 @@ impl Office {
 impl Mirroring<'_> {
     fn start_afresh(&self) -> Result<()> {
         self.drop_days(|_| true)?;
-        Ok(self.office.ledger.start_mirror(true)?)
+        Ok(self.office.ledger.mirror().start(true)?)
     }
 
     fn follow(&self, trouble: &mut Trouble, stop: &Stop) -> Result<()> {
         let (ledger, mut prepared) = (&self.office.ledger, None::<Instant>);
         while !stop.is_set() {
             if prepared.is_none_or(|at| at.elapsed() >= UPKEEP) {
-                ledger.start_mirror(false)?;
-                if ledger.is_dropping_mirror()? {
+                ledger.mirror().start(false)?;
+                if ledger.mirror().is_dropping()? {
                     self.start_afresh()?;
                 }
                 self.prepare()?;
@@ -89,7 +89,7 @@ impl Mirroring<'_> {
             }
             let was_busy = self.drain(false, stop)?;
             trouble.end("the mirror follows again");
-            if !ledger.queue_older()? && !was_busy {
+            if !ledger.mirror().queue_older()? && !was_busy {
                 stop.wait(Duration::from_millis(500));
             }
         }
@@ -114,7 +114,7 @@ impl Mirroring<'_> {
     fn drain(&self, only_deleted: bool, stop: &Stop) -> Result<bool> {
         let (mut last, mut refusal) = (None, None);
         while !stop.is_set() {
-            let mut changes = self.office.ledger.changes(last.as_ref(), only_deleted)?;
+            let mut changes = self.office.ledger.mirror().changes(last.as_ref(), only_deleted)?;
             if changes.changes.is_empty() {
                 break;
             }
@@ -144,7 +144,7 @@ impl Mirroring<'_> {
         let refusals =
             Vec::from_iter(writes.iter().map(|write| write.as_ref().and_then(|_| answers.next()?.err())));
         // A crash before this line has the same documents written again.
-        self.office.ledger.mirrored(changes, |index| refusals[index].is_none())?;
+        self.office.ledger.mirror().mirrored(changes, |index| refusals[index].is_none())?;
         Ok(refusals.into_iter().flatten().next())
     }
 }

@@ -37,7 +37,9 @@ impl ValueStore for Values {
 impl Office {
     /// Deletes the objects that no letter needs: values of deleted letters, and what a crash has left.
     fn sweep(&self, store: &Store) -> Result<()> {
-        self.ledger.sweep(store.name(), |names| store.delete(names.iter().copied()).map_err(Error::Remote))
+        self.ledger
+            .deletions()
+            .sweep(store.name(), |names| store.delete(names.iter().copied()).map_err(Error::Remote))
     }
 }
 

@@ -21,10 +21,10 @@ impl Office {
     pub fn purge(&self, query: Query, action: Action) -> Result<(u64, Vec<String>)> {
         let mut deletion = Deletion::new(query, action, None);
         self.delete_all(&mut deletion, None, &Stop::default())?;
-        self.ledger.tidy()?;
+        self.ledger.deletions().tidy()?;
         let values = self.settings.storage.values().map_or(Ok(()), |store| self.sweep(store));
         let elsewhere = [("large values", values), ("the mirror", self.mirror_deletions())];
-        self.ledger.reclaim()?;
+        self.ledger.deletions().reclaim()?;
         let unfinished = elsewhere.into_iter().filter_map(|(place, done)| {
             Some(format!("`restante serve` will erase them from {place}: {}", done.err()?))
         });
@@ -60,7 +60,7 @@ impl Office {
                     let reason =
                         action.detail.as_ref().map(|reason| format!("{reason}; ")).unwrap_or_default();
                     let action = action.clone().because(format!("{reason}in {store}/{name}"));
-                    self.ledger.record_erasure(&action, &matching)?;
+                    self.ledger.deletions().record_erasure(&action, &matching)?;
                     rewrite(store, &name, kept)?;
                 }
             }
@@ -76,9 +76,13 @@ impl Office {
         total: &mut Sifted,
     ) -> Result<(Vec<Vec<u8>>, BTreeSet<LetterId>)> {
         let folder = tempfile::tempdir()?;
-        let mut sieve = Ledger::open(Location::Sqlite(folder.path().join("sieve.db")), Open::Create)?;
-        sieve.configured_labels.extend(query.labels().map(String::from));
-        self.ledger.clusters()?.iter().try_for_each(|(id, name)| sieve.name_cluster(id, name))?;
+        let sieve = Ledger::open(Location::Sqlite(folder.path().join("sieve.db")), Open::Create)?;
+        let sieve = sieve.with_labels(query.labels().map(String::from).collect());
+        self.ledger
+            .collected()
+            .clusters()?
+            .iter()
+            .try_for_each(|(id, name)| sieve.collected().name_cluster(id, name))?;
 
         let lines: Vec<_> = contents.split(b'\n').collect::<Result<_, _>>()?;
         let mut packer = Packer::default();
@@ -86,9 +90,9 @@ impl Office {
             self.admit(&mut packer, serde_json::from_slice::<Letter>(line).map_err(std::io::Error::from)?)
         };
         let entries: Vec<_> = lines.iter().map(entry).collect::<Result<_>>()?;
-        sieve.import(&entries)?;
+        sieve.arrivals().import(&entries)?;
         let mut matching = BTreeSet::new();
-        sieve.scan(query, Order::Stored, None, |letters| -> Result<()> {
+        sieve.letters().scan(query, Order::Stored, None, |letters| -> Result<()> {
             matching.extend(letters.into_iter().filter_map(|letter| letter.id));
             Ok(())
         })?;
@@ -100,7 +104,7 @@ impl Office {
 }
 
 fn count(ledger: &Ledger, query: Option<Query>) -> Result<u64> {
-    Ok(query.map_or(Ok(0), |query| ledger.count(&query))?)
+    Ok(query.map_or(Ok(0), |query| ledger.counts().total(&query))?)
 }
 
 fn rewrite(store: &Store, name: &str, lines: Vec<Vec<u8>>) -> Result<()> {

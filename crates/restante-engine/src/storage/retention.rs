@@ -67,7 +67,7 @@ impl Office {
             let mut expiry =
                 Expiry { query: rule.query.0.clone(), after: Wait(after), archive: name, letters: 0 };
             if dry_run {
-                expiry.letters = self.ledger.count(&due)?;
+                expiry.letters = self.ledger.counts().total(&due)?;
             } else {
                 let mut deletion = Deletion::new(due, action(&expiry), rule.remember.0);
                 failure = failure.and(self.delete_all(&mut deletion, archive.as_ref(), stop));
@@ -89,23 +89,23 @@ impl Office {
     ) -> Result<()> {
         // The pause lets a waiting writer in.
         while !stop.wait(Duration::from_millis(5))
-            && let Some(doomed) = self.ledger.doomed(deletion, archive.is_some())?
+            && let Some(selected) = self.ledger.deletions().next_batch(deletion, archive.is_some())?
         {
             match archive {
-                Some(store) => self.archive(deletion, doomed, store)?,
-                None => self.ledger.delete(deletion, &doomed, None)?,
+                Some(store) => self.archive(deletion, selected, store)?,
+                None => self.ledger.deletions().delete(deletion, &selected, None)?,
             }
         }
         Ok(())
     }
 
     fn clear_up(&self, deleted: u64) -> Result<()> {
-        self.ledger.forget_deleted()?;
+        self.ledger.deletions().forget_deleted()?;
         if deleted > 0 {
-            self.ledger.tidy()?;
+            self.ledger.deletions().tidy()?;
             // New letters soon fill a smaller gap.
-            if deleted * 20 >= self.ledger.count(&Query::default())? {
-                self.ledger.reclaim()?;
+            if deleted * 20 >= self.ledger.counts().total(&Query::default())? {
+                self.ledger.deletions().reclaim()?;
             }
         }
         let storage = &self.settings.storage;

@@ -121,7 +121,7 @@ fn assert_one_letter_each(kafka: &Kafka, folder: &Path, failures: u64) {
     let office = Office::new(ledger, Settings::default(), clusters);
     let dead_letter_topics = Collection::new(Mode::UntilEnd, &|topic| topic.ends_with(".DLT"));
     office.collect(&dead_letter_topics, &Stop::default()).expect("collect");
-    assert_eq!(office.ledger.count(&Query::default()).expect("count"), failures);
+    assert_eq!(office.ledger.counts().total(&Query::default()).expect("count"), failures);
 
     let copies = fs::read(folder.join("copies.jsonl")).expect("the copies");
     // A kill may have torn a line.

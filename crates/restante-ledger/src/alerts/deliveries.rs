@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::columns::Time;
-use crate::{Ledger, Result};
+use crate::{Result, Shared};
 
 /// How long a sender has for one attempt, before another may try.
 const CLAIM: SignedDuration = SignedDuration::from_mins(2);
@@ -128,33 +128,31 @@ fn due(tx: &mut Tx, channel: &str, pause: SignedDuration, now: Timestamp) -> Res
     Ok(tried.is_none_or(|tried| now.duration_since(tried.0) >= pause).then_some(delivery))
 }
 
-impl Ledger {
+#[derive(Clone, Copy)]
+pub struct Deliveries<'a>(pub(crate) &'a Shared);
+
+impl Deliveries<'_> {
     /// The newest deliveries, or those that follow the one with this id in their list.
-    pub fn deliveries(&self, after: Option<&str>, limit: u64) -> Result<Vec<Delivery>> {
+    pub fn list(&self, after: Option<&str>, limit: u64) -> Result<Vec<Delivery>> {
         let older = |id| sql!("(created_at, id) < (SELECT created_at, id FROM deliveries WHERE id = ?)", id);
         let which = after.map_or_else(|| sql!("TRUE"), older);
         let newest = sql!("WHERE ? ORDER BY created_at DESC, id DESC LIMIT ?", which, limit);
-        Ok(self.database.read(|tx| tx.all(&select(sql!("''"), newest)))?)
+        Ok(self.0.database.read(|tx| tx.all(&select(sql!("''"), newest)))?)
     }
 
     /// Whether the channel's next delivery waits for nothing but the channel's pause.
-    pub fn has_delivery_due(&self, channel: &str, now: Timestamp) -> Result<bool> {
-        Ok(self.database.read(|tx| due(tx, channel, SignedDuration::ZERO, now))?.is_some())
+    pub fn has_due(&self, channel: &str, now: Timestamp) -> Result<bool> {
+        Ok(self.0.database.read(|tx| due(tx, channel, SignedDuration::ZERO, now))?.is_some())
     }
 
     /// Takes the channel's next delivery for one attempt, at least `pause` after any instance's last. If the
     /// sender dies, the claim runs out and the notification is sent again, under the same id.
-    pub fn claim_delivery(
-        &self,
-        channel: &str,
-        pause: SignedDuration,
-        now: Timestamp,
-    ) -> Result<Option<Delivery>> {
+    pub fn claim(&self, channel: &str, pause: SignedDuration, now: Timestamp) -> Result<Option<Delivery>> {
         // Most of the time there is none, which must not take the writers' lock.
-        if self.database.read(|tx| due(tx, channel, pause, now))?.is_none() {
+        if self.0.database.read(|tx| due(tx, channel, pause, now))?.is_none() {
             return Ok(None);
         }
-        self.database.write(|tx| {
+        self.0.database.write(|tx| {
             let Some(mut delivery) = due(tx, channel, pause, now)? else { return Ok(None) };
             delivery.claim(now);
             update(tx, &delivery)?;
@@ -163,8 +161,8 @@ impl Ledger {
     }
 
     /// Stores how an attempt ended.
-    pub fn settle_delivery(&self, delivery: &Delivery) -> Result<()> {
-        self.database.write(|tx| update(tx, delivery))
+    pub fn settle(&self, delivery: &Delivery) -> Result<()> {
+        self.0.database.write(|tx| update(tx, delivery))
     }
 }
 

@@ -7,7 +7,7 @@ use restante_sql::{FromRow, Row, sql};
 
 use super::CauseShare;
 use crate::columns::Time;
-use crate::{Count, Ledger, Query, Result};
+use crate::{Count, Query, Result, Shared};
 
 /// Runs are looked for among this many of the latest letters.
 const RUN_LETTERS: u64 = 100_000;
@@ -58,10 +58,13 @@ pub struct Loss {
     pub detail: String,
 }
 
-impl Ledger {
+#[derive(Clone, Copy)]
+pub struct Readings<'a>(pub(crate) &'a Shared);
+
+impl Readings<'_> {
     /// Letters from before this time were found by the ledger, not seen to arrive.
     pub fn watching_since(&self) -> Result<Timestamp> {
-        Ok(self.database.read(|tx| tx.one::<Time>(&sql!("SELECT rules_from FROM ledger")))?.0)
+        Ok(self.0.database.read(|tx| tx.one::<Time>(&sql!("SELECT rules_from FROM ledger")))?.0)
     }
 
     /// Every cause, by id, with no letters counted.
@@ -69,32 +72,33 @@ impl Ledger {
         let all = sql!(
             "SELECT id, consumer, topic, type, message, 0, first_seen, last_seen, muted_until, resolved_at FROM causes"
         );
-        let causes: Vec<Seen> = self.database.read(|tx| tx.all(&all))?;
+        let causes: Vec<Seen> = self.0.database.read(|tx| tx.all(&all))?;
         Ok(causes.into_iter().map(|cause| (cause.share.id.clone(), cause)).collect())
     }
 
     /// Those of the `known` causes that have matching letters, those with most first.
     pub fn by_cause(&self, known: &KnownCauses, query: &Query) -> Result<Vec<Seen>> {
-        let counted =
-            self.count_by(query, "cause", None)?.into_iter().filter_map(|Count { value, count }| {
+        let counted = crate::Counts(self.0).by(query, "cause", None)?.into_iter().filter_map(
+            |Count { value, count }| {
                 let mut cause = known.get(value.as_str()?)?.clone();
                 cause.share.letters = count;
                 Some(cause)
-            });
+            },
+        );
         Ok(counted.collect())
     }
 
     /// Runs of at least this length, the longest first. With `heard_at`, causes that are muted then are left out.
     pub fn runs(&self, query: &Query, length: u32, heard_at: Option<Timestamp>) -> Result<Vec<Run>> {
         let heard_at = heard_at.map_or(i64::MAX, Timestamp::as_millisecond);
-        self.database.read(|tx| {
+        self.0.database.read(|tx| {
             let latest = sql!(
                 "SELECT p.consumer, p.cluster, p.topic, l.partition AS part, l.position AS at
-                 FROM letters l JOIN profiles p ON p.id = l.profile JOIN causes k ON k.id = p.cause
+                 FROM letters l JOIN dimension_sets p ON p.id = l.dimensions JOIN causes k ON k.id = p.cause
                  WHERE ? AND p.topic IS NOT NULL AND l.partition IS NOT NULL AND l.position IS NOT NULL
                    AND COALESCE(k.muted_until, 0) <= ?
                  ORDER BY l.failed_at DESC LIMIT ?",
-                self.condition(tx, query)?,
+                self.0.condition(tx, query)?,
                 heard_at,
                 RUN_LETTERS
             );
@@ -118,7 +122,7 @@ impl Ledger {
             "SELECT id, note FROM replays WHERE status = 'halted' AND ended_at >= ? ORDER BY seq",
             since.as_millisecond()
         );
-        Ok(self.database.read(|tx| tx.all(&halted))?)
+        Ok(self.0.database.read(|tx| tx.all(&halted))?)
     }
 
     /// The losses that collectors have noted since a time, oldest first.
@@ -127,7 +131,7 @@ impl Ledger {
             "SELECT subject, COALESCE(detail, '') FROM audit WHERE action = 'lost' AND at >= ? ORDER BY seq",
             since.as_millisecond()
         );
-        let rows = self.database.read(|tx| tx.all(&noted))?;
+        let rows = self.0.database.read(|tx| tx.all(&noted))?;
         Ok(rows.into_iter().map(|(partition, detail)| Loss { partition, detail }).collect())
     }
 }

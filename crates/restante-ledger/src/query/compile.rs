@@ -7,7 +7,7 @@ use restante_sql::{Sql, Tx, sql};
 use super::field::{self, Column};
 use super::{Pattern, Query, Term, Test};
 use crate::columns::{Id, short};
-use crate::{Cursor, Error, Ledger, Result, labels, states};
+use crate::{Cursor, Error, Result, Shared, labels, states};
 
 /// The key of `contents c`, as users see it.
 pub(crate) const KEY: &str = "COALESCE(c.decoded_key, c.key)";
@@ -15,7 +15,7 @@ pub(crate) const KEY: &str = "COALESCE(c.decoded_key, c.key)";
 /// What languages put between a type and its package, module, namespace or outer class.
 pub const TYPE_SEPARATORS: [char; 6] = ['.', ':', '\\', '/', '$', '+'];
 
-impl Ledger {
+impl Shared {
     /// The query as a condition on `letters l`.
     pub(crate) fn condition(&self, tx: &mut Tx, query: &Query) -> Result<Sql> {
         self.all_of(tx, query.terms.iter())
@@ -45,17 +45,17 @@ impl Ledger {
             // Spelled out, so that the index of open letters can serve.
             Test::States(wanted) if wanted == &[State::Open] => sql!("l.state = 'open'"),
             Test::Source(patterns) => sql!(
-                "l.profile IN (SELECT p.id FROM profiles p WHERE ?)",
+                "l.dimensions IN (SELECT p.id FROM dimension_sets p WHERE ?)",
                 any(&["p.topic", "p.dlt", "p.file"], |column| any(patterns, |pattern| pattern
                     .on(sql!(column))))
             ),
             Test::States(wanted) => sql!("l.state IN ?", states::list(wanted)),
             Test::Times(ranges) => any(ranges, |range| within("l.failed_at", range)),
             Test::Numbers(column, ranges) => any(ranges, |range| within(column, range)),
-            Test::Profile(column, patterns) => {
+            Test::Dimensions(column, patterns) => {
                 sql!(
-                    "l.profile IN (SELECT p.id FROM profiles p WHERE ?)",
-                    any(patterns, |pattern| profile(*column, pattern))
+                    "l.dimensions IN (SELECT p.id FROM dimension_sets p WHERE ?)",
+                    any(patterns, |pattern| dimensions(*column, pattern))
                 )
             }
             Test::Key(patterns) => content(any(patterns, |pattern| match pattern.0.as_slice() {
@@ -117,7 +117,7 @@ pub(super) fn within(column: &'static str, range: &Range<i64>) -> Sql {
     sql!("(? >= ? AND ? < ?)", sql!(column), range.start, sql!(column), range.end)
 }
 
-fn profile(column: Column, pattern: &Pattern) -> Sql {
+fn dimensions(column: Column, pattern: &Pattern) -> Sql {
     let whole = pattern.on(column.shown());
     match (column, pattern.0.as_slice()) {
         (Column::Cause, [start]) if start.len() >= 4 => begins_with(column.shown(), start),

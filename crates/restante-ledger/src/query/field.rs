@@ -15,11 +15,11 @@ pub(crate) enum Field {
     Replay,
     /// A column of `letters l`.
     Number(&'static str),
-    Profile(Column),
+    Dimensions(Column),
     Label(String),
 }
 
-/// A column of `profiles p`.
+/// A column of `dimension_sets p`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Column {
     Cause,
@@ -30,7 +30,7 @@ pub(crate) enum Column {
 
 impl Field {
     pub(crate) fn named(name: &str) -> Self {
-        let plain = |column| Self::Profile(Column::Plain(column));
+        let plain = |column| Self::Dimensions(Column::Plain(column));
         match name {
             "id" => Self::Id,
             "state" => Self::State,
@@ -43,9 +43,9 @@ impl Field {
             "partition" => Self::Number("l.partition"),
             "offset" => Self::Number("l.position"),
             "replays" => Self::Number("l.replays"),
-            "cause" => Self::Profile(Column::Cause),
-            "cluster" => Self::Profile(Column::Cluster),
-            "type" => Self::Profile(Column::Type),
+            "cause" => Self::Dimensions(Column::Cause),
+            "cluster" => Self::Dimensions(Column::Cluster),
+            "type" => Self::Dimensions(Column::Type),
             "consumer" => plain("p.consumer"),
             "topic" => plain("p.topic"),
             "dlt" => plain("p.dlt"),

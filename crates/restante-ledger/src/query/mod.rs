@@ -1,6 +1,7 @@
 //! The query language: parsed once, with its times fixed, and compiled to SQL.
 
 mod compile;
+mod cursor;
 mod field;
 mod parse;
 mod tally;
@@ -9,12 +10,13 @@ use std::ops::Range;
 
 pub use compile::TYPE_SEPARATORS;
 pub(crate) use compile::{KEY, begins_with};
+pub use cursor::Cursor;
 pub(crate) use field::Field;
 use jiff::Timestamp;
 pub use parse::parse_duration;
 use restante_core::{LetterId, State};
 
-use crate::{Cursor, Result};
+use crate::Result;
 
 #[derive(Clone, Debug, Default)]
 pub struct Query {
@@ -41,7 +43,7 @@ enum Test {
     /// Of the failure, in milliseconds.
     Times(Vec<Range<i64>>),
     Numbers(&'static str, Vec<Range<i64>>),
-    Profile(field::Column, Vec<Pattern>),
+    Dimensions(field::Column, Vec<Pattern>),
     Key(Vec<Pattern>),
     TraceId(Vec<Pattern>),
     Replay(Vec<Pattern>),
@@ -132,7 +134,7 @@ impl Query {
             .all(|(negated, patterns)| patterns.iter().any(|one| one.matches(topic)) != negated)
     }
 
-    /// Whether it says which values a field of the profile, such as `topic`, must have.
+    /// Whether it says which values a field of the dimensions, such as `topic`, must have.
     pub fn requires(&self, field: &str) -> bool {
         self.patterns_on(field).any(|(negated, _)| !negated)
     }
@@ -140,7 +142,7 @@ impl Query {
     fn patterns_on(&self, name: &str) -> impl Iterator<Item = (bool, &[Pattern])> {
         let field = Field::named(name);
         self.terms.iter().filter_map(move |term| match (&term.test, &field) {
-            (Test::Profile(column, patterns), Field::Profile(wanted)) if column == wanted => {
+            (Test::Dimensions(column, patterns), Field::Dimensions(wanted)) if column == wanted => {
                 Some((term.negated, &patterns[..]))
             }
             _ => None,

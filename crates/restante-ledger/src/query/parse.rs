@@ -128,10 +128,10 @@ fn test(field: Field, values: &[Char], now: Timestamp) -> Result<Test, String> {
         Field::Number(column) => {
             Test::Numbers(column, texts().map(|text| numbers(&text)).collect::<Result<_, _>>()?)
         }
-        Field::Profile(Column::Cause) if texts().any(|text| text.len() < 4 && !text.contains('*')) => {
+        Field::Dimensions(Column::Cause) if texts().any(|text| text.len() < 4 && !text.contains('*')) => {
             return Err("give at least 4 characters of a cause's id".into());
         }
-        Field::Profile(column) => Test::Profile(column, patterns()),
+        Field::Dimensions(column) => Test::Dimensions(column, patterns()),
         Field::Key => Test::Key(patterns()),
         Field::TraceId => Test::TraceId(patterns()),
         Field::Replay => Test::Replay(patterns()),

@@ -7,7 +7,7 @@ use restante_sql::{Sql, Tx, sql};
 use super::compile::within;
 use super::{Query, Term, Test};
 use crate::columns::{EVER, GRAINS};
-use crate::{Ledger, Result};
+use crate::{Result, Shared};
 
 impl Query {
     /// Whether the counts alone can say how many letters match.
@@ -15,12 +15,12 @@ impl Query {
         self.for_counts().is_some()
     }
 
-    /// Its range of time and its other terms, if those are about state and profile only.
+    /// Its range of time and its other terms, if those are about state and dimensions only.
     fn for_counts(&self) -> Option<(Range<i64>, Vec<&Term>)> {
         let (mut time, mut counted) = (0..EVER, Vec::new());
         for term in &self.terms {
             match &term.test {
-                Test::States(_) | Test::Profile(..) | Test::Source(_) => counted.push(term),
+                Test::States(_) | Test::Dimensions(..) | Test::Source(_) => counted.push(term),
                 Test::Times(ranges) if !term.negated && ranges.len() == 1 => {
                     time = time.start.max(ranges[0].start)..time.end.min(ranges[0].end);
                 }
@@ -31,8 +31,8 @@ impl Query {
     }
 }
 
-impl Ledger {
-    /// A table of `profile`, `state` and a number `n` of matching letters.
+impl Shared {
+    /// A table of `dimensions`, `state` and a number `n` of matching letters.
     pub(crate) fn tally(&self, tx: &mut Tx, query: &Query) -> Result<Sql> {
         self.tally_by(tx, query, EVER)
     }
@@ -40,9 +40,9 @@ impl Ledger {
     /// The same with `start`: a time in the same `step`, a whole number of minutes, as the row's letters.
     pub(crate) fn tally_by(&self, tx: &mut Tx, query: &Query, step: i64) -> Result<Sql> {
         let from_letters = |condition: Sql| {
-            // With a bare column, SQLite goes by the index of profiles and reads each page of contents many times.
+            // With a bare column, SQLite goes by the index of dimension sets and reads each page of contents many times.
             sql!(
-                "SELECT l.profile + 0 AS profile, l.state, l.failed_at / ? * ? AS start, COUNT(*) AS n
+                "SELECT l.dimensions + 0 AS dimensions, l.state, l.failed_at / ? * ? AS start, COUNT(*) AS n
                  FROM letters l WHERE ? GROUP BY 1, 2, 3",
                 step,
                 step,
@@ -56,7 +56,7 @@ impl Ledger {
         let grains: Vec<_> = GRAINS.into_iter().filter(|grain| step % grain == 0).collect();
         let parts = cover(time, &grains).into_iter().map(|(grain, time)| match grain {
             Some(grain) => sql!(
-                "SELECT l.profile, l.state, l.start, l.n FROM counts l WHERE l.grain = ? AND ? AND l.n > 0 AND ?",
+                "SELECT l.dimensions, l.state, l.start, l.n FROM counts l WHERE l.grain = ? AND ? AND l.n > 0 AND ?",
                 grain,
                 within("l.start", &time),
                 &rest
@@ -64,6 +64,11 @@ impl Ledger {
             None => from_letters(sql!("? AND ?", within("l.failed_at", &time), &rest)),
         });
         Ok(sql!("(?)", Sql::join(parts, " UNION ALL ")))
+    }
+
+    pub(crate) fn total(&self, tx: &mut Tx, query: &Query) -> Result<u64> {
+        let tally = self.tally(tx, query)?;
+        Ok(tx.one(&sql!("SELECT CAST(COALESCE(SUM(t.n), 0) AS BIGINT) FROM ? t", tally))?)
     }
 }
 

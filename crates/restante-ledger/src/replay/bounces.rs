@@ -7,7 +7,7 @@ use restante_core::{LetterId, Place, State};
 use restante_sql::Column::{Bytes, Int};
 use restante_sql::{FromRow, Row, Sql, Tx, sql};
 
-use super::Landing;
+use super::SentPosition;
 use crate::columns::{Id, short};
 use crate::entry::Lineage;
 use crate::states::{touch, transition};
@@ -46,8 +46,8 @@ impl FromRow for Send {
 fn sends(tx: &mut Tx, condition: Sql) -> Result<Vec<Send>> {
     Ok(tx.all(&sql!(
         "SELECT s.replay, r.created_at, s.letter, p.consumer, l.replays, s.redirected, s.place, g.topic, g.partition
-         FROM sends s JOIN letters l ON l.seq = s.seq JOIN profiles p ON p.id = l.profile
-         JOIN replays r ON r.seq = s.replay LEFT JOIN landings g ON g.id = s.landing
+         FROM sends s JOIN letters l ON l.seq = s.seq JOIN dimension_sets p ON p.id = l.dimensions
+         JOIN replays r ON r.seq = s.replay LEFT JOIN sent_positions g ON g.id = s.sent_position
          WHERE s.status IN ('sending', 'sent') AND ?",
         condition
     ))?)
@@ -125,8 +125,8 @@ pub(crate) fn link_arrivals(tx: &mut Tx, entries: &[&Entry], limit: u32) -> Resu
     let mut bounced = Bounced::default();
     let mut lineages = Vec::with_capacity(entries.len());
     for entry in entries {
-        let consumer = &entry.profile.consumer;
-        let origin = entry.profile.topic.clone().zip(entry.partition);
+        let consumer = &entry.dimensions.consumer;
+        let origin = entry.dimensions.topic.clone().zip(entry.partition);
         // An older letter is from a topic of the same name that has been made again since.
         let landed = by_place.get(&entry.id.place().as_bytes()[..]).into_iter().flatten();
         let landed = landed.filter(|send| entry.failed_at + SKEW_MS >= send.claimed_at);
@@ -148,26 +148,28 @@ pub(crate) fn link_arrivals(tx: &mut Tx, entries: &[&Entry], limit: u32) -> Resu
     Ok(lineages)
 }
 
-/// Links the letters that were stored after a flight `began`, but before it was known where its sends landed.
+/// Links the letters that were stored after a batch `began`, but before it was known where its sends landed.
 pub(super) fn link_landed(
     tx: &mut Tx,
-    landing: &Landing,
+    sent_position: &SentPosition,
     sends: &[(LetterId, i64)],
     began: i64,
     limit: u32,
 ) -> Result<()> {
-    let place = |offset| Place::kafka(Some(&landing.cluster), &landing.topic, landing.partition, offset);
+    let place = |offset| {
+        Place::kafka(Some(&sent_position.cluster), &sent_position.topic, sent_position.partition, offset)
+    };
     let offsets = || sends.iter().map(|(_, offset)| *offset);
     let Some((first, last)) = offsets().min().zip(offsets().max()) else { return Ok(()) };
     let early: Vec<(i64, Id, String)> = tx.all(&sql!(
-        "SELECT l.seq, l.id, p.consumer FROM letters l JOIN profiles p ON p.id = l.profile
+        "SELECT l.seq, l.id, p.consumer FROM letters l JOIN dimension_sets p ON p.id = l.dimensions
          WHERE l.id BETWEEN ? AND ? AND l.stored_at >= ? AND l.parent IS NULL AND p.topic = ? AND l.partition = ?",
         Id(*place(first).ids().start()),
         Id(*place(last).ids().end()), began,
-        &landing.topic,
-        landing.partition
+        &sent_position.topic,
+        sent_position.partition
     ))?;
-    let target = Some((landing.topic.clone(), landing.partition));
+    let target = Some((sent_position.topic.clone(), sent_position.partition));
     for early in early.chunks(10_000) {
         let by_place = landed_at(tx, early.iter().map(|(_, id, _)| id.0.place()))?;
         let (mut bounced, mut rows, mut parked) = (Bounced::default(), Vec::new(), Vec::new());

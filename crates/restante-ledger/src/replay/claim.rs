@@ -3,7 +3,7 @@ use restante_sql::sql;
 
 use super::{Lease, job, lease};
 use crate::states::{self, transition};
-use crate::{Action, Error, Ledger, Query, Result, audit, random_id};
+use crate::{Action, Error, Query, Replays, Result, audit, random_id};
 
 const REPLAYABLE: &[State] = &[State::Open, State::Parked];
 
@@ -18,13 +18,13 @@ pub struct NewJob<'a> {
     pub summary: Option<String>,
 }
 
-impl Ledger {
+impl Replays<'_> {
     /// Makes a job of the open and parked letters that match, and leases it to the caller. A letter can be
     /// claimed by one job only; if none is left to claim, there is no job.
     pub fn claim(&self, new: &NewJob<'_>) -> Result<Option<Lease>> {
-        self.database.write(|tx| {
+        self.0.database.write(|tx| {
             let seq: i64 = tx.one(&sql!("SELECT COALESCE(MAX(seq), 0) + 1 FROM replays"))?;
-            let matching = self.condition(tx, new.query)?;
+            let matching = self.0.condition(tx, new.query)?;
             let total = tx.execute(&sql!(
                 "INSERT INTO sends (replay, letter, seq, was, status)
                  SELECT ?, l.id, l.seq, l.state, 'pending' FROM letters l WHERE ? AND l.state IN ? ORDER BY l.id",
@@ -57,7 +57,7 @@ impl Ledger {
             let detail = new.summary.as_ref().map_or_else(|| query.into(), |summary| format!("{query}; {summary}"));
             audit::record(tx, &Action::new(new.actor, "replay", &id).because(detail), Some(total))?;
             let job = job::get(tx, &id)?;
-            lease::grant(tx, &job).map(Some)
+            lease::take(tx, &job)
         })
     }
 }

@@ -6,7 +6,7 @@ use utoipa::ToSchema;
 
 use crate::columns::{Id, Time};
 use crate::states::transition;
-use crate::{Action, Error, Ledger, Result, audit};
+use crate::{Action, Error, Result, Shared, audit};
 
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema, strum::Display, strum::EnumString,
@@ -132,7 +132,7 @@ pub(super) fn give_back(tx: &mut Tx, job: i64, sends: &Sql) -> Result<()> {
     Ok(())
 }
 
-/// Lets go of the letters that are certainly unsent. Those in flight stay claimed until that is settled.
+/// Lets go of the letters that are certainly unsent. Those under way stay claimed until that is settled.
 pub(super) fn release(tx: &mut Tx, job: i64) -> Result<()> {
     give_back(tx, job, &sql!("status = 'pending'"))?;
     let released = tx.execute(&sql!("DELETE FROM sends WHERE replay = ? AND status = 'pending'", job))?;
@@ -140,20 +140,23 @@ pub(super) fn release(tx: &mut Tx, job: i64) -> Result<()> {
     Ok(())
 }
 
-impl Ledger {
-    pub fn job(&self, id: &str) -> Result<Job> {
-        self.database.read(|tx| get(tx, id))
+#[derive(Clone, Copy)]
+pub struct Replays<'a>(pub(crate) &'a Shared);
+
+impl Replays<'_> {
+    pub fn get(&self, id: &str) -> Result<Job> {
+        self.0.database.read(|tx| get(tx, id))
     }
 
     /// The newest jobs, of one actor or of all.
-    pub fn jobs(&self, actor: Option<&str>, limit: Option<u64>) -> Result<Vec<Job>> {
-        self.jobs_before(actor, None, limit.unwrap_or(u64::MAX))
+    pub fn list(&self, actor: Option<&str>, limit: Option<u64>) -> Result<Vec<Job>> {
+        self.list_before(actor, None, limit.unwrap_or(u64::MAX))
     }
 
     /// The same, from the one before the job with this id.
-    pub fn jobs_before(&self, actor: Option<&str>, before: Option<&str>, limit: u64) -> Result<Vec<Job>> {
+    pub fn list_before(&self, actor: Option<&str>, before: Option<&str>, limit: u64) -> Result<Vec<Job>> {
         let whose = actor.map_or_else(|| sql!("TRUE"), |actor| sql!("actor = ?", actor));
-        self.database.read(|tx| {
+        self.0.database.read(|tx| {
             let before = before.map(|id| get(tx, id)).transpose()?.map_or(i64::MAX, |job| job.seq);
             select(tx, sql!("? AND seq < ?", whose, before), limit)
         })
@@ -167,13 +170,13 @@ impl Ledger {
              ORDER BY f.n DESC, f.seq LIMIT 20",
             job.seq
         );
-        let rows = self.database.read(|tx| tx.all(&reasons))?;
+        let rows = self.0.database.read(|tx| tx.all(&reasons))?;
         Ok(rows.into_iter().map(|(reason, letters, Id(example))| (reason, letters, example)).collect())
     }
 
     /// Changes the status of a job that has not ended.
     pub fn set_status(&self, id: &str, status: JobStatus, actor: &str, note: Option<&str>) -> Result<Job> {
-        self.database.write(|tx| {
+        self.0.database.write(|tx| {
             let job = get(tx, id)?;
             if job.status.has_ended() {
                 return Err(Error::Refused(format!("replay {id} has ended: it is {}", job.status)));

@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use restante_sql::{Tx, sql};
+use restante_sql::{LeaseColumns, Sql, Tx, sql};
 
 use super::job::{self, Job};
-use crate::{Error, Ledger, Result, random_id};
+use crate::{Error, Replays, Result, random_id};
 
 /// The right to work on a job.
 #[derive(Clone, Debug)]
@@ -20,6 +20,10 @@ impl Lease {
     pub const TERM: Duration = Duration::from_secs(8);
     /// How often to renew it.
     pub const RENEWAL: Duration = Duration::from_secs(1);
+
+    fn row(&self) -> Sql {
+        sql!("seq = ?", self.seq)
+    }
 }
 
 pub enum Claim {
@@ -28,64 +32,53 @@ pub enum Claim {
     HeldUntil(i64),
 }
 
-pub(super) fn grant(tx: &mut Tx, job: &Job) -> Result<Lease> {
+const COLUMNS: LeaseColumns =
+    LeaseColumns { table: "replays", holder: "owner", until: "lease_until", term: Lease::TERM };
+
+pub(super) fn take(tx: &mut Tx, job: &Job) -> Result<Option<Lease>> {
     let lease = Lease { job: job.id.clone(), seq: job.seq, owner: random_id() };
-    tx.execute(&sql!("UPDATE replays SET owner = ? WHERE seq = ?", &lease.owner, job.seq))?;
-    renew(tx, &lease)?;
-    Ok(lease)
+    Ok(COLUMNS.take(tx, &lease.row(), &lease.owner)?.then_some(lease))
 }
 
 /// Returns the time.
 pub(super) fn renew(tx: &mut Tx, lease: &Lease) -> Result<i64> {
-    let now = tx.now()?;
-    let renewal = sql!(
-        "UPDATE replays SET lease_until = ? WHERE seq = ? AND owner = ?",
-        now + Lease::TERM.as_millis() as i64,
-        lease.seq,
-        &lease.owner
-    );
-    if tx.execute(&renewal)? == 0 { Err(Error::LeaseLost(lease.job.clone())) } else { Ok(now) }
+    COLUMNS.renew(tx, &lease.row(), &lease.owner)?.ok_or_else(|| Error::LeaseLost(lease.job.clone()))
 }
 
-impl Ledger {
+impl Replays<'_> {
     pub fn lease(&self, id: &str) -> Result<Claim> {
-        self.database.write(|tx| {
+        self.0.database.write(|tx| {
             let job = job::get(tx, id)?;
             let until: i64 = tx.one(&sql!("SELECT lease_until FROM replays WHERE seq = ?", job.seq))?;
-            Ok(if until > tx.now()? { Claim::HeldUntil(until) } else { Claim::Granted(grant(tx, &job)?) })
+            Ok(take(tx, &job)?.map_or(Claim::HeldUntil(until), Claim::Granted))
         })
     }
 
     pub fn renew(&self, lease: &Lease) -> Result<()> {
-        self.database.write(|tx| renew(tx, lease).map(drop))
+        self.0.database.write(|tx| renew(tx, lease).map(drop))
     }
 
     /// For a process that has sent letters and then found its lease gone: its successor may have sent them too.
     pub fn doubt(&self, lease: &Lease, letters: usize) -> Result<()> {
         let doubt = sql!("UPDATE replays SET unverified = unverified + ? WHERE seq = ?", letters, lease.seq);
-        Ok(self.database.write(|tx| tx.execute(&doubt).map(drop))?)
+        Ok(self.0.database.write(|tx| tx.execute(&doubt).map(drop))?)
     }
 
     /// Lets another process take the job at once.
     pub fn surrender(&self, lease: &Lease) -> Result<()> {
-        let free = sql!(
-            "UPDATE replays SET owner = NULL, lease_until = 0 WHERE seq = ? AND owner = ?",
-            lease.seq,
-            &lease.owner
-        );
-        Ok(self.database.write(|tx| tx.execute(&free).map(drop))?)
+        Ok(self.0.database.write(|tx| COLUMNS.release(tx, &lease.row(), &lease.owner))?)
     }
 
-    /// Jobs that have work to do and no process: running ones, and any with a batch in flight.
+    /// Jobs that have work to do and no process: running ones, and any with a batch under way.
     pub fn orphans(&self) -> Result<Vec<Job>> {
-        self.database.read(|tx| {
-            let lapsed = sql!("(status = 'running' OR flight IS NOT NULL) AND lease_until <= ?", tx.now()?);
+        self.0.database.read(|tx| {
+            let lapsed = sql!("(status = 'running' OR batch IS NOT NULL) AND lease_until <= ?", tx.now()?);
             job::select(tx, lapsed, 100)
         })
     }
 
     pub fn pass_canary(&self, lease: &Lease) -> Result<()> {
-        self.database.write(|tx| {
+        self.0.database.write(|tx| {
             renew(tx, lease)?;
             tx.execute(&sql!("UPDATE replays SET canary_passed = 1 WHERE seq = ?", lease.seq))?;
             Ok(())

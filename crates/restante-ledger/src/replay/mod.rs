@@ -1,16 +1,20 @@
 //! Replays as stored: a job claims its letters, and each letter's send goes from `pending` through `sending` to
 //! `sent` or `failed`. Its outcome is noted apart from that, since a bounce can arrive before the send is recorded.
 
+mod batches;
 mod bounces;
 mod claim;
-mod flights;
 mod job;
 mod lease;
 mod outcomes;
+mod position;
 
+pub use batches::Batches;
+pub use batches::{Batch, Delay, Pending, Sending, Settled};
 pub(crate) use bounces::link_arrivals;
 pub use claim::NewJob;
-pub use flights::{Delay, Flight, Landing, Pending, Sending, Settled};
+pub use job::Replays;
 pub use job::{Job, JobStatus};
 pub use lease::{Claim, Lease};
 pub use outcomes::Unsettled;
+pub use position::SentPosition;

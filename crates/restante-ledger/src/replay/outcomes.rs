@@ -1,20 +1,20 @@
 use restante_core::{Place, State};
 use restante_sql::{FromRow, Row, sql};
 
-use super::Landing;
+use super::SentPosition;
 use crate::columns::HOUR;
 use crate::states::transition;
-use crate::{Ledger, Result};
+use crate::{Replays, Result};
 
 /// A consumer that has not come by in this time is not waited for.
 const WATCHED_FOR: i64 = 7 * 24 * HOUR;
 
-/// A landing with sends whose outcome is not known.
+/// A sent position with sends whose outcome is not known.
 #[derive(Clone, Debug)]
 pub struct Unsettled {
     id: i64,
     pub job: String,
-    pub landing: Landing,
+    pub sent_position: SentPosition,
     /// The first offset with no outcome.
     pub from: i64,
 }
@@ -25,7 +25,7 @@ impl FromRow for Unsettled {
             id: row.take()?,
             job: row.take()?,
             from: row.take()?,
-            landing: Landing {
+            sent_position: SentPosition {
                 cluster: row.take()?,
                 topic: row.take()?,
                 partition: row.take()?,
@@ -39,31 +39,32 @@ impl FromRow for Unsettled {
     }
 }
 
-impl Ledger {
-    /// The landings whose outcome can be watched for.
+impl Replays<'_> {
+    /// The sent positions whose outcome can be watched for.
     pub fn unsettled(&self) -> Result<Vec<Unsettled>> {
-        self.database.read(|tx| {
+        self.0.database.read(|tx| {
             let since = tx.now()? - WATCHED_FOR;
             Ok(tx.all(&sql!(
                 "SELECT g.id, r.id, g.settled_to, g.cluster, g.topic, g.partition, g.consumer, g.watched_group, g.dlt,
                         g.dialect, g.attempts
-                 FROM landings g JOIN replays r ON r.seq = g.replay
+                 FROM sent_positions g JOIN replays r ON r.seq = g.replay
                  WHERE g.watched_group IS NOT NULL AND g.settled_to < g.sent_to AND g.sent_at > ?",
                 since
             ))?)
         })
     }
 
-    /// The landing's sends before this offset that have not bounced become `recovered`. Returns how many.
+    /// The sent position's sends before this offset that have not bounced become `recovered`. Returns how many.
     pub fn recover(&self, unsettled: &Unsettled, before: i64) -> Result<u64> {
-        let Landing { cluster, topic, partition, .. } = &unsettled.landing;
+        let SentPosition { cluster, topic, partition, .. } = &unsettled.sent_position;
         let place = |offset| Place::kafka(Some(cluster), topic, *partition, offset).as_bytes().to_vec();
-        self.database.write(|tx| {
-            let stored = sql!("SELECT replay, settled_to, sent_to FROM landings WHERE id = ?", unsettled.id);
+        self.0.database.write(|tx| {
+            let stored =
+                sql!("SELECT replay, settled_to, sent_to FROM sent_positions WHERE id = ?", unsettled.id);
             let (job, from, sent_to): (i64, i64, i64) = tx.one(&stored)?;
             let (now, to) = (tx.now()?, before.min(sent_to).max(from));
             let which = sql!(
-                "place >= ? AND place < ? AND landing = ? AND outcome IS NULL",
+                "place >= ? AND place < ? AND sent_position = ? AND outcome IS NULL",
                 place(from),
                 place(to),
                 unsettled.id
@@ -80,7 +81,7 @@ impl Ledger {
                 which
             ))?;
             tx.execute(&sql!("UPDATE replays SET recovered = recovered + ? WHERE seq = ?", recovered, job))?;
-            tx.execute(&sql!("UPDATE landings SET settled_to = ? WHERE id = ?", to, unsettled.id))?;
+            tx.execute(&sql!("UPDATE sent_positions SET settled_to = ? WHERE id = ?", to, unsettled.id))?;
             Ok(recovered)
         })
     }

@@ -30,7 +30,7 @@ pub(super) fn drive(
     wait: bool,
     stop: &Stop,
 ) -> Result<()> {
-    let job = office.ledger.job(&lease.job)?;
+    let job = office.ledger.replays().get(&lease.job)?;
     let progress = Progress::begin(context, &job)?;
     let waited_out = office.watching(&job, wait || progress.plan.canary.is_some(), || {
         office.work(lease, stop, |job| progress.show(job))?;

@@ -70,7 +70,7 @@ fn here(
     }
     let stop = stop_on_signal()?;
     let lease = clerk.start(&order, &previewed.preview)?;
-    note_taken(&previewed, &office.ledger.job(&lease.job)?);
+    note_taken(&previewed, &office.ledger.replays().get(&lease.job)?);
     driving::drive(context, &office, &lease, manner.wait, &stop)
 }
 

@@ -33,7 +33,7 @@ pub(super) fn run(context: &Context, action: Option<Replays>) -> Result<()> {
 
 fn cancel(context: &Context, id: String) -> Result<()> {
     let job = context.ask(CancelReplay { id: id.clone() })?.job;
-    // A batch is in flight. If its process has died, nobody else may be there to settle it.
+    // A batch is in batch. If its process has died, nobody else may be there to settle it.
     if job.left() > 0 && context.server.is_none() {
         let (office, stop) = (context.office()?, stop_on_signal()?);
         office.take_over(&id, &stop)?.map(|lease| office.work(&lease, &stop, |_| {})).transpose()?;
@@ -43,7 +43,7 @@ fn cancel(context: &Context, id: String) -> Result<()> {
 
 fn resume(context: &Context, id: String, wait: bool, fix_exec: Option<&String>) -> Result<()> {
     let office = context.office()?;
-    let job = office.ledger.job(&id)?;
+    let job = office.ledger.replays().get(&id)?;
     if let Some(command) = Plan::of(&job)?.fix.exec.filter(|command| Some(command) != fix_exec) {
         bail!(Usage(format!(
             "this replay runs the command `{command}`; if you trust it, give it again with --fix-exec"
@@ -53,7 +53,7 @@ fn resume(context: &Context, id: String, wait: bool, fix_exec: Option<&String>) 
         format!("it cannot go on here; `restante replays cancel {id}` opens its letters again")
     })?;
     if job.status != JobStatus::Done {
-        office.ledger.set_status(&id, JobStatus::Running, &context.actor, None)?;
+        office.ledger.replays().set_status(&id, JobStatus::Running, &context.actor, None)?;
     }
     let stop = stop_on_signal()?;
     let mut lease = office.take_over(&id, &stop)?;

@@ -121,7 +121,7 @@ fn a_ledger_that_hangs_is_unreachable_too() {
             assert_eq!(told["title"], "[critical] The ledger cannot be written to: it does not answer");
             Vec::new()
         };
-        bench.office.ledger.change_board(began, hold).unwrap();
+        bench.office.ledger.alerts().change_state(began, hold).unwrap();
     });
 }
 
@@ -147,7 +147,7 @@ fn a_pipeline_needs_no_ledger() {
 fn a_loss_that_a_collector_noted_is_told_once() {
     let bench = Bench::new("");
     let note = Action::new("restante", "lost", "orders.DLT[0]").because("Kafka deleted offsets 5 to 9");
-    bench.office.ledger.record(&note, None).unwrap();
+    bench.office.ledger.audit().record(&note, None).unwrap();
     bench.tells("[critical] Letters of orders.DLT[0] are lost: Kafka deleted offsets 5 to 9");
     for _ in 0..4 {
         bench.pass("12h").is_quiet();

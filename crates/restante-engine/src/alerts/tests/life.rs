@@ -30,14 +30,14 @@ fn an_alert_that_flickers_is_told_once() {
 fn muted_causes_stay_quiet_until_the_mute_ends() {
     let bench = Bench::new("alerts.remind = '1h'\n[[alert]]\nbacklog_above = 3\n[[alert]]\nin_a_row = 2");
     let mute = |message, time| {
-        bench.office.ledger.mute(&bench.cause(message), bench.now.get() + length(time), "ops")
+        bench.office.ledger.causes().mute(&bench.cause(message), bench.now.get() + length(time), "ops")
     };
     bench.fail(4, "no stock").store(1, "no stock", |letter| letter["origin"]["offset"] = 1.into());
     mute("no stock", "3h").unwrap();
     bench.is_quiet();
-    let board = bench.office.ledger.board().unwrap();
+    let alert_state = bench.office.ledger.alerts().state().unwrap();
     assert_eq!(
-        Vec::from_iter(board.alerts.values().map(|tracked| tracked.alert.status)),
+        Vec::from_iter(alert_state.alerts.values().map(|tracked| tracked.alert.status)),
         [AlertStatus::Muted; 3]
     );
 
@@ -96,8 +96,10 @@ fn a_rule_has_a_bounded_number_of_alerts() {
     }
     let [digest] = &bench.round()[..] else { panic!("one digest") };
     assert_eq!((digest["alerts"].as_array().unwrap().len(), &digest["omitted"]), (100, &json!(1)));
-    let board = bench.office.ledger.board().unwrap();
-    assert!(board.alerts.values().any(|tracked| tracked.alert.summary.starts_with("30 more are found")));
+    let alert_state = bench.office.ledger.alerts().state().unwrap();
+    assert!(
+        alert_state.alerts.values().any(|tracked| tracked.alert.summary.starts_with("30 more are found"))
+    );
     bench.pass("10s").is_quiet();
 }
 
@@ -128,7 +130,7 @@ fn top_labels_are_named_and_personal_data_is_not() {
     });
     let alert = bench.tells("[warning] New cause in [masked]: 10 letters open");
     assert_eq!(alert["labels"], json!([{"name": "firmware", "value": "2.1", "percent": 70}]));
-    let told = format!("{alert} {:?}", bench.office.ledger.board().unwrap());
+    let told = format!("{alert} {:?}", bench.office.ledger.alerts().state().unwrap());
     assert!(["Wilhelmina", "555-0100", "acmecorp"].iter().all(|secret| !told.contains(secret)), "{told}");
 }
 
@@ -175,7 +177,8 @@ fn a_delivery_is_given_up_after_three_refusals_or_a_day() {
 fn a_delivery_whose_sender_died_is_sent_by_another() {
     let bench = Bench::new("");
     bench.fail(1, "no stock").watch.check_letters(bench.now.get(), true).unwrap();
-    let claimed = bench.office.ledger.claim_delivery("hook", length("0s"), bench.now.get()).unwrap().unwrap();
+    let claimed =
+        bench.office.ledger.deliveries().claim("hook", length("0s"), bench.now.get()).unwrap().unwrap();
     bench.pass("1m").is_quiet();
     assert_eq!(bench.pass("1m").round()[0]["id"], claimed.id);
 }

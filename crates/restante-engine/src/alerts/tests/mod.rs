@@ -65,7 +65,7 @@ impl Bench {
             settings(&format!("{toml}\n[channel.hook]\nkind = 'webhook'\nurl = '{}'", hook.url())).unwrap();
         let location = Location::Sqlite(folder.path().join("restante.db"));
         let ledger = Ledger::open(location.clone(), Open::Create).unwrap();
-        let now = Cell::new(ledger.watching_since().unwrap() + length("1s"));
+        let now = Cell::new(ledger.readings().watching_since().unwrap() + length("1s"));
         let watch = Watch::new(settings.clone(), location, Duty::All);
         Self {
             folder,
@@ -111,19 +111,21 @@ impl Bench {
             change(&mut letter);
             format!("{letter}\n")
         };
-        self.office.clock.set(self.now.get());
+        self.office.ledger.clock().set(self.now.get());
         let lines: String = (0..count).map(line).collect();
         self.office.import(lines.as_bytes(), "test", "ops", |_, reason| panic!("{reason}")).unwrap();
         self
     }
 
     fn cause(&self, message: &str) -> String {
-        let causes = self.office.ledger.causes(&Query::default()).unwrap();
+        let causes = self.office.ledger.causes().list(&Query::default()).unwrap();
         causes.into_iter().find(|cause| cause.message.as_deref() == Some(message)).unwrap().id
     }
 
     fn discard(&self, query: &str) -> &Self {
-        assert!(self.office.ledger.discard(&Query::parse(query).unwrap(), "ops", "test").unwrap() > 0);
+        assert!(
+            self.office.ledger.triage().discard(&Query::parse(query).unwrap(), "ops", "test").unwrap() > 0
+        );
         self
     }
 
@@ -139,7 +141,7 @@ impl Bench {
     }
 
     fn deliveries(&self) -> Vec<Delivery> {
-        self.office.ledger.deliveries(None, 100).unwrap()
+        self.office.ledger.deliveries().list(None, 100).unwrap()
     }
 
     /// The notifications since the last call.

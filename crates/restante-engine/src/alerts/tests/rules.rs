@@ -31,7 +31,12 @@ fn per_gives_each_consumer_its_own_alert() {
         .tells("[warning] 4 letters open, above 2, of consumer mail \"eu\"");
     let url: url::Url = alert["url"].as_str().unwrap().parse().unwrap();
     assert_eq!(
-        bench.office.ledger.count(&Query::parse(&url.query_pairs().next().unwrap().1).unwrap()).unwrap(),
+        bench
+            .office
+            .ledger
+            .counts()
+            .total(&Query::parse(&url.query_pairs().next().unwrap().1).unwrap())
+            .unwrap(),
         4
     );
 }
@@ -107,7 +112,7 @@ fn a_new_cause_lasts_while_it_has_open_letters() {
 #[test]
 fn a_regression_counts_what_failed_after_the_cause_was_resolved() {
     let bench = Bench::with_rule("on = 'regressed-cause'");
-    let resolve = || bench.office.ledger.resolve(&bench.cause("no stock"), "ops").unwrap();
+    let resolve = || bench.office.ledger.causes().resolve(&bench.cause("no stock"), "ops").unwrap();
     bench.pass("1h").fail(9, "no stock").is_quiet();
     resolve();
     bench.is_quiet();
@@ -123,7 +128,7 @@ fn a_regression_counts_what_failed_after_the_cause_was_resolved() {
 fn parked_letters_fire_until_they_are_dealt_with() {
     let bench = Bench::with_rule("on = 'parked'");
     bench.fail(3, "no stock").is_quiet();
-    bench.office.ledger.park(&Query::parse("offset:0..2").unwrap(), "ops", "test").unwrap();
+    bench.office.ledger.triage().park(&Query::parse("offset:0..2").unwrap(), "ops", "test").unwrap();
     bench.tells("[warning] 2 letters parked, with no replay left");
     bench.discard("state:parked").pass("1s").resolves();
 }
@@ -142,8 +147,8 @@ fn a_halted_replay_is_told_once() {
             plan: Value::Null,
             summary: None,
         };
-        let lease = ledger.claim(&job).unwrap().unwrap();
-        ledger.set_status(&lease.job, status, "restante", Some("3 of 3 came back")).unwrap().id
+        let lease = ledger.replays().claim(&job).unwrap().unwrap();
+        ledger.replays().set_status(&lease.job, status, "restante", Some("3 of 3 came back")).unwrap().id
     };
     end(JobStatus::Cancelled);
     bench.is_quiet();
@@ -153,7 +158,9 @@ fn a_halted_replay_is_told_once() {
     for _ in 0..4 {
         bench.pass("12h").is_quiet();
     }
-    assert!(ledger.board().unwrap().alerts.values().all(|tracked| tracked.alert.resolved_at.is_some()));
+    assert!(
+        ledger.alerts().state().unwrap().alerts.values().all(|tracked| tracked.alert.resolved_at.is_some())
+    );
 }
 
 #[test]
@@ -188,6 +195,7 @@ fn by_default_a_flood_of_a_resolved_cause_is_one_notification() {
         .pass("3h")
         .office
         .ledger
+        .causes()
         .resolve(&bench.cause("no stock"), "ops")
         .unwrap();
     bench.fail(1, "no stock").tells("[warning] A resolved cause is back in billing: 1 letter open");

@@ -1,19 +1,21 @@
-//! Health alerts. They go through the ledger's board while it answers, so that instances tell of them once. While
-//! it does not, each instance goes on with a board in memory, which the ledger gets when it is back.
+//! Health alerts. They go through the ledger's alert state while it answers, so that instances tell of them once. While
+//! it does not, each instance goes on with an alert state in memory, which the ledger gets when it is back.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
 
 use jiff::Timestamp;
 use restante_ledger::Result;
-use restante_ledger::alerts::{AlertStatus, Board, Delivery, DeliveryStatus, FLOOD_WINDOW, Load, Tracked};
+use restante_ledger::alerts::{
+    AlertState, AlertStatus, Delivery, DeliveryStatus, FLOOD_WINDOW, Load, Tracked,
+};
 
 use super::{Duty, Watch};
-use crate::alerts::board::{self, End};
+use crate::alerts::alert_state::{self, End};
 use crate::alerts::finding::Finding;
 use crate::alerts::health::{self, Fault};
 use crate::alerts::rule::DAY;
-use crate::alerts::{courier, describe};
+use crate::alerts::{describe, notifier};
 use crate::lock;
 use crate::meters::taps;
 
@@ -21,11 +23,11 @@ use crate::meters::taps;
 pub(super) struct Faults {
     /// The latest findings for each cluster.
     pub(super) of_clusters: BTreeMap<String, Vec<(Fault, Finding)>>,
-    /// What has been found since it was last put on a board, by id. A fallback can be over by the next round.
+    /// What has been found since it was last put on an alert state, by id. A fallback can be over by the next round.
     noticed: BTreeMap<String, Tracked>,
     /// This instance's own alerts.
-    board: Board,
-    /// Whether that board has changes that the ledger lacks.
+    alert_state: AlertState,
+    /// Whether that alert state has changes that the ledger lacks.
     apart: bool,
     /// Deliveries that the ledger does not have.
     mail: Vec<Delivery>,
@@ -100,16 +102,16 @@ impl Watch {
         }
     }
 
-    fn end_faults(&self, board: &mut Board, now: Timestamp) {
+    fn end_faults(&self, alert_state: &mut AlertState, now: Timestamp) {
         let general = &self.settings.alerts.general;
         // Another instance's alert must outlast the time between two of its rounds.
         let after = general.resolve_after.0.max(general.every.0 * 3);
         let end =
             |tracked: &Tracked| if tracked.telling.manner.health { End::Resolve(after) } else { End::Never };
-        board::end_unseen(board, now, end);
+        alert_state::end_unseen(alert_state, now, end);
     }
 
-    /// Puts what has been noticed on the ledger's board. That write is also the test of the ledger.
+    /// Puts what has been noticed on the ledger's alert state. That write is also the test of the ledger.
     pub(in crate::alerts) fn report_faults(&self, now: Timestamp) -> Result<()> {
         lock(&self.faults).asking_since.get_or_insert(now);
         self.notice(now);
@@ -121,29 +123,33 @@ impl Watch {
 
     fn store_faults(&self, now: Timestamp) -> Result<()> {
         let ledger = self.ledger()?;
-        let losses = if self.duty == Duty::All { ledger.losses(now - DAY)? } else { Vec::new() };
+        let losses = if self.duty == Duty::All { ledger.readings().losses(now - DAY)? } else { Vec::new() };
         let losses = losses
             .iter()
             .filter_map(|loss| self.describe(&health::of_loss(&loss.partition, &loss.detail), now));
         let (mut own, mut stored, mut handed) = (Vec::new(), BTreeMap::new(), Vec::new());
-        let board = ledger.change_board(now, |board, loads| {
+        let alert_state = ledger.alerts().change_state(now, |alert_state, loads| {
             let faults = lock(&self.faults);
-            for (id, tracked) in faults.board.alerts.iter().filter(|_| faults.apart) {
-                if board.alerts.get(id).is_none_or(|shared| shared.alert.seen_at <= tracked.alert.seen_at) {
-                    board.alerts.insert(id.clone(), tracked.clone());
+            for (id, tracked) in faults.alert_state.alerts.iter().filter(|_| faults.apart) {
+                if alert_state
+                    .alerts
+                    .get(id)
+                    .is_none_or(|shared| shared.alert.seen_at <= tracked.alert.seen_at)
+                {
+                    alert_state.alerts.insert(id.clone(), tracked.clone());
                 }
             }
-            own.extend(faults.board.alerts.keys().chain(faults.noticed.keys()).cloned());
+            own.extend(faults.alert_state.alerts.keys().chain(faults.noticed.keys()).cloned());
             (stored, handed) = (faults.noticed.clone(), faults.mail.clone());
-            stored.values().cloned().chain(losses).for_each(|tracked| board::see(board, tracked));
-            self.end_faults(board, now);
-            let new = board::tell(board, &self.settings, &faults.loads(loads, now), now);
+            stored.values().cloned().chain(losses).for_each(|tracked| alert_state::see(alert_state, tracked));
+            self.end_faults(alert_state, now);
+            let new = alert_state::tell(alert_state, &self.settings, &faults.loads(loads, now), now);
             handed.iter().cloned().chain(new).collect()
         })?;
 
         let mut faults = lock(&self.faults);
-        let alerts = board.alerts.into_iter();
-        faults.board.alerts = alerts
+        let alerts = alert_state.alerts.into_iter();
+        faults.alert_state.alerts = alerts
             .filter(|(id, tracked)| own.contains(id) && tracked.alert.status != AlertStatus::Resolved)
             .collect();
         faults.apart = false;
@@ -167,15 +173,15 @@ impl Watch {
                 Fault::LedgerUnreachable.found(None, format!("The ledger cannot be written to: {reason}"));
             let unreachable = self.describe(&unreachable, now).filter(|_| lasting && !needless);
             for tracked in std::mem::take(&mut faults.noticed).into_values().chain(unreachable) {
-                board::see(&mut faults.board, tracked);
+                alert_state::see(&mut faults.alert_state, tracked);
             }
-            self.end_faults(&mut faults.board, now);
+            self.end_faults(&mut faults.alert_state, now);
             faults.apart = true;
             faults.mail.retain(|delivery| {
                 delivery.status == DeliveryStatus::Pending || delivery.created_at > now - DAY
             });
             let loads = faults.loads(BTreeMap::new(), now);
-            let new = board::tell(&mut faults.board, &self.settings, &loads, now);
+            let new = alert_state::tell(&mut faults.alert_state, &self.settings, &loads, now);
             faults.mail.extend(new);
         }
         drop(faults);
@@ -196,14 +202,14 @@ impl Watch {
             let mut delivery = next.clone();
             drop(faults);
 
-            courier::attempt(channel, &mut delivery, now);
+            notifier::attempt(channel, &mut delivery, now);
             let mut faults = lock(&self.faults);
             if let Some(kept) = faults.mail.iter_mut().find(|kept| kept.id == delivery.id) {
                 *kept = delivery;
             } else {
                 drop(faults);
                 // The ledger has taken it meanwhile. If this fails, the claim runs out and it is sent again.
-                self.ledger().and_then(|ledger| ledger.settle_delivery(&delivery)).ok();
+                self.ledger().and_then(|ledger| ledger.deliveries().settle(&delivery)).ok();
             }
         }
     }

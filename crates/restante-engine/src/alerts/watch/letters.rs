@@ -8,7 +8,7 @@ use restante_ledger::Result;
 use restante_ledger::alerts::{Alert, Tracked};
 
 use super::Watch;
-use crate::alerts::board::{self, End};
+use crate::alerts::alert_state::{self, End};
 use crate::alerts::describe;
 use crate::alerts::finding::{Finding, total};
 use crate::alerts::look::Look;
@@ -33,7 +33,7 @@ impl Watch {
     /// With `patient`, another round will follow.
     pub(in crate::alerts) fn check_letters(&self, now: Timestamp, patient: bool) -> Result<()> {
         let (ledger, alerts) = (self.ledger()?, &self.settings.alerts);
-        let before = ledger.board()?;
+        let before = ledger.alerts().state()?;
         let look = Look::new(ledger, &before, now)?;
         let (mut found, mut broken) = (Vec::new(), BTreeSet::new());
         for rule in &alerts.rules {
@@ -78,9 +78,9 @@ impl Watch {
 
         let known = alerts.in_force().into_iter().map(|rule| describe::masked(&self.settings, &rule.name));
         let known = BTreeSet::from_iter(known);
-        ledger.change_board(now, |board, loads| {
-            described.into_iter().for_each(|(tracked, _)| board::see(board, tracked));
-            board::end_unseen(board, now, |Tracked { alert, telling }| {
+        ledger.alerts().change_state(now, |alert_state, loads| {
+            described.into_iter().for_each(|(tracked, _)| alert_state::see(alert_state, tracked));
+            alert_state::end_unseen(alert_state, now, |Tracked { alert, telling }| {
                 if telling.manner.health || broken.contains(&alert.rule) {
                     End::Never
                 } else if known.contains(&alert.rule) {
@@ -89,8 +89,8 @@ impl Watch {
                     End::Drop(ORPHANED)
                 }
             });
-            board.checked_at = board.checked_at.max(Some(now));
-            board::tell(board, &self.settings, &loads, now)
+            alert_state.checked_at = alert_state.checked_at.max(Some(now));
+            alert_state::tell(alert_state, &self.settings, &loads, now)
         })?;
         Ok(())
     }

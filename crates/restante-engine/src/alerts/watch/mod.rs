@@ -13,7 +13,7 @@ use restante_ledger::alerts::{Delivery, DeliveryStatus};
 use restante_ledger::{Ledger, Location, Open, Result};
 
 use super::lag::{Lag, Reading};
-use super::{Channel, courier};
+use super::{Channel, notifier};
 use crate::stop::Trouble;
 use crate::{Clusters, Office, Settings, Stop, lock};
 
@@ -21,7 +21,7 @@ use crate::{Clusters, Office, Settings, Stop, lock};
 pub enum Duty {
     /// Every rule.
     All,
-    /// The health of this process's pipelines. It shares the ledger's board if there is a ledger.
+    /// The health of this process's pipelines. It shares the ledger's alert state if there is a ledger.
     Pipelines,
 }
 
@@ -129,7 +129,7 @@ impl Watch {
         let mut tried = Vec::new();
         for (name, channel) in &self.settings.alerts.channels {
             // It waits out the channel's pause, but not the time before a retry.
-            while self.ledger()?.has_delivery_due(name, Timestamp::now())? {
+            while self.ledger()?.deliveries().has_due(name, Timestamp::now())? {
                 match self.deliver(name, channel, Timestamp::now())? {
                     Some(delivery) if delivery.status == DeliveryStatus::Sent => tried.push(delivery),
                     Some(delivery) => {
@@ -148,14 +148,19 @@ impl Watch {
         let ledger = self.ledger()?;
         let earlier = lock(&self.unsettled).pop();
         earlier.map_or(Ok(()), |delivery| self.settle(&delivery))?;
-        let Some(mut delivery) = ledger.claim_delivery(name, channel.pause(), now)? else { return Ok(None) };
-        courier::attempt(channel, &mut delivery, now);
+        let Some(mut delivery) = ledger.deliveries().claim(name, channel.pause(), now)? else {
+            return Ok(None);
+        };
+        notifier::attempt(channel, &mut delivery, now);
         self.settle(&delivery)?;
         Ok(Some(delivery))
     }
 
     fn settle(&self, delivery: &Delivery) -> Result<()> {
-        self.ledger()?.settle_delivery(delivery).inspect_err(|_| lock(&self.unsettled).push(delivery.clone()))
+        self.ledger()?
+            .deliveries()
+            .settle(delivery)
+            .inspect_err(|_| lock(&self.unsettled).push(delivery.clone()))
     }
 }
 

@@ -1,6 +1,8 @@
 //! The outbox's rows, as a relay takes and settles them.
 
-use restante_sql::{Sql, sql};
+use std::time::Duration;
+
+use restante_sql::{LeaseColumns, Sql, sql};
 
 use super::Store;
 use crate::telemetry::connection::Fault;
@@ -9,7 +11,12 @@ use crate::telemetry::connection::Fault;
 const CLAIM: usize = 2000;
 /// How long other relays leave the outbox to the one that has claimed it. This only spares Kafka repeats: order
 /// holds without it, so it can be short, and a killed relay is soon replaced.
-const LEASE_MS: i64 = 5000;
+const LEASE: LeaseColumns = LeaseColumns {
+    table: "telemetry_state",
+    holder: "relay_holder",
+    until: "relay_until",
+    term: Duration::from_secs(5),
+};
 
 /// The sequence number, the device and the message.
 pub(super) type Waiting = (i64, String, String);
@@ -27,19 +34,7 @@ impl Store {
     /// The oldest events, or none while another relay holds the lease.
     pub(super) fn claim(&self, holder: i64) -> Result<Vec<Waiting>, Fault> {
         self.connection.write(|tx| {
-            let now = tx.now()?;
-            let until = now + LEASE_MS;
-            // A lease that ends later than a new one would was taken before the clock was set back.
-            let lease = sql!(
-                "UPDATE telemetry_state SET relay_holder = ?, relay_until = ?
-                 WHERE relay_holder = ? OR relay_until NOT BETWEEN ? AND ?",
-                holder,
-                until,
-                holder,
-                now,
-                until
-            );
-            if tx.execute(&lease)? == 0 {
+            if !LEASE.take(tx, &sql!("TRUE"), holder)? {
                 return Ok(Vec::new());
             }
             tx.all(&sql!(
@@ -56,8 +51,7 @@ impl Store {
                 "DELETE FROM telemetry_outbox WHERE sequence IN ?",
                 Sql::list(sent.iter().copied())
             ))?;
-            tx.execute(&sql!("UPDATE telemetry_state SET relay_until = 0 WHERE relay_holder = ?", holder))
-                .map(drop)
+            LEASE.release(tx, &sql!("TRUE"), holder)
         })
     }
 }

@@ -24,11 +24,11 @@ const LONGEST_ROUND: Duration = Duration::from_secs(2);
 
 /// Relays on a thread of its own, until it is dropped.
 pub struct Relay {
-    courier: Arc<Mutex<Courier>>,
+    sender: Arc<Mutex<Sender>>,
     _running: mpsc::Sender<()>,
 }
 
-struct Courier {
+struct Sender {
     store: Arc<Store>,
     kafka: Settings,
     topic: String,
@@ -43,9 +43,9 @@ impl Relay {
         topic: &str,
         alarm: Alarm,
     ) -> std::io::Result<Self> {
-        let courier = Courier { store, kafka, topic: topic.into(), holder: fastrand::i64(1..), writer: None };
-        let (courier, (running, dropped)) = (Arc::new(Mutex::new(courier)), mpsc::channel());
-        let shared = Arc::clone(&courier);
+        let sender = Sender { store, kafka, topic: topic.into(), holder: fastrand::i64(1..), writer: None };
+        let (sender, (running, dropped)) = (Arc::new(Mutex::new(sender)), mpsc::channel());
+        let shared = Arc::clone(&sender);
         thread::Builder::new().name("restante-relay".into()).spawn(move || {
             let mut pause = Duration::ZERO;
             while dropped.recv_timeout(pause) == Err(RecvTimeoutError::Timeout) {
@@ -63,15 +63,15 @@ impl Relay {
                 };
             }
         })?;
-        Ok(Self { courier, _running: running })
+        Ok(Self { sender, _running: running })
     }
 
     /// Relays the events that wait now, and gives up at the first failure.
     pub fn flush(&self) -> Result<(), String> {
-        let mut courier = lock(&self.courier);
-        let Some((_, last)) = courier.waiting()? else { return Ok(()) };
-        while courier.waiting()?.is_some_and(|(first, _)| first <= last) {
-            if courier.round()? == 0 {
+        let mut sender = lock(&self.sender);
+        let Some((_, last)) = sender.waiting()? else { return Ok(()) };
+        while sender.waiting()?.is_some_and(|(first, _)| first <= last) {
+            if sender.round()? == 0 {
                 thread::sleep(POLL);
             }
         }
@@ -79,7 +79,7 @@ impl Relay {
     }
 }
 
-impl Courier {
+impl Sender {
     fn waiting(&self) -> Result<Option<(i64, i64)>, String> {
         self.store.waiting().map_err(|fault| fault.to_string())
     }

@@ -1,11 +1,18 @@
+pub mod census;
+mod facets;
+mod series;
+
 use jiff::Timestamp;
-use restante_sql::{Sql, Tx, Value, sql};
+use restante_sql::{Sql, Value, sql};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+pub use facets::{Facet, Facets};
+pub use series::Series;
+
 use crate::columns::DAY;
 use crate::query::{Field, KEY};
-use crate::{Error, Ledger, Query, Result, labels};
+use crate::{Error, Query, Result, Shared, labels};
 
 /// How many letters have one value; null stands for those that have none.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
@@ -14,29 +21,31 @@ pub struct Count {
     pub count: u64,
 }
 
-impl Ledger {
-    pub fn count(&self, query: &Query) -> Result<u64> {
-        self.database.read(|tx| self.total(tx, query))
-    }
+#[derive(Clone, Copy)]
+pub struct Counts<'a>(pub(crate) &'a Shared);
 
-    pub(crate) fn total(&self, tx: &mut Tx, query: &Query) -> Result<u64> {
-        let tally = self.tally(tx, query)?;
-        Ok(tx.one(&sql!("SELECT CAST(COALESCE(SUM(t.n), 0) AS BIGINT) FROM ? t", tally))?)
+impl Counts<'_> {
+    pub fn total(&self, query: &Query) -> Result<u64> {
+        self.0.database.read(|tx| self.0.total(tx, query))
     }
 
     /// The matching letters by a field or label, the most frequent value first and null last.
-    pub fn count_by(&self, query: &Query, field: &str, limit: Option<u64>) -> Result<Vec<Count>> {
+    pub fn by(&self, query: &Query, field: &str, limit: Option<u64>) -> Result<Vec<Count>> {
         let field = Field::named(field);
-        self.database.read(|tx| {
-            let matching = self.condition(tx, query)?;
+        self.0.database.read(|tx| {
+            let matching = self.0.condition(tx, query)?;
             let values = match &field {
-                Field::Profile(column) => {
-                    let (value, tally) = (column.shown(), self.tally(tx, query)?);
-                    sql!("SELECT ? AS value, t.n FROM ? t JOIN profiles p ON p.id = t.profile", value, tally)
+                Field::Dimensions(column) => {
+                    let (value, tally) = (column.shown(), self.0.tally(tx, query)?);
+                    sql!(
+                        "SELECT ? AS value, t.n FROM ? t JOIN dimension_sets p ON p.id = t.dimensions",
+                        value,
+                        tally
+                    )
                 }
-                Field::State => sql!("SELECT t.state AS value, t.n FROM ? t", self.tally(tx, query)?),
+                Field::State => sql!("SELECT t.state AS value, t.n FROM ? t", self.0.tally(tx, query)?),
                 Field::Day => {
-                    sql!("SELECT t.start / ? AS value, t.n FROM ? t", DAY, self.tally_by(tx, query, DAY)?)
+                    sql!("SELECT t.start / ? AS value, t.n FROM ? t", DAY, self.0.tally_by(tx, query, DAY)?)
                 }
                 Field::Id => each(sql!("l.id"), sql!(""), matching),
                 Field::Number(column) => each(sql!(column), sql!(""), matching),
@@ -50,7 +59,7 @@ impl Ledger {
                     matching,
                 ),
                 Field::Label(name) => {
-                    self.know_label(tx, name)?;
+                    self.0.know_label(tx, name)?;
                     match labels::totals(tx, name)?.filter(|_| query.takes_all()) {
                         Some(totals) => totals,
                         None => each(
@@ -68,7 +77,7 @@ impl Ledger {
                 values,
                 limit.unwrap_or(u64::MAX)
             ))?;
-            let without = self.total(tx, query)?.saturating_sub(rows.first().map_or(0, |row| row.2));
+            let without = self.0.total(tx, query)?.saturating_sub(rows.first().map_or(0, |row| row.2));
             let mut counts: Vec<_> = rows
                 .into_iter()
                 .map(|(value, count, _)| Count { value: json(&field, value), count })

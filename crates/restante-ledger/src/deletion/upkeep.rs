@@ -1,21 +1,19 @@
 //! Freeing what deleted letters leave behind, and backups.
 
-use std::path::Path;
-
 use restante_sql::{Sql, sql};
 
 use crate::columns::EVER;
-use crate::{Ledger, Result};
+use crate::{Deletions, Result};
 
 const AT_ONCE: usize = 10_000;
 
-impl Ledger {
+impl Deletions<'_> {
     /// Forgets the deleted letters that have been remembered long enough.
     pub fn forget_deleted(&self) -> Result<()> {
         let mut after = Vec::new();
         loop {
             // The long search is a read, so that collecting goes on.
-            let due: Vec<Vec<u8>> = self.database.read(|tx| {
+            let due: Vec<Vec<u8>> = self.0.database.read(|tx| {
                 let now = tx.now()?;
                 tx.all(&sql!(
                     "SELECT id FROM deleted WHERE id > ? AND until <= ? ORDER BY id LIMIT ?",
@@ -25,7 +23,7 @@ impl Ledger {
                 ))
             })?;
             let Some(last) = due.last().cloned() else { return Ok(()) };
-            self.database.write(|tx| {
+            self.0.database.write(|tx| {
                 let now = tx.now()?;
                 tx.execute(&sql!("DELETE FROM deleted WHERE id IN ? AND until <= ?", Sql::list(due), now))
             })?;
@@ -33,9 +31,9 @@ impl Ledger {
         }
     }
 
-    /// Deletes the causes, dictionaries and landings that no letter has any more. A muted cause stays.
+    /// Deletes the causes, dictionaries and sent positions that no letter has any more. A muted cause stays.
     pub fn tidy(&self) -> Result<()> {
-        let (last, unused): (i64, Vec<Vec<u8>>) = self.database.read(|tx| -> Result<_> {
+        let (last, unused): (i64, Vec<Vec<u8>>) = self.0.database.read(|tx| -> Result<_> {
             let unused = sql!("SELECT id FROM dictionaries EXCEPT SELECT dictionary FROM contents");
             Ok((tx.one(&sql!("SELECT letters FROM ledger"))?, tx.all(&unused)?))
         })?;
@@ -45,13 +43,13 @@ impl Ledger {
                 Sql::list(unused.iter().map(Vec::as_slice)),
                 last
             );
-            self.database.write(|tx| tx.execute(&delete))?;
+            self.0.database.write(|tx| tx.execute(&delete))?;
         }
-        self.database.write(|tx| {
+        self.0.database.write(|tx| {
             let now = tx.now()?;
-            tx.execute(&sql!("DELETE FROM profiles WHERE id NOT IN (SELECT profile FROM counts WHERE grain = ? AND n > 0)", EVER))?;
-            tx.execute(&sql!("DELETE FROM causes WHERE id NOT IN (SELECT cause FROM profiles) AND COALESCE(muted_until, 0) <= ?", now))?;
-            tx.execute(&sql!("DELETE FROM landings WHERE NOT EXISTS (SELECT 1 FROM sends s WHERE s.replay = landings.replay)"))?;
+            tx.execute(&sql!("DELETE FROM dimension_sets WHERE id NOT IN (SELECT dimensions FROM counts WHERE grain = ? AND n > 0)", EVER))?;
+            tx.execute(&sql!("DELETE FROM causes WHERE id NOT IN (SELECT cause FROM dimension_sets) AND COALESCE(muted_until, 0) <= ?", now))?;
+            tx.execute(&sql!("DELETE FROM sent_positions WHERE NOT EXISTS (SELECT 1 FROM sends s WHERE s.replay = sent_positions.replay)"))?;
             Ok(())
         })
     }
@@ -59,17 +57,8 @@ impl Ledger {
     /// Frees the space of deleted letters.
     pub fn reclaim(&self) -> Result<()> {
         Ok(self
+            .0
             .database
             .reclaim(&["letters", "contents", "labels", "counts", "history", "sends", "deleted", "outbox"])?)
-    }
-
-    /// Copies a SQLite ledger, while it is in use, to a file that is missing or empty.
-    pub fn back_up(&self, path: &Path, is_stopped: impl FnMut() -> bool + Send + 'static) -> Result<()> {
-        Ok(self.database.copy_to(path, is_stopped)?)
-    }
-
-    /// Fails if the database cannot hold every letter.
-    pub fn check_encoding(&self) -> Result<()> {
-        Ok(self.database.check_encoding()?)
     }
 }

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::columns::{DAY, HOUR, MINUTE};
-use crate::{Error, Ledger, Query, Result};
+use crate::{Counts, Error, Query, Result};
 
 const STEPS: [i64; 7] = [MINUTE, 5 * MINUTE, HOUR, 6 * HOUR, DAY, 7 * DAY, 30 * DAY];
 const MAX_STEPS: i64 = 72;
@@ -24,7 +24,7 @@ pub struct Series {
     pub causes: BTreeMap<String, Vec<u64>>,
 }
 
-impl Ledger {
+impl Counts<'_> {
     pub fn series(&self, query: &Query, span: Duration) -> Result<Series> {
         let refusal = || Error::Query("a span of time can be at most five years".into());
         let span = i64::try_from(span.as_millis()).map_err(|_| refusal())?;
@@ -32,10 +32,10 @@ impl Ledger {
         let steps = ((span + step - 1) / step).max(1);
         let first = Timestamp::now().as_millisecond() / step + 1 - steps;
         let start = Timestamp::from_millisecond(first * step).map_err(|_| refusal())?;
-        let rows: Vec<(String, usize, u64)> = self.database.read(|tx| -> Result<_> {
-            let tally = self.tally_by(tx, &query.clone().failed_since(start), step)?;
+        let rows: Vec<(String, usize, u64)> = self.0.database.read(|tx| -> Result<_> {
+            let tally = self.0.tally_by(tx, &query.clone().failed_since(start), step)?;
             Ok(tx.all(&sql!(
-                "SELECT p.cause, t.start / ? - ?, CAST(SUM(t.n) AS BIGINT) FROM ? t JOIN profiles p ON p.id = t.profile
+                "SELECT p.cause, t.start / ? - ?, CAST(SUM(t.n) AS BIGINT) FROM ? t JOIN dimension_sets p ON p.id = t.dimensions
                  GROUP BY 1, 2",
                 step,
                 first,

@@ -1,4 +1,4 @@
-//! The alerts of all instances. Each looks at its rules outside any lock, and then changes the board under the
+//! The alerts of all instances. Each looks at its rules outside any lock, and then changes the alert state under the
 //! writers' lock. So a change, with the deliveries that tell of it, is stored once.
 
 use std::collections::BTreeMap;
@@ -9,7 +9,7 @@ use restante_sql::{Tx, sql};
 
 use super::{Delivery, Tracked, deliveries};
 use crate::columns::Time;
-use crate::{Error, Ledger, Result};
+use crate::{Error, Result, Shared};
 
 /// How long ended alerts and deliveries are kept.
 const KEPT: SignedDuration = SignedDuration::from_hours(7 * 24);
@@ -17,7 +17,7 @@ const KEPT: SignedDuration = SignedDuration::from_hours(7 * 24);
 pub const FLOOD_WINDOW: SignedDuration = SignedDuration::from_mins(10);
 
 #[derive(Clone, Debug, Default)]
-pub struct Board {
+pub struct AlertState {
     /// When an instance last looked at the rules about letters.
     pub checked_at: Option<Timestamp>,
     /// By id.
@@ -35,7 +35,7 @@ fn unreadable(error: serde_json::Error) -> Error {
     restante_sql::Error::Failed(format!("an alert cannot be read or written: {error}")).into()
 }
 
-fn read(tx: &mut Tx) -> Result<Board> {
+fn read(tx: &mut Tx) -> Result<AlertState> {
     let checked_at: Option<Time> = tx.one(&sql!("SELECT checked_at FROM alert_checks"))?;
     let mut alerts = BTreeMap::new();
     for (id, alert, telling) in
@@ -45,7 +45,7 @@ fn read(tx: &mut Tx) -> Result<Board> {
         let telling = serde_json::from_str(&telling).map_err(unreadable)?;
         alerts.insert(id, Tracked { alert, telling });
     }
-    Ok(Board { checked_at: checked_at.map(|time| time.0), alerts })
+    Ok(AlertState { checked_at: checked_at.map(|time| time.0), alerts })
 }
 
 fn loads(tx: &mut Tx, now: Timestamp) -> Result<BTreeMap<String, Load>> {
@@ -57,22 +57,25 @@ fn loads(tx: &mut Tx, now: Timestamp) -> Result<BTreeMap<String, Load>> {
     Ok(rows.into_iter().map(|(channel, pending, recent)| (channel, Load { pending, recent })).collect())
 }
 
-impl Ledger {
-    pub fn board(&self) -> Result<Board> {
-        self.database.read(read)
+#[derive(Clone, Copy)]
+pub struct Alerts<'a>(pub(crate) &'a Shared);
+
+impl Alerts<'_> {
+    pub fn state(&self) -> Result<AlertState> {
+        self.0.database.read(read)
     }
 
-    /// Stores what `change` does to the board, and the deliveries that it returns. It is given each channel's load.
-    pub fn change_board(
+    /// Stores what `change` does to the alert state, and the deliveries that it returns. It is given each channel's load.
+    pub fn change_state(
         &self,
         now: Timestamp,
-        change: impl FnOnce(&mut Board, BTreeMap<String, Load>) -> Vec<Delivery>,
-    ) -> Result<Board> {
-        self.database.write(|tx| {
+        change: impl FnOnce(&mut AlertState, BTreeMap<String, Load>) -> Vec<Delivery>,
+    ) -> Result<AlertState> {
+        self.0.database.write(|tx| {
             let before = read(tx)?;
-            let mut board = before.clone();
-            let deliveries = change(&mut board, loads(tx, now)?);
-            let changed = board.alerts.iter().filter(|(id, tracked)| before.alerts.get(*id) != Some(tracked));
+            let mut alert_state = before.clone();
+            let deliveries = change(&mut alert_state, loads(tx, now)?);
+            let changed = alert_state.alerts.iter().filter(|(id, tracked)| before.alerts.get(*id) != Some(tracked));
             let rows = changed.map(|(id, Tracked { alert, telling })| {
                 let (json, telling) = (serde_json::to_string(alert)?, serde_json::to_string(telling)?);
                 Ok([id.into(), alert.seen_at.as_millisecond().into(), json.into(), telling.into()])
@@ -84,12 +87,12 @@ impl Ledger {
                 rows.collect::<Result<Vec<_>, _>>().map_err(unreadable)?,
             )?;
             deliveries::insert(tx, &deliveries)?;
-            let checked_at = board.checked_at.map(Timestamp::as_millisecond);
+            let checked_at = alert_state.checked_at.map(Timestamp::as_millisecond);
             tx.execute(&sql!("UPDATE alert_checks SET checked_at = ?", checked_at))?;
             let old = (now - KEPT).as_millisecond();
             tx.execute(&sql!("DELETE FROM alerts WHERE seen_at < ?", old))?;
             tx.execute(&sql!("DELETE FROM deliveries WHERE created_at < ?", old))?;
-            Ok(board)
+            Ok(alert_state)
         })
     }
 }

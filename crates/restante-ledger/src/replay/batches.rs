@@ -1,4 +1,4 @@
-//! A flight is one batch on its way. It is stored before anything is sent, so that after a crash the next process
+//! A batch is stored before anything is sent, so that after a crash the next process
 //! knows which letters may be on a topic, and from where to look for them.
 
 use std::collections::{BTreeMap, HashSet};
@@ -9,17 +9,17 @@ use restante_sql::Column::{Bytes, Int, Text};
 use restante_sql::{Sql, Tx, sql};
 
 use super::job::{self, JobStatus};
-use super::{Lease, bounces, lease};
+use super::{Lease, SentPosition, bounces, lease};
 use crate::columns::{Id, hash, number};
 use crate::detail::Extent;
-use crate::letters::PAGE_BYTES;
+use crate::rows::PAGE_BYTES;
 use crate::states::transition;
-use crate::{Ledger, Result};
+use crate::{Result, Shared};
 
 /// Letters that wait to be sent.
 pub type Pending = Vec<Letter>;
 
-/// A letter's part in a flight.
+/// A letter's part in a batch.
 #[derive(Clone, Debug)]
 pub struct Sending {
     pub letter: LetterId,
@@ -29,9 +29,9 @@ pub struct Sending {
     pub redirected: bool,
 }
 
-/// A stored flight that no process has settled.
-pub struct Flight {
-    /// As given to [`Ledger::take_off`].
+/// A stored batch that no process has settled.
+pub struct Batch {
+    /// As given to [`Batches::begin`].
     pub marks: String,
     /// How much longer its sender, or the target, may still write it.
     pub lands_within: Duration,
@@ -41,7 +41,7 @@ pub struct Flight {
     pub letters: Vec<(Letter, LetterId)>,
 }
 
-/// What a sender knows of a flight that is under way.
+/// What a sender knows of a batch that is under way.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Delay {
     pub is_slow: bool,
@@ -49,26 +49,11 @@ pub struct Delay {
     pub throttled_for: Duration,
 }
 
-/// A partition that sends went to, and what is needed to watch for their outcome.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Landing {
-    pub cluster: String,
-    pub topic: String,
-    pub partition: i32,
-    pub consumer: String,
-    /// The group whose commits tell the outcome.
-    pub group: Option<String>,
-    pub dlt: Option<String>,
-    pub dialect: Option<String>,
-    /// How many deliveries the consumer makes before it gives up.
-    pub attempts: u32,
-}
-
-/// What became of the letters of a flight. Those not named here wait to be sent again.
+/// What became of the letters of a batch. Those not named here wait to be sent again.
 #[derive(Default)]
 pub struct Settled {
     /// With each letter's offset.
-    pub sent: BTreeMap<Landing, Vec<(LetterId, i64)>>,
+    pub sent: BTreeMap<SentPosition, Vec<(LetterId, i64)>>,
     pub records: u64,
     /// Went through a pipeline to its end. Each has recovered, unless its bounce is stored.
     pub recovered: Vec<LetterId>,
@@ -82,20 +67,23 @@ fn of(lease: &Lease, letters: impl Iterator<Item = LetterId>) -> Sql {
     sql!("replay = ? AND letter IN ?", lease.seq, Sql::list(letters.map(Id)))
 }
 
-impl Ledger {
+#[derive(Clone, Copy)]
+pub struct Batches<'a>(pub(crate) &'a Shared);
+
+impl Batches<'_> {
     /// The job's next letters after this one, by position. Letters of one origin record stay together.
     pub fn pending(&self, lease: &Lease, after: Option<LetterId>, limit: usize) -> Result<Pending> {
         let after = after.map_or_else(|| sql!("TRUE"), |after| sql!("s.letter > ?", Id(after)));
-        self.database.read(|tx| self.pending_where(tx, lease, after, limit))
+        self.0.database.read(|tx| self.pending_where(tx, lease, after, limit))
     }
 
     /// Pending letters of about `places` origin records, taken from each of the job's causes in turn.
     pub fn draw(&self, lease: &Lease, places: usize) -> Result<Pending> {
-        self.database.read(|tx| {
+        self.0.database.read(|tx| {
             let drawn: Vec<Id> = tx.all(&sql!(
                 "SELECT letter FROM (
                    SELECT s.letter, p.cause, ROW_NUMBER() OVER (PARTITION BY p.cause ORDER BY s.seq) AS turn
-                   FROM sends s JOIN letters l ON l.seq = s.seq JOIN profiles p ON p.id = l.profile
+                   FROM sends s JOIN letters l ON l.seq = s.seq JOIN dimension_sets p ON p.id = l.dimensions
                    WHERE s.replay = ? AND s.status = 'pending') d
                  ORDER BY turn, cause LIMIT ?",
                 lease.seq,
@@ -134,12 +122,12 @@ impl Ledger {
             seqs.extend(siblings.iter().map(|row| row.1));
             bytes += siblings.iter().map(|row| row.2).sum::<usize>();
         }
-        self.to_send(tx, &seqs)
+        self.0.to_send(tx, &seqs)
     }
 
-    /// Stores a flight, unless the job has stopped running. Only after `true` may it be sent.
-    pub fn take_off(&self, lease: &Lease, sendings: &[Sending], marks: &str) -> Result<bool> {
-        self.database.write(|tx| {
+    /// Stores a batch, unless the job has stopped running. Only after `true` may it be sent.
+    pub fn begin(&self, lease: &Lease, sendings: &[Sending], marks: &str) -> Result<bool> {
+        self.0.database.write(|tx| {
             let now = lease::renew(tx, lease)?;
             if job::get(tx, &lease.job)?.status != JobStatus::Running {
                 return Ok(false);
@@ -156,7 +144,7 @@ impl Ledger {
             });
             tx.update("sends", 2, columns, rows)?;
             tx.execute(&sql!(
-                "UPDATE replays SET flight = ?, flight_at = ?, flight_until = lease_until, flight_slow = 0 WHERE seq = ?",
+                "UPDATE replays SET batch = ?, batch_at = ?, batch_until = lease_until, batch_slow = 0 WHERE seq = ?",
                 marks,
                 now,
                 lease.seq
@@ -165,20 +153,20 @@ impl Ledger {
         })
     }
 
-    /// Renews the lease, and lets the flight go on for as long.
-    pub fn prolong_flight(&self, lease: &Lease, delay: Delay) -> Result<()> {
-        self.database.write(|tx| {
+    /// Renews the lease, and lets the batch go on for as long.
+    pub fn prolong(&self, lease: &Lease, delay: Delay) -> Result<()> {
+        self.0.database.write(|tx| {
             lease::renew(tx, lease)?;
             let millis = i64::try_from(delay.throttled_for.as_millis()).unwrap_or(i32::MAX.into());
-            let change = sql!("flight_until = lease_until + ?, flight_slow = ?", millis, delay.is_slow);
+            let change = sql!("batch_until = lease_until + ?, batch_slow = ?", millis, delay.is_slow);
             Ok(tx.execute(&sql!("UPDATE replays SET ? WHERE seq = ?", change, lease.seq)).map(drop)?)
         })
     }
 
-    pub fn flight(&self, lease: &Lease) -> Result<Option<Flight>> {
-        self.database.read(|tx| {
+    pub fn unsettled(&self, lease: &Lease) -> Result<Option<Batch>> {
+        self.0.database.read(|tx| {
             let stored = sql!(
-                "SELECT flight, flight_until, flight_slow FROM replays WHERE seq = ? AND flight IS NOT NULL",
+                "SELECT batch, batch_until, batch_slow FROM replays WHERE seq = ? AND batch IS NOT NULL",
                 lease.seq
             );
             let Some((marks, until, was_slow)) = tx.optional::<(String, i64, bool)>(&stored)? else {
@@ -188,8 +176,8 @@ impl Ledger {
             let sending =
                 sql!("SELECT seq, lead FROM sends WHERE replay = ? AND status = 'sending'", lease.seq);
             let leads: BTreeMap<i64, Id> = tx.all(&sending)?.into_iter().collect();
-            let rows = self.rows(tx, &Vec::from_iter(leads.keys().copied()), Extent::ToSend)?;
-            Ok(Some(Flight {
+            let rows = self.0.rows(tx, &Vec::from_iter(leads.keys().copied()), Extent::ToSend)?;
+            Ok(Some(Batch {
                 marks,
                 lands_within,
                 was_slow,
@@ -198,31 +186,46 @@ impl Ledger {
         })
     }
 
-    /// Ends the flight of the letters `flown`, or with none only notes letters that cannot be sent.
-    pub fn settle(&self, lease: &Lease, flown: &[LetterId], settled: &Settled) -> Result<()> {
-        self.database.write(|tx| {
+    /// Ends the batch of the letters `begun`, or with none only notes letters that cannot be sent.
+    pub fn settle(&self, lease: &Lease, begun: &[LetterId], settled: &Settled) -> Result<()> {
+        self.0.database.write(|tx| {
             let now = lease::renew(tx, lease)?;
             let mut sent = 0;
-            for (landing, sends) in &settled.sent {
-                land(tx, lease, landing, sends, now)?;
+            for (sent_position, sends) in &settled.sent {
+                land(tx, lease, sent_position, sends, now)?;
                 sent += sends.len() as u64;
             }
-            let flown = of(lease, flown.iter().copied());
+            let begun = of(lease, begun.iter().copied());
             let passed = sql!("? AND outcome IS NULL", of(lease, settled.recovered.iter().copied()));
-            transition(tx, &sql!("(SELECT seq FROM sends WHERE ?)", &passed), &[State::Replaying], State::Recovered)?;
-            let recovered = tx.execute(&sql!("UPDATE sends SET outcome = 'recovered', outcome_at = ? WHERE ?", now, passed))?;
+            transition(
+                tx,
+                &sql!("(SELECT seq FROM sends WHERE ?)", &passed),
+                &[State::Replaying],
+                State::Recovered,
+            )?;
+            let recovered = tx.execute(&sql!(
+                "UPDATE sends SET outcome = 'recovered', outcome_at = ? WHERE ?",
+                now,
+                passed
+            ))?;
             // An outcome proves that a send arrived, even if it cannot be found.
-            let proven = sql!("? AND status = 'sending' AND outcome IS NOT NULL", &flown);
-            let proven = tx.execute(&sql!("UPDATE sends SET status = 'sent', ended_at = ? WHERE ?", now, proven))?;
-            tx.execute(&sql!("UPDATE sends SET status = 'pending' WHERE ? AND status = 'sending'", &flown))?;
-            transition(tx, &sql!("(SELECT seq FROM sends WHERE ? AND status = 'sent')", flown), &[State::Replaying], State::Replayed)?;
-            for (landing, sends) in &settled.sent {
-                let began = tx.one(&sql!("SELECT flight_at FROM replays WHERE seq = ?", lease.seq))?;
-                bounces::link_landed(tx, landing, sends, began, self.replay_limit)?;
+            let proven = sql!("? AND status = 'sending' AND outcome IS NOT NULL", &begun);
+            let proven =
+                tx.execute(&sql!("UPDATE sends SET status = 'sent', ended_at = ? WHERE ?", now, proven))?;
+            tx.execute(&sql!("UPDATE sends SET status = 'pending' WHERE ? AND status = 'sending'", &begun))?;
+            transition(
+                tx,
+                &sql!("(SELECT seq FROM sends WHERE ? AND status = 'sent')", begun),
+                &[State::Replaying],
+                State::Replayed,
+            )?;
+            for (sent_position, sends) in &settled.sent {
+                let began = tx.one(&sql!("SELECT batch_at FROM replays WHERE seq = ?", lease.seq))?;
+                bounces::link_landed(tx, sent_position, sends, began, self.0.replay_limit)?;
             }
             let failed = fail(tx, lease, &settled.failed, now)?;
             tx.execute(&sql!(
-                "UPDATE replays SET flight = NULL, sent = sent + ?, records = records + ?, failed = failed + ?,
+                "UPDATE replays SET batch = NULL, sent = sent + ?, records = records + ?, failed = failed + ?,
                                     unverified = unverified + ?, recovered = recovered + ? WHERE seq = ?",
                 sent + proven,
                 settled.records + proven,
@@ -239,8 +242,14 @@ impl Ledger {
     }
 }
 
-fn land(tx: &mut Tx, lease: &Lease, landing: &Landing, sends: &[(LetterId, i64)], now: i64) -> Result<()> {
-    let Landing { cluster, topic, partition, consumer, group, dlt, dialect, attempts } = landing;
+fn land(
+    tx: &mut Tx,
+    lease: &Lease,
+    sent_position: &SentPosition,
+    sends: &[(LetterId, i64)],
+    now: i64,
+) -> Result<()> {
+    let SentPosition { cluster, topic, partition, consumer, group, dlt, dialect, attempts } = sent_position;
     let numbers = format!("{} {partition} {attempts}", lease.seq);
     let names = [
         Some(&numbers),
@@ -254,7 +263,7 @@ fn land(tx: &mut Tx, lease: &Lease, landing: &Landing, sends: &[(LetterId, i64)]
     let id = number(hash(names.map(|name| name.map(String::as_str))));
     let offsets = || sends.iter().map(|(_, offset)| *offset);
     tx.execute(&sql!(
-        "INSERT INTO landings VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
+        "INSERT INTO sent_positions VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
          ON CONFLICT (id) DO UPDATE SET sent_to = excluded.sent_to, sent_at = excluded.sent_at",
         id,
         lease.seq,
@@ -272,7 +281,7 @@ fn land(tx: &mut Tx, lease: &Lease, landing: &Landing, sends: &[(LetterId, i64)]
     ))?;
     #[rustfmt::skip]
     let columns = [
-        Int("replay"), Bytes("letter"), Text("status"), Int("landing"), Int("position"), Bytes("place"), Int("ended_at"),
+        Int("replay"), Bytes("letter"), Text("status"), Int("sent_position"), Int("position"), Bytes("place"), Int("ended_at"),
     ];
     let rows = sends.iter().map(|&(letter, offset)| {
         let place = Place::kafka(Some(cluster), topic, *partition, offset).as_bytes().to_vec();

@@ -13,7 +13,7 @@ use crate::{Reason, Result};
 const MAX_CAUSES: i64 = 100;
 
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub(crate) struct Profile {
+pub(crate) struct Dimensions {
     pub(crate) consumer: String,
     pub(crate) cluster: Option<String>,
     pub(crate) topic: Option<String>,
@@ -34,7 +34,7 @@ fn cause_id(fields: CauseFields<'_>) -> String {
     hash([Some("cause 1")].into_iter().chain(fields)).to_hex()[..12].into()
 }
 
-impl Profile {
+impl Dimensions {
     pub(crate) fn of(letter: &Letter, reason: Reason) -> Self {
         let field = |text: Option<&str>| text.map(|text| short(text).to_owned());
         let file = if let Some(Origin::File(file)) = &letter.origin { Some(file) } else { None };
@@ -69,7 +69,7 @@ impl Profile {
         [Some(&self.consumer), self.topic.as_deref(), self.stage.as_deref(), r#type, Some(message), frame]
     }
 
-    /// Stores the profile and its cause, which has now been seen from `first` to `last`. Returns the profile's id.
+    /// Stores the dimensions and its cause, which has now been seen from `first` to `last`. Returns the dimensions's id.
     fn store(&self, tx: &mut Tx, (first, last): (i64, i64)) -> Result<i64> {
         let mut fields = self.cause_fields();
         let mut cause = cause_id(fields);
@@ -119,26 +119,30 @@ impl Profile {
             host,
             schema,
         ];
-        tx.insert("profiles", columns, "ON CONFLICT DO NOTHING", [row])?;
+        tx.insert("dimension_sets", columns, "ON CONFLICT DO NOTHING", [row])?;
         Ok(id)
     }
 }
 
-/// Stores the profiles and causes of letters, each given with its failure's time. Returns each letter's profile id.
-pub(crate) fn store<'a>(tx: &mut Tx, letters: impl Iterator<Item = (&'a Profile, i64)>) -> Result<Vec<i64>> {
-    let mut distinct: Vec<(&Profile, (i64, i64))> = Vec::new();
-    // By address, since a packer shares equal profiles, and a repeat is only stored again.
+/// Stores the dimension sets and causes of letters, each given with its failure's time. Returns each letter's dimensions id.
+pub(crate) fn store<'a>(
+    tx: &mut Tx,
+    letters: impl Iterator<Item = (&'a Dimensions, i64)>,
+) -> Result<Vec<i64>> {
+    let mut distinct: Vec<(&Dimensions, (i64, i64))> = Vec::new();
+    // By address, since a packer shares equal dimension sets, and a repeat is only stored again.
     let mut indexes = HashMap::new();
     let mut of_letters = Vec::new();
-    for (profile, at) in letters {
-        let index = *indexes.entry(std::ptr::from_ref(profile)).or_insert_with(|| {
-            distinct.push((profile, (at, at)));
+    for (dimensions, at) in letters {
+        let index = *indexes.entry(std::ptr::from_ref(dimensions)).or_insert_with(|| {
+            distinct.push((dimensions, (at, at)));
             distinct.len() - 1
         });
         let (first, last) = &mut distinct[index].1;
         (*first, *last) = (at.min(*first), at.max(*last));
         of_letters.push(index);
     }
-    let ids = distinct.iter().map(|(profile, seen)| profile.store(tx, *seen)).collect::<Result<Vec<_>>>()?;
+    let ids =
+        distinct.iter().map(|(dimensions, seen)| dimensions.store(tx, *seen)).collect::<Result<Vec<_>>>()?;
     Ok(of_letters.into_iter().map(|index| ids[index]).collect())
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use jiff::{SignedDuration, Timestamp};
-use restante_ledger::alerts::{AlertStatus, Board, Delivery, Load, Severity, Tracked};
+use restante_ledger::alerts::{AlertState, AlertStatus, Delivery, Load, Severity, Tracked};
 
 use super::notification::{Change, Item, Notification};
 use crate::Settings;
@@ -12,13 +12,13 @@ use crate::Settings;
 const FLOOD: u64 = 5;
 
 /// Notes that an alert is found.
-pub(super) fn see(board: &mut Board, Tracked { mut alert, mut telling }: Tracked) {
+pub(super) fn see(alert_state: &mut AlertState, Tracked { mut alert, mut telling }: Tracked) {
     // Another instance may have ended it since this was noted.
     let is_past = |old: &Tracked| old.alert.resolved_at.is_some() && alert.seen_at <= old.alert.seen_at;
-    if board.alerts.get(&alert.id).is_some_and(is_past) {
+    if alert_state.alerts.get(&alert.id).is_some_and(is_past) {
         return;
     }
-    let old = board.alerts.remove(&alert.id).unwrap_or_default();
+    let old = alert_state.alerts.remove(&alert.id).unwrap_or_default();
     let goes_on = !old.alert.id.is_empty() && old.alert.status != AlertStatus::Resolved;
     if goes_on {
         (alert.started_at, alert.seen_at) = (old.alert.started_at, alert.seen_at.max(old.alert.seen_at));
@@ -30,7 +30,7 @@ pub(super) fn see(board: &mut Board, Tracked { mut alert, mut telling }: Tracked
     if alert.severity <= old.alert.severity {
         telling.told = old.telling.told;
     }
-    board.alerts.insert(alert.id.clone(), Tracked { alert, telling });
+    alert_state.alerts.insert(alert.id.clone(), Tracked { alert, telling });
 }
 
 /// How an instance can end an alert that it does not find.
@@ -42,8 +42,10 @@ pub(super) enum End {
     Never,
 }
 
-pub(super) fn end_unseen(board: &mut Board, now: Timestamp, end: impl Fn(&Tracked) -> End) {
-    for tracked in board.alerts.values_mut().filter(|tracked| tracked.alert.status != AlertStatus::Resolved) {
+pub(super) fn end_unseen(alert_state: &mut AlertState, now: Timestamp, end: impl Fn(&Tracked) -> End) {
+    for tracked in
+        alert_state.alerts.values_mut().filter(|tracked| tracked.alert.status != AlertStatus::Resolved)
+    {
         let (after, aloud) = match end(tracked) {
             End::Resolve(after) => (after, true),
             End::Drop(after) => (after, false),
@@ -81,7 +83,7 @@ fn news(Tracked { alert, telling }: &Tracked, channel: &str, early: bool, now: T
 
 /// One notification for each channel that has news and room, with all of its news.
 pub(super) fn tell(
-    board: &mut Board,
+    alert_state: &mut AlertState,
     settings: &Settings,
     loads: &BTreeMap<String, Load>,
     now: Timestamp,
@@ -89,7 +91,7 @@ pub(super) fn tell(
     let mut deliveries = Vec::new();
     for channel in settings.alerts.channels.keys() {
         let due = |tracked: &Tracked| Some((news(tracked, channel, false, now)?, tracked.alert.severity));
-        let due = Vec::from_iter(board.alerts.values().filter_map(due));
+        let due = Vec::from_iter(alert_state.alerts.values().filter_map(due));
         let load = loads.get(channel).copied().unwrap_or_default();
         let urgent = due.contains(&(Change::Firing, Severity::Critical));
         if due.is_empty() || load.pending > 0 || (load.recent >= FLOOD && !urgent) {
@@ -98,7 +100,7 @@ pub(super) fn tell(
         // Reminders draw together, until they come as one.
         let early = due.iter().any(|(change, _)| *change == Change::Reminder);
         let mut items = Vec::new();
-        for tracked in board.alerts.values_mut() {
+        for tracked in alert_state.alerts.values_mut() {
             let Some(change) = news(tracked, channel, early, now) else { continue };
             if change == Change::Resolved {
                 tracked.telling.owed.remove(channel);

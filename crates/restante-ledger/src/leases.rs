@@ -4,13 +4,15 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use restante_sql::Column::{Int, Text};
-use restante_sql::sql;
+use restante_sql::{LeaseColumns, sql};
 
-use crate::{Ledger, Result};
+use crate::{Result, Shared};
 
 /// A process that has been silent this long is taken to be gone.
 pub const SILENCE: Duration = Duration::from_secs(10);
 const SILENCE_MS: i64 = SILENCE.as_millis() as i64;
+const LEADER: LeaseColumns =
+    LeaseColumns { table: "leader_leases", holder: "owner", until: "until", term: SILENCE };
 
 /// A dead-letter topic that has been collected.
 #[derive(Clone, Debug)]
@@ -24,17 +26,20 @@ pub struct Followed {
     pub attended: bool,
 }
 
-impl Ledger {
+#[derive(Clone, Copy)]
+pub struct Leases<'a>(pub(crate) &'a Shared);
+
+impl Leases<'_> {
     /// Says that this process follows these topics and no others, which it must say every few seconds. Returns, for
     /// each, this process's rank among those that follow it, and their number.
     pub fn attend(&self, cluster: &str, topics: &[&str]) -> Result<BTreeMap<String, (u64, u64)>> {
-        self.database.write(|tx| {
+        self.0.database.write(|tx| {
             let now = tx.now()?;
-            let outdated = sql!("collector = ? OR at <= ?", &self.process, now - SILENCE_MS);
+            let outdated = sql!("collector = ? OR at <= ?", &self.0.process, now - SILENCE_MS);
             tx.execute(&sql!("DELETE FROM collectors WHERE cluster = ? AND (?)", cluster, outdated))?;
             let rows = topics
                 .iter()
-                .map(|topic| [cluster.into(), (*topic).into(), (&self.process).into(), now.into()]);
+                .map(|topic| [cluster.into(), (*topic).into(), (&self.0.process).into(), now.into()]);
             tx.insert(
                 "collectors",
                 [Text("cluster"), Text("topic"), Text("collector"), Int("at")],
@@ -44,7 +49,7 @@ impl Ledger {
             let ranks = tx.all(&sql!(
                 "SELECT topic, COUNT(CASE WHEN collector < ? THEN 1 END), COUNT(*) FROM collectors
                  WHERE cluster = ? GROUP BY topic",
-                &self.process,
+                &self.0.process,
                 cluster
             ))?;
             Ok(ranks.into_iter().map(|(topic, rank, of)| (topic, (rank, of))).collect())
@@ -53,7 +58,7 @@ impl Ledger {
 
     /// The topics that a lasting collector follows.
     pub fn attended(&self, cluster: &str) -> Result<BTreeSet<String>> {
-        self.database.read(|tx| {
+        self.0.database.read(|tx| {
             let since = tx.now()? - SILENCE_MS;
             let topics = sql!("SELECT topic FROM collectors WHERE cluster = ? AND at > ?", cluster, since);
             Ok(tx.all::<String>(&topics)?.into_iter().collect())
@@ -61,7 +66,7 @@ impl Ledger {
     }
 
     pub fn followed(&self) -> Result<Vec<Followed>> {
-        self.database.read(|tx| {
+        self.0.database.read(|tx| {
             let since = tx.now()? - SILENCE_MS;
             let rows = tx.all(&sql!(
                 "SELECT p.cluster, COALESCE(k.name, p.cluster), p.topic, COUNT(*),
@@ -76,28 +81,19 @@ impl Ledger {
         })
     }
 
-    /// Takes or keeps a duty, unless another process has it.
-    pub fn hold(&self, duty: &str) -> Result<bool> {
-        self.database.write(|tx| {
-            let now = tx.now()?;
-            let taken = tx.execute(&sql!(
-                "INSERT INTO duties VALUES (?, ?, ?) ON CONFLICT (name) DO UPDATE
-                 SET owner = excluded.owner, until = excluded.until WHERE duties.owner = excluded.owner OR duties.until <= ?",
-                duty,
-                &self.process,
-                now + SILENCE_MS,
-                now
-            ))?;
-            Ok(taken > 0)
-        })
+    /// Takes or keeps the lease on work that one process at a time does, unless another has it.
+    pub fn lead(&self, work: &str) -> Result<bool> {
+        Ok(self.0.database.write(|tx| {
+            tx.execute(&sql!("INSERT INTO leader_leases VALUES (?, '', 0) ON CONFLICT DO NOTHING", work))?;
+            LEADER.take(tx, &sql!("name = ?", work), &self.0.process)
+        })?)
     }
 
-    /// Lets others take this process's partitions and duties at once.
+    /// Lets others take this process's partitions and leases at once.
     pub fn leave(&self) -> Result<()> {
-        self.database.write(|tx| {
-            tx.execute(&sql!("DELETE FROM collectors WHERE collector = ?", &self.process))?;
-            tx.execute(&sql!("DELETE FROM duties WHERE owner = ?", &self.process))?;
-            Ok(())
+        self.0.database.write(|tx| {
+            tx.execute(&sql!("DELETE FROM collectors WHERE collector = ?", &self.0.process))?;
+            Ok(LEADER.release(tx, &sql!("TRUE"), &self.0.process)?)
         })
     }
 }

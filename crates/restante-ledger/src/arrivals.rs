@@ -6,9 +6,10 @@ use restante_sql::{Sql, Tx, sql};
 
 use crate::columns::Id;
 use crate::large::Written;
-use crate::states::{Tally, next_version};
+use crate::outbox::next_version;
+use crate::states::Tally;
 use crate::{
-    Advance, Entry, Error, Ledger, Query, Result, dictionary, labels, outbox, positions, profile, repeats,
+    Advance, Entry, Error, Query, Result, Shared, dictionary, dimensions, labels, outbox, positions, repeats,
     replay,
 };
 
@@ -29,14 +30,17 @@ impl std::ops::AddAssign for Stored {
     }
 }
 
-impl Ledger {
+#[derive(Clone, Copy)]
+pub struct Arrivals<'a>(pub(crate) &'a Shared);
+
+impl Arrivals<'_> {
     /// Stores letters and moves the collector's positions past them, both or neither. Calling it again after a
     /// commit whose answer was lost is safe: what lies before a stored position is passed over.
     pub fn store(&self, entries: &[Entry], advances: &[Advance]) -> Result<Stored> {
         self.storing(entries, |tx, written| {
             let passed = positions::advance(tx, advances)?;
             let is_due = |entry: &&Entry| {
-                let found = entry.profile.dlt.as_deref().zip(entry.found);
+                let found = entry.dimensions.dlt.as_deref().zip(entry.found);
                 !found.is_some_and(|(topic, (partition, offset))| {
                     passed.get(&(topic, partition)).is_some_and(|next| offset < *next)
                 })
@@ -73,7 +77,7 @@ impl Ledger {
                 let (more, ids) = self.store_chunk(tx, entries, written)?;
                 stored += more;
                 let foreign = Query::default().with_ids(ids).less(scope.clone());
-                if !scope.is_empty() && self.total(tx, &foreign)? > 0 {
+                if !scope.is_empty() && self.0.total(tx, &foreign)? > 0 {
                     return Err(Error::Refused(format!(
                         "only letters that match `{}` are taken",
                         scope.text()
@@ -90,8 +94,8 @@ impl Ledger {
         entries: &[Entry],
         work: impl FnOnce(&mut Tx, &mut Written<'_>) -> Result<Stored>,
     ) -> Result<Stored> {
-        let mut written = self.write_large(entries)?;
-        self.database.write(|tx| {
+        let mut written = self.0.write_large(entries)?;
+        self.0.database.write(|tx| {
             let stored = work(tx, &mut written)?;
             written.let_go(tx).map(|()| stored)
         })
@@ -128,23 +132,24 @@ impl Ledger {
             entries.len()
         ))?;
         let numbered = || (last + 1 - entries.len() as i64..).zip(entries.iter().copied());
-        let profiles = profile::store(tx, entries.iter().map(|entry| (&*entry.profile, entry.failed_at)))?;
-        let lineages = replay::link_arrivals(tx, entries, self.replay_limit)?;
+        let dimension_sets =
+            dimensions::store(tx, entries.iter().map(|entry| (&*entry.dimensions, entry.failed_at)))?;
+        let lineages = replay::link_arrivals(tx, entries, self.0.replay_limit)?;
 
         #[rustfmt::skip]
         let columns = [
-            Int("seq"), Bytes("id"), Int("profile"), Text("state"), Int("version"), Int("failed_at"), Int("stored_at"),
+            Int("seq"), Bytes("id"), Int("dimensions"), Text("state"), Int("version"), Int("failed_at"), Int("stored_at"),
             Int("partition"), Int("position"), Int("size"), Int("replays"), Int("repeats"), Int("fresh"), Bytes("parent"),
             Int("changed_at"),
         ];
         let mut tally = Tally::default();
-        let rows = numbered().zip(profiles).zip(lineages).zip(ids).map(
-            |((((seq, entry), profile), lineage), id)| {
-                tally.add(entry.failed_at, profile, lineage.state, 1);
+        let rows = numbered().zip(dimension_sets).zip(lineages).zip(ids).map(
+            |((((seq, entry), dimensions), lineage), id)| {
+                tally.add(entry.failed_at, dimensions, lineage.state, 1);
                 [
                     seq.into(),
                     id.as_bytes()[..].into(),
-                    profile.into(),
+                    dimensions.into(),
                     lineage.state.as_str().into(),
                     version.into(),
                     entry.failed_at.into(),
@@ -163,7 +168,7 @@ impl Ledger {
         tx.insert("letters", columns, "", rows)?;
         tally.apply(tx)?;
         outbox::note(tx, &sql!("seq > ?", last - entries.len() as i64))?;
-        crate::census::count_arrivals(tx, numbered())?;
+        crate::counts::census::count_arrivals(tx, numbered())?;
 
         dictionary::store(tx, entries.iter().map(|entry| &*entry.dictionary))?;
 

@@ -1,11 +1,11 @@
 //! Reading letters.
 
-use restante_core::{Bytes, Letter, LetterId};
+use restante_core::{Bytes, Letter};
 use restante_sql::{FromRow, Row, Sql, Tx, sql};
 
 use crate::columns::{Id, InState, Time};
 use crate::detail::{Decompressor, Extent, Known};
-use crate::{Error, Ledger, Query, Result, history, schemas};
+use crate::{Cursor, Error, Query, Result, Shared, decoded, history};
 
 /// A page ends at whichever of these comes first.
 const PAGE_LETTERS: usize = 1000;
@@ -50,44 +50,9 @@ impl FromRow for Packed {
     }
 }
 
-impl Ledger {
-    /// Shows `visit` the matching letters, a page at a time, in flat memory. They come with their history.
-    pub fn scan<E: From<Error>>(
-        &self,
-        query: &Query,
-        order: Order,
-        limit: Option<u64>,
-        mut visit: impl FnMut(Vec<Letter>) -> Result<(), E>,
-    ) -> Result<(), E> {
-        self.pages(query, order, limit, |seqs| visit(self.database.read(|tx| self.with_history(tx, seqs))?))
-    }
-
-    /// The same in the order of a replay, with only what a replay needs of each letter.
-    pub fn scan_to_send<E: From<Error>>(
-        &self,
-        query: &Query,
-        mut visit: impl FnMut(Vec<Letter>) -> Result<(), E>,
-    ) -> Result<(), E> {
-        self.pages(query, Order::Position, None, |seqs| {
-            visit(self.database.read(|tx| self.to_send(tx, seqs))?)
-        })
-    }
-
+impl Shared {
     pub(crate) fn to_send(&self, tx: &mut Tx, seqs: &[i64]) -> Result<Vec<Letter>> {
         Ok(self.rows(tx, seqs, Extent::ToSend)?.into_iter().map(|row| row.letter).collect())
-    }
-
-    pub fn letter(&self, id: LetterId) -> Result<Option<Letter>> {
-        self.database.read(|tx| {
-            let seqs = tx.all(&sql!("SELECT seq FROM letters WHERE id = ?", Id(id)))?;
-            Ok(self.with_history(tx, &seqs)?.pop())
-        })
-    }
-
-    /// The letter that a replay of this one bounced as.
-    pub fn child(&self, id: LetterId) -> Result<Option<LetterId>> {
-        let first = sql!("SELECT id FROM letters WHERE parent = ? ORDER BY seq LIMIT 1", Id(id));
-        Ok(self.database.read(|tx| tx.optional::<Id>(&first))?.map(|child| child.0))
     }
 
     pub(crate) fn with_history(&self, tx: &mut Tx, seqs: &[i64]) -> Result<Vec<Letter>> {
@@ -141,7 +106,7 @@ impl Ledger {
             "SELECT l.seq, c.dictionary, c.detail, c.failure, c.trace_id,
                     l.id, l.state, p.cause, l.replays, l.repeats, l.parent, l.stored_at,
                     c.key, c.value, c.decoded, c.decoded_value, c.labels, c.object
-             FROM letters l JOIN contents c ON c.seq = l.seq JOIN profiles p ON p.id = l.profile WHERE l.seq IN ?",
+             FROM letters l JOIN contents c ON c.seq = l.seq JOIN dimension_sets p ON p.id = l.dimensions WHERE l.seq IN ?",
             Sql::list(seqs.iter().copied())
         ))?;
         let ranks: std::collections::HashMap<_, _> = seqs.iter().zip(0_usize..).collect();
@@ -163,7 +128,7 @@ impl Ledger {
 
             letter.record.key = rest.take::<Option<Vec<u8>>>()?.map(Bytes::from);
             letter.record.value = rest.take::<Option<Vec<u8>>>()?.map(Bytes::from);
-            schemas::restore(&mut letter, rest.take()?, rest.take()?);
+            decoded::restore(&mut letter, rest.take()?, rest.take()?);
             Ok(Stored { seq, letter, labels: rest.take()?, object: rest.take()? })
         };
         let mut rows: Vec<_> = packed.into_iter().map(unpack).collect::<Result<_>>()?;
@@ -171,5 +136,16 @@ impl Ledger {
             rows.iter_mut().filter_map(|row| Some((&mut row.letter, row.object.as_deref()?))).collect(),
         )?;
         Ok(rows)
+    }
+
+    /// Each with its size.
+    pub(crate) fn newest(&self, tx: &mut Tx, query: &Query, limit: usize) -> Result<Vec<(Cursor, usize)>> {
+        let matching = self.condition(tx, query)?;
+        let rows = tx.all(&sql!(
+            "SELECT l.failed_at, l.seq, l.size FROM letters l WHERE ? ORDER BY l.failed_at DESC, l.seq DESC LIMIT ?",
+            matching,
+            limit
+        ))?;
+        Ok(rows.into_iter().map(|(failed_at, seq, size)| (Cursor { failed_at, seq }, size)).collect())
     }
 }

@@ -15,7 +15,7 @@ static FIRST_ON_POSTGRES: LazyLock<String> = LazyLock::new(|| {
     words.iter().fold(FIRST.to_owned(), |script, (sqlite, postgres)| script.replace(sqlite, postgres))
 });
 
-pub(crate) fn migrations() -> [Migration; 2] {
+pub(crate) fn all() -> [Migration; 2] {
     [
         Migration { sqlite: FIRST, postgres: &FIRST_ON_POSTGRES },
         Migration {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use restante_sql::Column::{Int, Text};
 use restante_sql::{Tx, sql};
 
-use crate::{Entry, Ledger, Result};
+use crate::{Counts, Entry, Result};
 
 /// A consumer and a topic, which is empty for letters that have none.
 pub type Stream = (String, String);
@@ -26,8 +26,8 @@ pub struct Census {
 /// Counts new letters, each given with its seq.
 pub(crate) fn count_arrivals<'a>(tx: &mut Tx, letters: impl Iterator<Item = (i64, &'a Entry)>) -> Result<()> {
     let mut streams = BTreeMap::new();
-    for (seq, Entry { profile, .. }) in letters {
-        let stream = (profile.consumer.as_str(), profile.topic.as_deref().unwrap_or_default());
+    for (seq, Entry { dimensions, .. }) in letters {
+        let stream = (dimensions.consumer.as_str(), dimensions.topic.as_deref().unwrap_or_default());
         streams.entry(stream).or_insert((seq, 0_i64)).1 += 1;
     }
     // One at a time, since two names can become one where they differ only in a NUL.
@@ -42,9 +42,9 @@ pub(crate) fn count_arrivals<'a>(tx: &mut Tx, letters: impl Iterator<Item = (i64
     Ok(())
 }
 
-impl Ledger {
+impl Counts<'_> {
     pub fn census(&self) -> Result<Census> {
-        self.database.read(|tx| {
+        self.0.database.read(|tx| {
             let arrivals = tx.all(&sql!("SELECT consumer, topic, n FROM arrivals ORDER BY first"))?;
             let replays = tx.all(&sql!("SELECT status, COUNT(*) FROM replays GROUP BY status"))?;
             let [sent, failed, recovered, bounced] = ["sent", "failed", "recovered", "bounced"]

@@ -1,5 +1,8 @@
 //! Deleting letters, a batch to a transaction.
 
+mod objects;
+mod upkeep;
+
 use std::collections::BTreeSet;
 use std::time::Duration;
 
@@ -8,9 +11,9 @@ use restante_sql::Column::{Bytes, Int};
 use restante_sql::{Sql, Tx, sql};
 
 use crate::columns::{GRAINS, Id, InState};
-use crate::letters::PAGE_BYTES;
+use crate::rows::PAGE_BYTES;
 use crate::states::Tally;
-use crate::{Action, Audit, Ledger, Query, Result, audit, labels, loose, outbox};
+use crate::{Action, Audit, Query, Result, Shared, audit, labels, loose, outbox};
 
 const BATCH: usize = 5000;
 
@@ -33,7 +36,7 @@ impl Deletion {
 }
 
 /// The next letters of a deletion, as one snapshot had them.
-pub struct Doomed {
+pub struct DeletionBatch {
     seqs: Vec<i64>,
     version: i64,
     last_failed_at: i64,
@@ -41,12 +44,15 @@ pub struct Doomed {
     pub letters: Vec<Letter>,
 }
 
-impl Ledger {
+#[derive(Clone, Copy)]
+pub struct Deletions<'a>(pub(crate) &'a Shared);
+
+impl Deletions<'_> {
     /// The oldest letters that are left, less those that a replay holds.
-    pub fn doomed(&self, deletion: &Deletion, with_letters: bool) -> Result<Option<Doomed>> {
-        self.database.read(|tx| {
+    pub fn next_batch(&self, deletion: &Deletion, with_letters: bool) -> Result<Option<DeletionBatch>> {
+        self.0.database.read(|tx| {
             let version = tx.one(&sql!("SELECT version FROM ledger"))?;
-            let matching = self.condition(tx, &deletion.query)?;
+            let matching = self.0.condition(tx, &deletion.query)?;
             let rows: Vec<(i64, i64, usize)> = tx.all(&sql!(
                 "SELECT l.seq, l.failed_at, l.size FROM letters l WHERE ? AND l.failed_at >= ?
                  AND NOT EXISTS (SELECT 1 FROM sends s WHERE s.seq = l.seq AND s.status IN ('pending', 'sending'))
@@ -62,8 +68,8 @@ impl Ledger {
                     (bytes, last) = (bytes + size, Some(failed_at));
                 }
             }
-            let letters = if with_letters { self.with_history(tx, &seqs)? } else { Vec::new() };
-            Ok(last.map(|last_failed_at| Doomed { seqs, version, last_failed_at, letters }))
+            let letters = if with_letters { self.0.with_history(tx, &seqs)? } else { Vec::new() };
+            Ok(last.map(|last_failed_at| DeletionBatch { seqs, version, last_failed_at, letters }))
         })
     }
 
@@ -72,14 +78,14 @@ impl Ledger {
     pub fn delete(
         &self,
         deletion: &mut Deletion,
-        doomed: &Doomed,
+        selected: &DeletionBatch,
         archived: Option<(&str, &[&str])>,
     ) -> Result<()> {
-        let count = doomed.seqs.len() as u64;
-        let entry = self.database.write(|tx| -> Result<_> {
-            let seqs = Sql::list(doomed.seqs.iter().copied());
+        let count = selected.seqs.len() as u64;
+        let entry = self.0.database.write(|tx| -> Result<_> {
+            let seqs = Sql::list(selected.seqs.iter().copied());
             let unchanged =
-                sql!("SELECT COUNT(*) FROM letters WHERE seq IN ? AND version <= ?", &seqs, doomed.version);
+                sql!("SELECT COUNT(*) FROM letters WHERE seq IN ? AND version <= ?", &seqs, selected.version);
             if tx.one::<u64>(&unchanged)? < count {
                 return archived
                     .map_or(Ok(()), |(store, names)| loose::list(tx, store, names, 0))
@@ -100,10 +106,10 @@ impl Ledger {
                 until,
                 &seqs
             ))?;
-            self.erase(tx, &doomed.seqs).map(|()| Some(entry))
+            self.erase(tx, &selected.seqs).map(|()| Some(entry))
         })?;
         if entry.is_some() {
-            (deletion.entry, deletion.reached) = (entry, doomed.last_failed_at);
+            (deletion.entry, deletion.reached) = (entry, selected.last_failed_at);
             deletion.deleted += count;
         }
         Ok(())
@@ -117,16 +123,17 @@ impl Ledger {
         if !objects.is_empty() {
             loose::list(
                 tx,
-                self.value_store()?.name(),
+                self.0.value_store()?.name(),
                 &Vec::from_iter(objects.iter().map(String::as_str)),
                 0,
             )?;
         }
 
         let rows: Vec<(i64, i64, InState)> =
-            tx.all(&sql!("SELECT failed_at, profile, state FROM letters WHERE ?", &these))?;
+            tx.all(&sql!("SELECT failed_at, dimensions, state FROM letters WHERE ?", &these))?;
         let mut tally = Tally::default();
-        rows.iter().for_each(|(failed_at, profile, state)| tally.add(*failed_at, *profile, state.0, -1));
+        rows.iter()
+            .for_each(|(failed_at, dimensions, state)| tally.add(*failed_at, *dimensions, state.0, -1));
         tally.apply(tx)?;
         for grain in GRAINS {
             let starts: BTreeSet<_> = rows.iter().map(|row| row.0 / grain * grain).collect();
@@ -155,7 +162,7 @@ impl Ledger {
 
     /// Records that letters are erased from an archive, and keeps them from coming back for good.
     pub fn record_erasure(&self, action: &Action, ids: &BTreeSet<LetterId>) -> Result<()> {
-        self.database.write(|tx| {
+        self.0.database.write(|tx| {
             let entry = audit::next(tx)?;
             audit::record(tx, action, Some(ids.len() as u64))?;
             for ids in Vec::from_iter(ids.iter().copied()).chunks(BATCH) {
@@ -172,7 +179,7 @@ impl Ledger {
     }
 
     /// Why this letter is gone, for as long as that is remembered.
-    pub fn deletion_of(&self, id: LetterId) -> Result<Option<Audit>> {
-        Ok(self.entries(sql!("seq = (SELECT audit FROM deleted WHERE id = ?)", Id(id)), 1)?.pop())
+    pub fn of(&self, id: LetterId) -> Result<Option<Audit>> {
+        Ok(audit::entries(self.0, sql!("seq = (SELECT audit FROM deleted WHERE id = ?)", Id(id)), 1)?.pop())
     }
 }

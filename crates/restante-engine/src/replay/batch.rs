@@ -41,10 +41,10 @@ impl Worker<'_> {
         parcels
             .iter()
             .for_each(|parcel| by_cluster.entry(parcel.destination.cluster.id()).or_default().push(parcel));
-        // One cluster to a flight, so that it has one writer to wait for.
+        // One cluster to a batch, so that it has one writer to wait for.
         let mut whole = by_cluster.len() <= 1;
         let Some((id, parcels)) = by_cluster.pop_first() else {
-            ledger.settle(lease, &[], &settled)?;
+            ledger.batches().settle(lease, &[], &settled)?;
             return Ok(true);
         };
         let cluster = Arc::clone(&parcels[0].destination.cluster);
@@ -58,10 +58,10 @@ impl Worker<'_> {
             marks => marks?,
         };
 
-        // From here until `settle`, a crash leaves a flight, which the next process reads back.
+        // From here until `settle`, a crash leaves a batch, which the next process reads back.
         self.in_doubt = true;
         let began = Instant::now();
-        if !ledger.take_off(lease, &sendings, &marks)? {
+        if !ledger.batches().begin(lease, &sendings, &marks)? {
             return Ok(false);
         }
         if began.elapsed() >= Lease::TERM {
@@ -71,7 +71,7 @@ impl Worker<'_> {
         let (deliveries, was_slow) = self.send(&mut writer, &parcels, began);
         if was_slow && self.unseen > 0 {
             // What holds this batch up may have held up the one that was read back.
-            ledger.doubt(lease, self.unseen)?;
+            ledger.replays().doubt(lease, self.unseen)?;
         }
         self.unseen = 0;
         if let Some(error) = deliveries.iter().find_map(doubt) {
@@ -87,8 +87,8 @@ impl Worker<'_> {
                 Delivery::Written { partition, offset } => {
                     settled.records += 1;
                     for (letter, route) in &parcel.members {
-                        let landing = prepare::landing(letter, Some(route), id, topic, partition);
-                        settled.sent.entry(landing).or_default().push((prepare::id(letter), offset));
+                        let sent_position = prepare::sent_position(letter, Some(route), id, topic, partition);
+                        settled.sent.entry(sent_position).or_default().push((prepare::id(letter), offset));
                     }
                 }
                 Delivery::Refused(error) | Delivery::Unknown(error) => match error.kind {
@@ -103,7 +103,11 @@ impl Worker<'_> {
                 },
             }
         }
-        ledger.settle(lease, &Vec::from_iter(sendings.iter().map(|sending| sending.letter)), &settled)?;
+        ledger.batches().settle(
+            lease,
+            &Vec::from_iter(sendings.iter().map(|sending| sending.letter)),
+            &settled,
+        )?;
         (self.in_doubt, self.late) = (false, 0);
         self.hold_off(writer.throttled_for());
         if refusals == 0 {

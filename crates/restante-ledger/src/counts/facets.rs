@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::columns::short;
-use crate::{Count, Ledger, Query, Result};
+use crate::{Count, Counts, Query, Result};
 
 /// What the counts do not hold is taken from this many of the newest letters.
 const SAMPLE: usize = 1000;
@@ -55,15 +55,15 @@ fn facet(field: String, of: u64, values: impl IntoIterator<Item = (String, u64)>
     (distinct > 0).then(|| Facet { field, of, distinct, values: values.collect() })
 }
 
-impl Ledger {
+impl Counts<'_> {
     pub fn facets(&self, query: &Query) -> Result<Facets> {
-        self.database.read(|tx| {
-            let newest = self.newest(tx, query, SAMPLE + 1)?;
+        self.0.database.read(|tx| {
+            let newest = self.0.newest(tx, query, SAMPLE + 1)?;
             let sample = Query::default().with_seqs(newest.iter().take(SAMPLE).map(|(at, _)| at.seq).collect());
-            let tally = self.tally(tx, if query.is_countable() { query } else { &sample })?;
+            let tally = self.0.tally(tx, if query.is_countable() { query } else { &sample })?;
             let groups: Vec<Group> = tx.all(&sql!(
                 "SELECT CAST(SUM(t.n) AS BIGINT), t.state, p.consumer, p.topic, p.file, p.type, p.stage, p.host, p.version, p.schema
-                 FROM ? t JOIN profiles p ON p.id = t.profile GROUP BY 2, 3, 4, 5, 6, 7, 8, 9, 10",
+                 FROM ? t JOIN dimension_sets p ON p.id = t.dimensions GROUP BY 2, 3, 4, 5, 6, 7, 8, 9, 10",
                 tally
             ))?;
             let total = groups.iter().map(|group| group.0).sum();
@@ -72,7 +72,7 @@ impl Ledger {
                 facet((*field).into(), total, values)
             });
 
-            let sampled = self.condition(tx, &sample)?;
+            let sampled = self.0.condition(tx, &sample)?;
             let rows: Vec<(Option<i64>, String)> = tx.all(&sql!(
                 "SELECT l.partition, c.labels FROM letters l JOIN contents c ON c.seq = l.seq WHERE ?",
                 sampled

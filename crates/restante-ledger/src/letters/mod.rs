@@ -1,0 +1,69 @@
+//! Reading letters.
+
+mod page;
+
+use restante_core::{Incomplete, Letter, LetterId};
+use restante_sql::{Sql, sql};
+
+use crate::columns::Id;
+use crate::{Error, Order, Query, Result, Shared};
+
+#[derive(Clone, Copy)]
+pub struct Letters<'a>(pub(crate) &'a Shared);
+
+impl Letters<'_> {
+    /// Shows `visit` the matching letters, a page at a time, in flat memory. They come with their history.
+    pub fn scan<E: From<Error>>(
+        &self,
+        query: &Query,
+        order: Order,
+        limit: Option<u64>,
+        mut visit: impl FnMut(Vec<Letter>) -> Result<(), E>,
+    ) -> Result<(), E> {
+        self.0.pages(query, order, limit, |seqs| {
+            visit(self.0.database.read(|tx| self.0.with_history(tx, seqs))?)
+        })
+    }
+
+    /// The same in the order of a replay, with only what a replay needs of each letter.
+    pub fn scan_to_send<E: From<Error>>(
+        &self,
+        query: &Query,
+        mut visit: impl FnMut(Vec<Letter>) -> Result<(), E>,
+    ) -> Result<(), E> {
+        self.0.pages(query, Order::Position, None, |seqs| {
+            visit(self.0.database.read(|tx| self.0.to_send(tx, seqs))?)
+        })
+    }
+
+    pub fn get(&self, id: LetterId) -> Result<Option<Letter>> {
+        self.0.database.read(|tx| {
+            let seqs = tx.all(&sql!("SELECT seq FROM letters WHERE id = ?", Id(id)))?;
+            Ok(self.0.with_history(tx, &seqs)?.pop())
+        })
+    }
+
+    /// The letter that a replay of this one bounced as.
+    pub fn child(&self, id: LetterId) -> Result<Option<LetterId>> {
+        let first = sql!("SELECT id FROM letters WHERE parent = ? ORDER BY seq LIMIT 1", Id(id));
+        Ok(self.0.database.read(|tx| tx.optional::<Id>(&first))?.map(|child| child.0))
+    }
+
+    /// Refuses a page of letters that were read without their large values, as from the wrong store.
+    pub fn refuse_missing_values(&self, letters: &[Letter]) -> Result<()> {
+        let pointers = letters.iter().filter(|letter| letter.incomplete == Some(Incomplete::Pointer));
+        let ids = Vec::from_iter(pointers.filter_map(|letter| letter.id.map(Id)));
+        if ids.is_empty() {
+            return Ok(());
+        }
+        let first = sql!(
+            "SELECT l.id FROM letters l JOIN contents c ON c.seq = l.seq WHERE l.id IN ? AND c.object IS NOT NULL LIMIT 1",
+            Sql::list(ids)
+        );
+        let Some(Id(id)) = self.0.database.read(|tx| tx.optional(&first))? else { return Ok(()) };
+        Err(Error::Refused(format!(
+            "the value of letter {id} is missing from {}; put its object there, or purge the letter",
+            self.0.value_store()?.name()
+        )))
+    }
+}

@@ -1,0 +1,17 @@
+use std::collections::BTreeSet;
+
+use restante_sql::Database;
+
+use crate::LargeValues;
+use crate::dictionary::Dictionaries;
+
+/// What every subject's handle works with.
+pub(crate) struct Shared {
+    pub(crate) database: Database,
+    /// What this process goes by among the others.
+    pub(crate) process: String,
+    pub(crate) dictionaries: Dictionaries,
+    pub(crate) configured_labels: BTreeSet<String>,
+    pub(crate) replay_limit: u32,
+    pub(crate) large_values: Option<LargeValues>,
+}
