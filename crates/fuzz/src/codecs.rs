@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, LazyLock};
 
-use base64::Engine;
+use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
 use prost_reflect::prost::Message;
 use restante_formats::schema::{Part, Reading, Schema};

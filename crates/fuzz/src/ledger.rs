@@ -1,12 +1,12 @@
 //! A ledger on SQLite that lasts as long as its value.
 
 use restante_core::Letter;
-use restante_engine::Office;
+use restante_engine::Engine;
 use restante_ledger::{Error, Ledger, Open, Order, Query};
 use tempfile::TempDir;
 
 pub(crate) struct Scratch {
-    pub(crate) office: Office,
+    pub(crate) engine: Engine,
     _folder: TempDir,
 }
 
@@ -15,7 +15,7 @@ impl Scratch {
         let folder = tempfile::tempdir().unwrap();
         let location = folder.path().join("restante.db").to_str().unwrap().parse().unwrap();
         let ledger = Ledger::open(location, Open::Create).unwrap();
-        Self { office: Office::new(ledger, Default::default(), Default::default()), _folder: folder }
+        Self { engine: Engine::new(ledger, Default::default(), Default::default()), _folder: folder }
     }
 
     pub(crate) fn letters(&self, query: &Query) -> Vec<Letter> {
@@ -24,7 +24,7 @@ impl Scratch {
             letters.extend(page);
             Ok::<_, Error>(())
         };
-        self.office.ledger.letters().scan(query, Order::Stored, None, keep).unwrap();
+        self.engine.ledger.letters().scan(query, Order::Stored, None, keep).unwrap();
         letters
     }
 }

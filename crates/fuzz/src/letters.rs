@@ -27,7 +27,8 @@ pub(crate) fn seeds() -> Vec<Vec<u8>> {
 
 pub(crate) fn check(input: &[u8]) {
     if input.starts_with(b"\xff\xfe") || input.starts_with(b"\xfe\xff") {
-        return EMPTY.with(|empty| assert!(empty.office.import(input, "-", "ops", |_, _| ()).is_err()));
+        return EMPTY
+            .with(|empty| assert!(empty.engine.intake().import(input, "-", "ops", |_, _| ()).is_err()));
     }
     let lines =
         input.split(|byte| *byte == b'\n').map(|line| line.strip_prefix(b"\xef\xbb\xbf").unwrap_or(line));
@@ -37,7 +38,7 @@ pub(crate) fn check(input: &[u8]) {
 
     let import = |scratch: &Scratch| {
         let mut refused = 0;
-        let stored = scratch.office.import(input, "-", "ops", |_, _| refused += 1).unwrap();
+        let stored = scratch.engine.intake().import(input, "-", "ops", |_, _| refused += 1).unwrap();
         assert_eq!(refused + given.len(), lines.iter().filter(|line| !line.is_empty()).count());
         let kept = scratch.letters(&Query::default());
         assert_eq!([stored.new, stored.new + stored.repeats], [kept.len() as u64, given.len() as u64]);

@@ -24,7 +24,7 @@ thread_local! {
             letter
         };
         let scratch = Scratch::new();
-        scratch.office.take_in(dialects::samples().step_by(4).map(labelled).collect()).unwrap();
+        scratch.engine.intake().take_in(dialects::samples().step_by(4).map(labelled).collect()).unwrap();
         scratch
     };
 }
@@ -35,7 +35,7 @@ pub(crate) fn seeds() -> Vec<Vec<u8>> {
 
 pub(crate) fn check(input: &[u8]) {
     LEDGER.with(|scratch| {
-        let (text, ledger) = (String::from_utf8_lossy(input), &scratch.office.ledger);
+        let (text, ledger) = (String::from_utf8_lossy(input), &scratch.engine.ledger);
         let counted = Query::parse(&text).and_then(|query| Ok((ledger.counts().total(&query)?, query)));
         if matches!(counted, Err(Error::Query(_))) {
             return;

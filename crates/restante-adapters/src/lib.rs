@@ -1,31 +1,49 @@
-//! Internal to Restante, with no stable interface: HTTP endpoints, the search cluster, and object stores.
+//! Internal to Restante, with no stable interface: the outside. Dead letters come in through an [`inbox::Inbox`], and
+//! replays go out through a [`target::Target`]. Registries, object stores and the search cluster are here too.
 
+mod blocking;
 pub mod bulk;
 mod endpoint;
 mod indices;
+mod store;
+mod verdict;
+
+use blocking::wait;
+pub use endpoint::{Answer, Endpoint};
+pub use indices::{Indices, Write};
+pub use store::{Address, Bucket, Buckets, LETTERS_ENDING, Store, gzip, lines};
+pub use verdict::{Fault, Statuses, Verdict};
+
+#[cfg(feature = "server")]
+mod broker;
+#[cfg(feature = "server")]
+mod error;
+#[cfg(feature = "server")]
+mod finding;
+#[cfg(feature = "server")]
+pub mod inbox;
+#[cfg(feature = "server")]
+pub mod kafka;
 #[cfg(feature = "server")]
 mod registry;
 #[cfg(feature = "server")]
 mod schemas;
-mod store;
-mod verdict;
+#[cfg(feature = "server")]
+mod store_inbox;
+#[cfg(feature = "server")]
+pub mod target;
+#[cfg(feature = "testing")]
+pub mod testing;
+#[cfg(feature = "server")]
+mod trouble;
 
-use std::sync::LazyLock;
-
-pub use endpoint::{Answer, Endpoint};
-pub use indices::{Indices, Write};
-pub use store::{Address, Bucket, Buckets, LETTERS_ENDING, Store, gzip, lines};
-use tokio::runtime::{Builder, Runtime};
-pub use verdict::{Fault, Statuses, Verdict};
 #[cfg(feature = "server")]
 pub use {
+    broker::{Broker, Brokers, Extent, Mode},
+    error::{Error, Result},
+    finding::{Finding, Level},
     registry::Registry,
     schemas::{SchemaFile, Schemas},
+    store_inbox::StoreInbox,
+    trouble::Trouble,
 };
-
-/// Runs a request for a caller that is a plain thread.
-fn wait<T>(request: impl Future<Output = Result<T, String>>) -> Result<T, String> {
-    static RUNTIME: LazyLock<std::io::Result<Runtime>> =
-        LazyLock::new(|| Builder::new_multi_thread().worker_threads(1).enable_all().build());
-    RUNTIME.as_ref().map_err(ToString::to_string)?.block_on(request)
-}

@@ -11,6 +11,8 @@
 mod cut;
 mod decoded;
 mod error;
+#[doc(hidden)]
+pub mod fail_point;
 mod failure;
 mod found_at;
 mod frames;
@@ -21,6 +23,7 @@ mod id;
 mod json_bytes;
 mod letter;
 mod letter_file;
+mod lock;
 mod message;
 mod origin;
 mod policy;
@@ -37,8 +40,6 @@ mod state;
 #[cfg(any(test, feature = "testing"))]
 pub mod testing;
 mod totals;
-
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use bytes::Bytes;
 pub use decoded::{Decoded, Decoding};
@@ -67,7 +68,5 @@ pub use totals::Totals;
 /// Any error.
 pub type BoxError = Box<dyn std::error::Error + Send + Sync>;
 
-/// No lock here guards a change that a panic could leave half made, so poisoning is ignored.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
+#[doc(hidden)]
+pub use lock::lock;

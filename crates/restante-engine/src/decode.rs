@@ -1,18 +1,19 @@
-//! Decoding letters: which registry is a letter's, the ledger's copy of its schemas, and the letters that wait.
+//! Decoding letters: which registry is a letter's, the ledger's copy of its schemas.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use restante_adapters::Registry;
+use restante_adapters::Schemas;
+use restante_core::lock;
 use restante_core::{Bytes, Decoded, Decoding, Incomplete, Letter, Record};
 use restante_formats::schema::{Attempt, Part, Schema, Unread, framed_id};
-use restante_ledger::Query;
+use restante_ledger::{Awaited, Ledger};
 
-use crate::stop::Trouble;
-use crate::{Office, Result, Stop, lock};
+use crate::Result;
 
-/// How often waiting letters are looked for, and how long a ledger that has failed is left alone.
+/// How long a ledger that has failed is left alone.
 const PAUSE: Duration = Duration::from_secs(2);
 const AWAITED_AT_ONCE: u64 = 1000;
 /// Each name makes a set of dimensions, so ids that the registry does not know share one past this many.
@@ -44,7 +45,28 @@ impl<'a> Owner<'a> {
     }
 }
 
-impl Office {
+#[derive(Clone, Copy)]
+pub(crate) struct Decoder<'a> {
+    pub(crate) ledger: &'a Ledger,
+    pub(crate) schemas: &'a Schemas,
+    /// The clusters of the pipelines that name one.
+    pub(crate) pipeline_clusters: &'a BTreeMap<String, String>,
+    pub(crate) memory: &'a Memory,
+}
+
+impl Decoder<'_> {
+    /// Some of the schemas that letters wait for.
+    pub(crate) fn awaited(&self) -> Result<Vec<Awaited>> {
+        let has_registry = self.schemas.registries().next().is_some();
+        Ok(if has_registry { self.ledger.schemas().awaited(AWAITED_AT_ONCE)? } else { Vec::new() })
+    }
+
+    /// Whether the registry now gives the schema, or says that it never will.
+    pub(crate) fn is_answered(&self, awaited: &Awaited) -> bool {
+        let owner = Owner { cluster: awaited.cluster.as_deref(), consumer: &awaited.consumer };
+        !matches!(self.schema(owner, awaited.id), None | Some(Err(Unread::Waiting(_))))
+    }
+
     /// Gives the letter its decoded form. One that this configuration cannot work out stays as it is.
     pub(crate) fn decode(&self, letter: &mut Letter) {
         if letter.incomplete == Some(Incomplete::Redacted) {
@@ -52,7 +74,7 @@ impl Office {
             let parts = letter.decoded.iter_mut().flat_map(|all| all.key.iter_mut().chain(&mut all.value));
             return parts.for_each(|part| part.waiting = false);
         }
-        if self.settings.schemas.is_empty() {
+        if self.schemas.is_empty() {
             return;
         }
         let mut before = letter.decoded.take().map(|before| *before).unwrap_or_default();
@@ -85,7 +107,7 @@ impl Office {
             (Some(only), None) | (None, Some(only)) => &[only],
             (None, None) => &[],
         };
-        self.settings.schemas.read(bytes, part, topics, |id| {
+        self.schemas.read(bytes, part, topics, |id| {
             let owner = Owner::of(letter);
             self.schema(owner, id).or_else(|| or_kept.then(|| self.kept(owner, id))?.map(Ok))
         })
@@ -100,7 +122,7 @@ impl Office {
 
     fn named(&self, mut decoding: Decoding) -> Decoding {
         if let Some(id) = decoding.schema_id.filter(|_| decoding.format.is_none()) {
-            let strange = &mut lock(&self.decoding.0).strange_ids;
+            let strange = &mut lock(&self.memory.0).strange_ids;
             if strange.len() < MAX_STRANGE_IDS {
                 strange.insert(id);
             } else if !strange.contains(&id) {
@@ -139,78 +161,50 @@ impl Office {
     }
 
     fn registry(&self, Owner { cluster, consumer }: Owner<'_>) -> Result<Option<&Arc<Registry>>, Unread> {
-        let schemas = &self.settings.schemas;
-        let of_pipeline = self.settings.pipeline_clusters.get(consumer).cloned();
+        let schemas = self.schemas;
+        let of_pipeline = self.pipeline_clusters.get(consumer).cloned();
         let Some(id) = cluster.filter(|_| schemas.given.is_none() && schemas.registries().next().is_some())
         else {
             return Ok(schemas.registry(of_pipeline.as_deref()));
         };
-        if let Some(name) = lock(&self.decoding.0).names.get(id) {
+        if let Some(name) = lock(&self.memory.0).names.get(id) {
             return Ok(schemas.registry(Some(name)));
         }
         let away = || Unread::Waiting("the ledger was away when its cluster was looked for".into());
         let name = self.ask_ledger(|| self.ledger.schemas().cluster_name(id)).ok_or_else(away)?;
         // Another name may change, as when a cluster that --brokers stood for is configured.
         if let Some(name) = name.as_ref().filter(|name| schemas.clusters.contains_key(*name)) {
-            lock(&self.decoding.0).names.insert(id.into(), name.clone());
+            lock(&self.memory.0).names.insert(id.into(), name.clone());
         }
         Ok(schemas.registry(of_pipeline.or(name).as_deref()))
     }
 
     fn keep(&self, Owner { cluster, .. }: Owner<'_>, id: u32, schema: &Arc<Schema>) {
         let key = (cluster.map(String::from), id);
-        let is_kept = lock(&self.decoding.0).kept.get(&key).is_some_and(|kept| Arc::ptr_eq(kept, schema));
+        let is_kept = lock(&self.memory.0).kept.get(&key).is_some_and(|kept| Arc::ptr_eq(kept, schema));
         if !is_kept && self.ask_ledger(|| self.ledger.schemas().keep(cluster, id, &schema.stored())).is_some()
         {
-            lock(&self.decoding.0).kept.insert(key, Arc::clone(schema));
+            lock(&self.memory.0).kept.insert(key, Arc::clone(schema));
         }
     }
 
     fn kept(&self, Owner { cluster, .. }: Owner<'_>, id: u32) -> Option<Arc<Schema>> {
         let key = (cluster.map(String::from), id);
-        if let Some(schema) = lock(&self.decoding.0).kept.get(&key) {
+        if let Some(schema) = lock(&self.memory.0).kept.get(&key) {
             return Some(Arc::clone(schema));
         }
         let schema = Arc::new(
             Schema::from_stored(&self.ask_ledger(|| self.ledger.schemas().get(cluster, id))??).ok()?,
         );
-        lock(&self.decoding.0).kept.insert(key, Arc::clone(&schema));
+        lock(&self.memory.0).kept.insert(key, Arc::clone(&schema));
         Some(schema)
     }
 
     /// A ledger that is away must not cost each letter a timeout. Whoever stores the letters reports it.
     fn ask_ledger<T>(&self, ask: impl FnOnce() -> restante_ledger::Result<T>) -> Option<T> {
-        if lock(&self.decoding.0).ledger_failed.is_some_and(|at| at.elapsed() < PAUSE) {
+        if lock(&self.memory.0).ledger_failed.is_some_and(|at| at.elapsed() < PAUSE) {
             return None;
         }
-        ask().inspect_err(|_| lock(&self.decoding.0).ledger_failed = Some(Instant::now())).ok()
-    }
-
-    /// Decodes and labels the letters that waited for a schema, if the registry now answers.
-    pub(crate) fn decode_waiting(&self, stop: &Stop) -> Result<()> {
-        if self.settings.schemas.registries().next().is_none() {
-            return Ok(());
-        }
-        for awaited in self.ledger.schemas().awaited(AWAITED_AT_ONCE)?.iter().take_while(|_| !stop.is_set()) {
-            let owner = Owner { cluster: awaited.cluster.as_deref(), consumer: &awaited.consumer };
-            if !matches!(self.schema(owner, awaited.id), None | Some(Err(Unread::Waiting(_)))) {
-                self.ledger
-                    .triage()
-                    .relabel(&Query::default().awaiting(awaited.id), |letter| self.reread(letter))?;
-            }
-        }
-        Ok(())
-    }
-
-    pub(crate) fn keep_decoding(&self, stop: &Stop) {
-        let mut trouble = Trouble::default();
-        while !stop.wait(PAUSE) {
-            match self.decode_waiting(stop) {
-                Ok(()) => trouble.end("letters that wait for a schema are decoded again"),
-                Err(error) => {
-                    trouble.report(format_args!("letters that wait for a schema stay so: {error}"));
-                }
-            }
-        }
+        ask().inspect_err(|_| lock(&self.memory.0).ledger_failed = Some(Instant::now())).ok()
     }
 }

@@ -1,16 +1,19 @@
-use std::io::{BufRead, Read};
+//! Storing the letters of an export or an archive.
 
-use restante_core::Letter;
-use restante_ledger::{Action, Entry, Packer, Stored};
+use std::io::BufRead;
 
-use crate::collect::is_full;
-use crate::storage::unarchive;
-use crate::{Error, Office, Result};
+use jiff::Timestamp;
+use restante_core::{Event, Letter, State};
+use restante_formats::letter_lines::LetterLines;
+use restante_ledger::{Action, Packer, Stored};
 
-const MAX_LINE: u64 = 128 << 20;
-pub const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
+use crate::Result;
+use crate::intake::{Intake, is_full};
 
-impl Office {
+/// The last step in the history of a letter in an archive.
+pub(crate) const ARCHIVED: &str = "archived";
+
+impl Intake<'_> {
     /// Stores letters from JSON Lines. A line that is not a letter goes to `refuse` with its number, and the
     /// others are stored all the same; importing the mended file again doubles nothing.
     pub fn import(
@@ -18,66 +21,37 @@ impl Office {
         input: impl BufRead,
         name: &str,
         actor: &str,
-        refuse: impl FnMut(u64, String),
-    ) -> Result<Stored> {
-        let stored =
-            self.take_lines(input, refuse, unarchive, |entries| self.ledger.arrivals().import(entries))?;
-        self.ledger.audit().record(&Action::new(actor, "import", name), Some(stored.new))?;
-        Ok(stored)
-    }
-
-    pub(crate) fn take_lines(
-        &self,
-        mut input: impl BufRead,
         mut refuse: impl FnMut(u64, String),
-        prepare: impl Fn(&mut Letter),
-        store: impl Fn(&[Entry]) -> restante_ledger::Result<Stored>,
     ) -> Result<Stored> {
-        let (mut packer, mut stored) = (Packer::default(), Stored::default());
-        let (mut batch, mut weight, mut line) = (Vec::<Entry>::new(), 0, Vec::new());
-        for number in 1.. {
-            line.clear();
-            if input.by_ref().take(MAX_LINE).read_until(b'\n', &mut line)? == 0 {
-                break;
-            }
-            if number == 1 && (line.starts_with(b"\xff\xfe") || line.starts_with(b"\xfe\xff")) {
-                return Err(Error::Failed("it is UTF-16; save it as UTF-8".into()));
-            }
-            let parsed = if line.len() as u64 == MAX_LINE && !line.ends_with(b"\n") {
-                input.skip_until(b'\n')?;
-                Err(format!("it is longer than {} MiB", MAX_LINE >> 20))
-            } else {
-                parse(line.strip_prefix(BYTE_ORDER_MARK).unwrap_or(&line))
-            };
-            match parsed {
-                Ok(None) => {}
-                Ok(Some(mut letter)) => {
-                    prepare(&mut letter);
-                    let entry = self.admit(&mut packer, letter)?;
-                    weight += entry.weight();
-                    batch.push(entry);
-                }
-                Err(reason) => refuse(number, reason),
-            }
+        let (mut lines, mut packer, mut stored) =
+            (LetterLines::new(input), Packer::default(), Stored::default());
+        let (mut batch, mut weight) = (Vec::new(), 0);
+        while let Some((number, line)) = lines.read()? {
+            let Ok(mut letter) = line.map_err(|reason| refuse(number, reason)) else { continue };
+            unarchive(&mut letter);
+            let entry = self.admit(&mut packer, letter)?;
+            weight += entry.weight();
+            batch.push(entry);
             if is_full(batch.len(), weight) {
-                stored += store(&std::mem::take(&mut batch))?;
+                stored += self.ledger.arrivals().import(&std::mem::take(&mut batch))?;
                 weight = 0;
             }
         }
-        stored += store(&batch)?;
+        stored += self.ledger.arrivals().import(&batch)?;
+        self.ledger.audit().record(&Action::new(actor, "import", name), Some(stored.new))?;
         Ok(stored)
     }
 }
 
-fn parse(line: &[u8]) -> Result<Option<Letter>, String> {
-    let line = str::from_utf8(line).map_err(|_| "it is not UTF-8")?.trim();
-    if line.is_empty() {
-        return Ok(None);
+/// Makes a letter from an archive ready to replay. One that has been sent before is parked, so that sending it again
+/// takes saying so.
+fn unarchive(letter: &mut Letter) {
+    if letter.history.last().is_some_and(|event| event.action == ARCHIVED) {
+        let mut event = Event::new(Timestamp::now(), "unarchived");
+        event.detail = Some(format!("it was {}", letter.state));
+        letter.history.push(event);
+        let was_sent = letter.history.iter().any(|event| event.action == State::Replayed.as_str());
+        let may_open = !was_sent && [State::Open, State::Discarded].contains(&letter.state);
+        letter.state = if may_open { State::Open } else { State::Parked };
     }
-    if !line.starts_with('{') || !line.ends_with('}') {
-        return Err("it is not one whole JSON object; the file must have one letter on each line".into());
-    }
-    serde_json::from_str(line)
-        .map(Some)
-        .map_err(|error| error.to_string().replace(" at line 1 column ", " at column "))
 }

@@ -1,13 +1,30 @@
 //! The one way in: every letter is completed, classified and packed here.
 
 use restante_core::{Incomplete, Letter, Link};
-use restante_formats::trace::{Text, Trace};
+use restante_formats::mask::Masks;
+use restante_formats::trace::{Frames, Text, Trace};
 use restante_formats::{cause, label};
-use restante_ledger::{Class, Entry, Occurrence, Packer, Query, Reason};
+use restante_ledger::{Class, Entry, Ledger, Occurrence, Packer, Query, Reason};
 
-use crate::{Office, Result};
+use crate::decode::Decoder;
+use crate::{Result, Stop};
 
-impl Office {
+#[derive(Clone, Copy)]
+pub struct Intake<'a> {
+    pub(crate) ledger: &'a Ledger,
+    pub(crate) decoder: Decoder<'a>,
+    pub(crate) masks: &'a Masks,
+    pub(crate) labels: &'a [label::Rule],
+    pub(crate) causes: &'a [cause::Rule],
+    pub(crate) frames: &'a Frames,
+}
+
+/// Whether a batch of this many letters and bytes should be stored now.
+pub(crate) fn is_full(letters: usize, weight: usize) -> bool {
+    letters >= 10_000 || weight >= 16 << 20
+}
+
+impl Intake<'_> {
     pub fn admit(&self, packer: &mut Packer, mut letter: Letter) -> Result<Entry> {
         if letter.consumer.is_empty() {
             let group = letter.kafka_origin().and_then(|origin| origin.group.as_ref());
@@ -29,28 +46,28 @@ impl Office {
         letter.failure.failed_at = Some(letter.failure.failed_at.map_or(now, |stated| stated.min(now)));
         letter.trace_id = letter.trace_id.or_else(|| label::trace_id(&letter.record));
         find_root(&mut letter);
-        self.decode(&mut letter);
-        self.settings.masks.redact(&mut letter);
+        self.decoder.decode(&mut letter);
+        self.masks.redact(&mut letter);
         let (class, text) = (self.classify(&letter), Text::of(&letter.failure));
         Ok(packer.pack(letter, occurrence, class, &text.shared, text.own)?)
     }
 
     /// Classifies a stored letter again.
     pub(crate) fn reread(&self, letter: &mut Letter) -> Class {
-        self.decode(letter);
+        self.decoder.decode(letter);
         self.classify(letter)
     }
 
     fn classify(&self, letter: &Letter) -> Class {
-        let reason = match cause::name(&self.settings.causes, letter) {
+        let reason = match cause::name(self.causes, letter) {
             Some(name) => Reason::Named(name.into()),
             None => {
                 let trace = letter.failure.trace.as_deref().map(Trace::parse);
-                let frame = trace.and_then(|trace| trace.application_frame(&self.settings.frames));
-                Reason::Failure { message: cause::message(letter, &self.settings.masks), frame }
+                let frame = trace.and_then(|trace| trace.application_frame(self.frames));
+                Reason::Failure { message: cause::message(letter, self.masks), frame }
             }
         };
-        Class { reason, labels: label::labels(&self.settings.labels, letter) }
+        Class { reason, labels: label::labels(self.labels, letter) }
     }
 
     /// Stores the letters that a pipeline has made, all or none.
@@ -59,6 +76,18 @@ impl Office {
         let entries: Result<Vec<_>> =
             letters.into_iter().map(|letter| self.admit(&mut packer, letter)).collect();
         Ok(self.ledger.arrivals().store(&entries?, &[]).map(drop)?)
+    }
+
+    /// Decodes and labels the letters that waited for a schema, if the registry now answers.
+    pub(crate) fn decode_waiting(&self, stop: &Stop) -> Result<()> {
+        for awaited in self.decoder.awaited()?.iter().take_while(|_| !stop.is_set()) {
+            if self.decoder.is_answered(awaited) {
+                self.ledger
+                    .triage()
+                    .relabel(&Query::default().awaiting(awaited.id), |letter| self.reread(letter))?;
+            }
+        }
+        Ok(())
     }
 
     /// Applies today's schemas, and label and cause rules, to stored letters. Returns how many changed.

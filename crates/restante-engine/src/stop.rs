@@ -1,4 +1,3 @@
-use std::fmt::Display;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
@@ -40,29 +39,5 @@ impl Stop {
             let _stop = SetOnDrop(&stop);
             work()
         })
-    }
-}
-
-/// Reports a lasting trouble when it begins, once a minute, and when it ends.
-#[derive(Default)]
-pub(crate) struct Trouble {
-    began: Option<Instant>,
-    said: Option<Instant>,
-}
-
-impl Trouble {
-    /// Returns how long it has lasted.
-    pub(crate) fn report(&mut self, what: impl Display) -> Duration {
-        if self.said.is_none_or(|said| said.elapsed() >= Duration::from_secs(60)) {
-            tracing::warn!("{what}");
-            self.said = Some(Instant::now());
-        }
-        self.began.get_or_insert_with(Instant::now).elapsed()
-    }
-
-    pub(crate) fn end(&mut self, what: impl Display) {
-        if std::mem::take(self).began.is_some() {
-            tracing::info!("{what}");
-        }
     }
 }

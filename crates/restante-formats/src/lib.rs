@@ -7,6 +7,7 @@ pub mod dialect;
 mod glob;
 pub mod jq;
 pub mod label;
+pub mod letter_lines;
 pub mod mask;
 pub mod mqtt;
 mod pattern;

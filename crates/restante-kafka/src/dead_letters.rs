@@ -2,10 +2,10 @@
 
 use std::collections::HashMap;
 use std::fmt;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use restante_core::{Letter, LetterSink, Refusal};
+use restante_core::{Letter, LetterSink, Refusal, lock};
 use restante_rdkafka::{self as broker, Cluster, Purpose, Sender, Settings, Topic};
 use tokio::sync::{OnceCell, oneshot};
 use tokio::time::{Instant, timeout};
@@ -36,10 +36,6 @@ pub struct DeadLetterTopic {
 struct Route {
     topic: String,
     partition: Option<i32>,
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl DeadLetterTopic {

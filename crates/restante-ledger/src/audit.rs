@@ -55,6 +55,9 @@ impl FromRow for Audit {
     }
 }
 
+/// The actor when Restante acts by itself.
+pub const ITSELF: &str = "restante";
+
 /// The number that the next entry will get.
 pub(crate) fn next(tx: &mut Tx) -> Result<i64> {
     Ok(tx.one(&sql!("SELECT COALESCE(MAX(seq), 0) + 1 FROM audit"))?)

@@ -38,7 +38,7 @@ mod triage;
 mod value_store;
 
 pub use arrivals::{Arrivals, Stored};
-pub use audit::{Action, Audit, AuditTrail};
+pub use audit::{Action, Audit, AuditTrail, ITSELF};
 pub use causes::{Cause, CauseStatus, Causes};
 pub use columns::random_id;
 pub use counts::{Count, Counts, Facet, Facets, Series, census};

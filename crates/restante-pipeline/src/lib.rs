@@ -7,9 +7,10 @@ mod address;
 mod check;
 mod encoding;
 mod handler;
-mod passage;
+
 mod pipeline;
 mod places;
+mod replay_target;
 mod settings;
 mod sink;
 mod source;
@@ -17,13 +18,11 @@ mod stage;
 mod tally;
 pub mod telemetry;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
 pub use address::{Place, Sink, Source};
 pub use bytesize::ByteSize;
 pub use encoding::Encoding;
-pub use passage::{Passage, Passed};
 pub use pipeline::{Extent, Home, Pipeline};
+pub use replay_target::ReplayTarget;
 pub use restante_adapters::{Statuses, Verdict};
 pub use settings::{Order, Separator, Settings, Tables, Wait};
 pub use source::mqtt::{Settings as MqttSettings, Subscription};
@@ -31,7 +30,4 @@ pub use source::probe::{Found, Probe};
 pub use stage::Format;
 pub use tally::{Cause, Summary};
 
-/// No lock here guards a change that a panic could leave half made, so poisoning is ignored.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
+use restante_core::lock;

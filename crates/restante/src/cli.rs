@@ -19,7 +19,7 @@ Queries: terms are ANDed, not: negates, * is a wildcard, and commas mean any of.
 Fields: id cause state consumer cluster topic partition offset dlt file key type stage version host schema
 trace_id replay replays day since until, and your labels. Other words search key, value and failure.";
 
-/// The dead-letter office for Kafka: collects dead letters, groups them by cause, and replays them safely.
+/// The dead-letter engine for Kafka: collects dead letters, groups them by cause, and replays them safely.
 #[derive(Parser)]
 #[command(name = "restante", version, after_help = QUERY_HELP)]
 pub(crate) struct Cli {

@@ -4,8 +4,10 @@ use std::io::{self, IsTerminal};
 use std::sync::{Arc, OnceLock};
 
 use anyhow::{Result, bail};
-use restante_api::requests::{Caller, Clerk, MAX_PAGE, Page, Request};
-use restante_engine::{Clusters, Office, Stop};
+use restante_adapters::Broker;
+use restante_adapters::kafka::Kafka;
+use restante_api::requests::{Api, Caller, MAX_PAGE, Page, Request};
+use restante_engine::{Brokers, Engine, Stop};
 use restante_ledger::{Ledger, Open};
 use signal_hook::consts::{SIGINT, SIGTERM};
 
@@ -20,7 +22,7 @@ pub(crate) struct Context {
     pub(crate) actor: String,
     /// With one, requests go there, and the ledger is never opened.
     pub(crate) server: Option<Server>,
-    opened: OnceLock<Office>,
+    opened: OnceLock<Engine>,
 }
 
 impl Context {
@@ -45,27 +47,27 @@ impl Context {
         Ok(())
     }
 
-    /// The clerk of the ledger itself.
-    pub(crate) fn clerk(&self) -> Result<Clerk<'_>> {
-        self.clerk_on(Open::Existing)
+    /// The api of the ledger itself.
+    pub(crate) fn api(&self) -> Result<Api<'_>> {
+        self.api_on(Open::Existing)
     }
 
-    pub(crate) fn clerk_on(&self, open: Open) -> Result<Clerk<'_>> {
-        let office = match self.opened.get() {
-            Some(office) => office,
-            None => self.open(open).map(|office| self.opened.get_or_init(|| office))?,
+    pub(crate) fn api_on(&self, open: Open) -> Result<Api<'_>> {
+        let engine = match self.opened.get() {
+            Some(engine) => engine,
+            None => self.open(open).map(|engine| self.opened.get_or_init(|| engine))?,
         };
-        Ok(self.clerk_of(office))
+        Ok(self.api_of(engine))
     }
 
-    pub(crate) fn clerk_of<'a>(&self, office: &'a Office) -> Clerk<'a> {
-        Clerk::new(office, Caller::admin(&self.actor), None)
+    pub(crate) fn api_of<'a>(&self, engine: &'a Engine) -> Api<'a> {
+        Api::new(engine, Caller::admin(&self.actor), None)
     }
 
     pub(crate) fn ask<R: Request>(&self, request: R) -> Result<R::Reply> {
         match &self.server {
             Some(server) => server.ask(&request),
-            None => Ok(self.clerk()?.ask(request)?),
+            None => Ok(self.api()?.ask(request)?),
         }
     }
 
@@ -100,22 +102,25 @@ impl Context {
         self
     }
 
-    pub(crate) fn clusters(&self) -> Clusters {
-        Clusters::new(self.config.clusters.clone())
+    pub(crate) fn brokers(&self) -> Brokers {
+        let settings = &self.config.settings;
+        Brokers::new(self.config.clusters.iter().map(|(name, cluster)| -> Arc<dyn Broker> {
+            Arc::new(Kafka::new(name, cluster.clone(), settings.collect.clone(), settings.dialects()))
+        }))
     }
 
-    /// The office on a ledger that exists.
-    pub(crate) fn office(&self) -> Result<Office> {
+    /// The engine on a ledger that exists.
+    pub(crate) fn engine(&self) -> Result<Engine> {
         self.open(Open::Existing)
     }
 
-    pub(crate) fn open(&self, open: Open) -> Result<Office> {
+    pub(crate) fn open(&self, open: Open) -> Result<Engine> {
         self.refuse_server("this command")?;
         match Ledger::open(self.config.ledger.clone(), open) {
             Err(error) if error.is_missing() => {
                 bail!("{error}; `restante collect` makes one, and --ledger names another")
             }
-            ledger => Ok(Office::new(ledger?, self.config.settings.clone(), self.clusters())),
+            ledger => Ok(Engine::new(ledger?, self.config.settings.clone(), self.brokers())),
         }
     }
 }

@@ -8,7 +8,7 @@ use restante_ledger::alerts::{Alert, AlertStatus, Delivery};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{Clerk, Page, Request, Role, Route, page_size};
+use super::{Api, Page, Request, Role, Route, page_size};
 use crate::words;
 use restante_engine::Result;
 use restante_engine::alerts::{RuleInForce, Trial};
@@ -38,9 +38,9 @@ impl Request for ListAlerts {
     type Reply = AlertList;
     const ROUTE: Route = Route::get("/alerts", Role::Viewer);
 
-    fn answer(self, clerk: &Clerk<'_>) -> Result<AlertList> {
-        clerk.refuse_confined()?;
-        let (ledger, settings) = (&clerk.office.ledger, &clerk.office.settings.alerts);
+    fn answer(self, api: &Api<'_>) -> Result<AlertList> {
+        api.refuse_confined()?;
+        let (ledger, settings) = (&api.engine.ledger, &api.engine.settings.alerts);
         let alert_state = ledger.alerts().state()?;
         let mut items = Vec::from_iter(alert_state.alerts.into_values().map(|tracked| tracked.alert));
         items.retain(|alert| self.all || alert.status != AlertStatus::Resolved);
@@ -88,10 +88,10 @@ impl Request for ListDeliveries {
     type Reply = Page<Delivery>;
     const ROUTE: Route = Route::get("/alerts/deliveries", Role::Viewer);
 
-    fn answer(self, clerk: &Clerk<'_>) -> Result<Self::Reply> {
-        clerk.refuse_confined()?;
+    fn answer(self, api: &Api<'_>) -> Result<Self::Reply> {
+        api.refuse_confined()?;
         let limit = page_size(self.limit)?;
-        let deliveries = clerk.office.ledger.deliveries().list(self.cursor.as_deref(), limit as u64 + 1)?;
+        let deliveries = api.engine.ledger.deliveries().list(self.cursor.as_deref(), limit as u64 + 1)?;
         Ok(Page::of(deliveries, limit, |delivery| delivery.id.clone()))
     }
 }
@@ -105,12 +105,12 @@ impl Request for ListAlertRules {
     type Reply = Page<RuleInForce>;
     const ROUTE: Route = Route::get("/alerts/rules", Role::Viewer);
 
-    fn answer(self, clerk: &Clerk<'_>) -> Result<Self::Reply> {
-        clerk.refuse_confined()?;
-        let mut items = clerk.office.settings.alerts.in_force();
+    fn answer(self, api: &Api<'_>) -> Result<Self::Reply> {
+        api.refuse_confined()?;
+        let mut items = api.engine.settings.alerts.in_force();
         for rule in &mut items {
-            clerk.mask_text(&mut rule.name);
-            clerk.mask_text(&mut rule.query);
+            api.mask_text(&mut rule.name);
+            api.mask_text(&mut rule.query);
         }
         Ok(Page { items, next: None })
     }
@@ -129,8 +129,11 @@ impl Request for TestChannels {
     const ROUTE: Route = Route::post("/alerts/test", Role::Operator);
     const IS_LONG: bool = true;
 
-    fn answer(self, clerk: &Clerk<'_>) -> Result<Self::Reply> {
-        clerk.refuse_confined()?;
-        Ok(Page { items: Trial::run(&clerk.office.settings, self.channel.as_deref())?, next: None })
+    fn answer(self, api: &Api<'_>) -> Result<Self::Reply> {
+        api.refuse_confined()?;
+        Ok(Page {
+            items: Trial::run(&api.engine.settings.for_alerts(), self.channel.as_deref())?,
+            next: None,
+        })
     }
 }

@@ -3,22 +3,22 @@ use restante_ledger::{Action, Audit, Cause, Query};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{Clerk, Page, Request, Role, Route, not_found, page_size, read_cursor};
+use super::{Api, Page, Request, Role, Route, not_found, page_size, read_cursor};
 use restante_engine::settings::Wait;
 use restante_engine::{Error, Result};
 
 const MAX_NOTE: usize = 4000;
 
-impl Clerk<'_> {
+impl Api<'_> {
     pub(super) fn causes(&self, query: &Query) -> Result<Vec<Cause>> {
-        let mut causes = self.office.ledger.causes().list(query)?;
+        let mut causes = self.engine.ledger.causes().list(query)?;
         causes.iter_mut().flat_map(|cause| &mut cause.message).for_each(|message| self.mask_text(message));
         Ok(causes)
     }
 
     /// The cause whose id begins so, if the caller may see one of its letters.
     fn cause(&self, start: &str) -> Result<Cause> {
-        let id = self.office.ledger.causes().full_id(start)?;
+        let id = self.engine.ledger.causes().full_id(start)?;
         let cause = self.causes(&self.select(&Query::term("cause", &id))?)?.pop();
         cause.ok_or_else(|| not_found(format!("there is no cause `{start}`; `restante causes` lists them")))
     }
@@ -39,9 +39,9 @@ impl Request for ListCauses {
     type Reply = Page<Cause>;
     const ROUTE: Route = Route::get("/causes", Role::Viewer);
 
-    fn answer(self, clerk: &Clerk<'_>) -> Result<Self::Reply> {
+    fn answer(self, api: &Api<'_>) -> Result<Self::Reply> {
         let (skip, limit) = (read_cursor(self.cursor.as_deref())?.unwrap_or(0), page_size(self.limit)?);
-        let causes = clerk.causes(&clerk.select(&self.q)?)?.into_iter().skip(skip).take(limit + 1);
+        let causes = api.causes(&api.select(&self.q)?)?.into_iter().skip(skip).take(limit + 1);
         Ok(Page::of(causes.collect(), limit, |_| (skip + limit).to_string()))
     }
 }
@@ -66,10 +66,10 @@ impl Request for ShowCause {
     type Reply = CauseDetail;
     const ROUTE: Route = Route::get("/causes/{id}", Role::Viewer);
 
-    fn answer(self, clerk: &Clerk<'_>) -> Result<CauseDetail> {
-        let cause = clerk.cause(&self.id)?;
-        let mut notes = clerk.office.ledger.audit().notes(&cause.id)?;
-        notes.iter_mut().flat_map(|note| &mut note.action.detail).for_each(|text| clerk.mask_text(text));
+    fn answer(self, api: &Api<'_>) -> Result<CauseDetail> {
+        let cause = api.cause(&self.id)?;
+        let mut notes = api.engine.ledger.audit().notes(&cause.id)?;
+        notes.iter_mut().flat_map(|note| &mut note.action.detail).for_each(|text| api.mask_text(text));
         Ok(CauseDetail { cause, notes })
     }
 }
@@ -89,14 +89,10 @@ impl Request for MuteCause {
     type Reply = Cause;
     const ROUTE: Route = Route::post("/causes/{id}/mute", Role::Operator);
 
-    fn answer(self, clerk: &Clerk<'_>) -> Result<Cause> {
+    fn answer(self, api: &Api<'_>) -> Result<Cause> {
         let until = Timestamp::now().checked_add(self.time.0);
         let until = until.map_err(|_| Error::Usage("that is too long a time".into()))?;
-        clerk.cause(&clerk.office.ledger.causes().mute(
-            &clerk.cause(&self.id)?.id,
-            until,
-            &clerk.caller.name,
-        )?)
+        api.cause(&api.engine.ledger.causes().mute(&api.cause(&self.id)?.id, until, &api.caller.name)?)
     }
 }
 
@@ -111,8 +107,8 @@ impl Request for ResolveCause {
     type Reply = Cause;
     const ROUTE: Route = Route::post("/causes/{id}/resolve", Role::Operator);
 
-    fn answer(self, clerk: &Clerk<'_>) -> Result<Cause> {
-        clerk.cause(&clerk.office.ledger.causes().resolve(&clerk.cause(&self.id)?.id, &clerk.caller.name)?)
+    fn answer(self, api: &Api<'_>) -> Result<Cause> {
+        api.cause(&api.engine.ledger.causes().resolve(&api.cause(&self.id)?.id, &api.caller.name)?)
     }
 }
 
@@ -129,17 +125,16 @@ impl Request for NoteCause {
     type Reply = Cause;
     const ROUTE: Route = Route::post("/causes/{id}/notes", Role::Operator);
 
-    fn answer(self, clerk: &Clerk<'_>) -> Result<Cause> {
+    fn answer(self, api: &Api<'_>) -> Result<Cause> {
         let text = self.text.trim();
         if !(1..=MAX_NOTE).contains(&text.chars().count()) {
             return Err(Error::Usage(format!("a note has from 1 to {MAX_NOTE} characters")));
         }
-        let cause = clerk.cause(&self.id)?;
-        clerk
-            .office
+        let cause = api.cause(&self.id)?;
+        api.engine
             .ledger
             .audit()
-            .record(&Action::new(&clerk.caller.name, "note", &cause.id).because(text), None)?;
+            .record(&Action::new(&api.caller.name, "note", &cause.id).because(text), None)?;
         Ok(cause)
     }
 }

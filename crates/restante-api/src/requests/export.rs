@@ -1,16 +1,16 @@
 use std::io::{self, Write};
 
-use base64::Engine;
+use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
 use restante_core::{Bytes, Letter, Origin};
 use restante_ledger::Order;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{Clerk, Role, Route};
+use super::{Api, Role, Route};
 use crate::words;
 use restante_engine::Result;
-use restante_engine::import::BYTE_ORDER_MARK;
+use restante_formats::letter_lines::BYTE_ORDER_MARK;
 
 #[rustfmt::skip]
 const COLUMNS: [&str; 15] = [
@@ -42,11 +42,11 @@ pub enum Format {
     Csv,
 }
 
-impl Clerk<'_> {
+impl Api<'_> {
     /// Nothing is written before the query is known to be good.
     pub fn export(&self, Export { q, format }: &Export, output: impl Write) -> Result<()> {
         self.caller.require(Export::ROUTE.role)?;
-        let (query, ledger) = (self.select(q)?, &self.office.ledger);
+        let (query, ledger) = (self.select(q)?, &self.engine.ledger);
         self.expose(&query, "an export")?;
         let mut output = io::BufWriter::with_capacity(1 << 16, output);
         let (mut is_first, mut whole) = (true, Ok(()));

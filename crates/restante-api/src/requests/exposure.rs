@@ -3,12 +3,12 @@
 use restante_formats::mask::{MASKED, Masks};
 use restante_ledger::{Action, Query};
 
-use super::{Clerk, Role};
+use super::{Api, Role};
 use restante_engine::{Error, Result};
 
-impl Clerk<'_> {
+impl Api<'_> {
     pub(crate) fn masks(&self) -> &Masks {
-        &self.office.settings.masks
+        &self.engine.settings.masks
     }
 
     /// Whether there may be text that the caller must not see.
@@ -29,7 +29,7 @@ impl Clerk<'_> {
     pub(super) fn masks_cover(&self, query: &Query) -> Result<bool> {
         let broad = self.probes(query).unwrap_or_else(|| query.clone()).confined_to(self.scope()?);
         let covered = self.masks().topics().iter().fold(broad, |query, topics| query.from_sources(topics));
-        Ok(!self.masks().is_empty() && self.office.ledger.letters().oldest(&covered)?.is_some())
+        Ok(!self.masks().is_empty() && self.engine.ledger.letters().oldest(&covered)?.is_some())
     }
 
     /// Lets `what` go ahead on the letters of this query, or refuses it.
@@ -47,7 +47,7 @@ impl Clerk<'_> {
             )));
         }
         let action = Action::new(&self.caller.name, "expose", &self.masks().text(query.text())).because(what);
-        self.office.ledger.audit().record(&action, None)?;
+        self.engine.ledger.audit().record(&action, None)?;
         self.exposed.borrow_mut().insert(key);
         Ok(())
     }

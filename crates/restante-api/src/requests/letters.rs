@@ -5,16 +5,16 @@ use restante_ledger::{Audit, Query};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{Clerk, Page, Request, Role, Route, not_found, page_size};
+use super::{Api, Page, Request, Role, Route, not_found, page_size};
 use crate::words;
 use restante_engine::Result;
 
 /// Bounds the walk, since imported letters can name any parent.
 const GENERATIONS: usize = 50;
 
-impl Clerk<'_> {
+impl Api<'_> {
     fn find(&self, id: LetterId) -> Result<Option<Letter>> {
-        Ok(self.office.ledger.letters().page(&self.scope()?.with_ids(vec![id]), None, 1)?.0.pop())
+        Ok(self.engine.ledger.letters().page(&self.scope()?.with_ids(vec![id]), None, 1)?.0.pop())
     }
 
     /// The letter with nothing masked.
@@ -24,7 +24,7 @@ impl Clerk<'_> {
             return Ok(letter);
         }
         Err(not_found(
-            match self.office.ledger.deletions().of(wanted)?.filter(|_| self.only_own().is_none()) {
+            match self.engine.ledger.deletions().of(wanted)?.filter(|_| self.only_own().is_none()) {
                 Some(Audit { at, action, .. }) => {
                     let why =
                         action.detail.map(|why| format!(": {}", self.masks().text(&why))).unwrap_or_default();
@@ -65,10 +65,10 @@ impl Request for ListLetters {
     type Reply = Page<Letter>;
     const ROUTE: Route = Route::get("/letters", Role::Viewer);
 
-    fn answer(self, clerk: &Clerk<'_>) -> Result<Self::Reply> {
+    fn answer(self, api: &Api<'_>) -> Result<Self::Reply> {
         let (after, limit) = (self.cursor.as_deref().map(str::parse).transpose()?, page_size(self.limit)?);
-        let (letters, next) = clerk.office.ledger.letters().page(&clerk.select(&self.q)?, after, limit)?;
-        let items = letters.into_iter().map(|letter| brief(clerk.masked(letter))).collect();
+        let (letters, next) = api.engine.ledger.letters().page(&api.select(&self.q)?, after, limit)?;
+        let items = letters.into_iter().map(|letter| brief(api.masked(letter))).collect();
         Ok(Page { items, next: next.map(|cursor| cursor.to_string()) })
     }
 }
@@ -92,8 +92,8 @@ impl Request for ShowLetter {
     type Reply = Letter;
     const ROUTE: Route = Route::get("/letters/{id}", Role::Viewer);
 
-    fn answer(self, clerk: &Clerk<'_>) -> Result<Letter> {
-        Ok(clerk.masked(clerk.letter(&self.id)?))
+    fn answer(self, api: &Api<'_>) -> Result<Letter> {
+        Ok(api.masked(api.letter(&self.id)?))
     }
 }
 
@@ -108,9 +108,9 @@ impl Request for ExactLetter {
     type Reply = Letter;
     const ROUTE: Route = Route::get("/letters/{id}/exact", Role::Viewer);
 
-    fn answer(self, clerk: &Clerk<'_>) -> Result<Letter> {
-        let letter = clerk.letter(&self.id)?;
-        clerk.expose(
+    fn answer(self, api: &Api<'_>) -> Result<Letter> {
+        let letter = api.letter(&self.id)?;
+        api.expose(
             &Query::parse(&format!("id:{}", letter.id.unwrap_or_else(|| letter.identity())))?,
             "a download",
         )?;
@@ -142,12 +142,12 @@ impl Request for Family {
     type Reply = Generations;
     const ROUTE: Route = Route::get("/letters/{id}/family", Role::Viewer);
 
-    fn answer(self, clerk: &Clerk<'_>) -> Result<Self::Reply> {
-        let mut letters = VecDeque::from([clerk.letter(&self.id)?]);
+    fn answer(self, api: &Api<'_>) -> Result<Self::Reply> {
+        let mut letters = VecDeque::from([api.letter(&self.id)?]);
         let id = letters.front().and_then(|letter| letter.id);
         let find = |id: Option<LetterId>, known: &VecDeque<Letter>| {
             let new = id.filter(|id| known.iter().all(|letter| letter.id != Some(*id)));
-            new.map(|id| clerk.find(id)).transpose().map(Option::flatten)
+            new.map(|id| api.find(id)).transpose().map(Option::flatten)
         };
         for _ in 0..GENERATIONS {
             let before = letters.len();
@@ -155,12 +155,12 @@ impl Request for Family {
                 letters.push_front(parent);
             }
             let last = letters.back().and_then(|last| last.id);
-            let child = last.map(|id| clerk.office.ledger.letters().child(id)).transpose()?.flatten();
+            let child = last.map(|id| api.engine.ledger.letters().child(id)).transpose()?.flatten();
             letters.extend(find(child, &letters)?);
             if letters.len() == before {
                 break;
             }
         }
-        Ok(Generations { id, letters: letters.into_iter().map(|letter| clerk.masked(letter)).collect() })
+        Ok(Generations { id, letters: letters.into_iter().map(|letter| api.masked(letter)).collect() })
     }
 }

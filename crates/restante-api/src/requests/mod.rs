@@ -1,4 +1,4 @@
-//! The counter of the office. Commands, the API and pages ask the same requests of a [`Clerk`], who knows who is
+//! Commands, the API and pages ask the same requests of an [`Api`], who knows who is
 //! asking: roles, confinement and masks are applied here and nowhere else.
 
 mod alerts;
@@ -43,20 +43,20 @@ pub use storage::{
 pub use triage::{Changed, Discard, DiscardPreview, PreviewDiscard, Reclassify, Restore, refuse_empty};
 use utoipa::ToSchema;
 
-use restante_engine::{Error, Office, Result};
+use restante_engine::{Engine, Error, Result};
 
 /// A long request may read this many times as long as others.
 const LONG: u32 = 30;
 
-/// Something that a [`Clerk`] can be asked. Its doc comment describes it in the API.
+/// Something that an [`Api`] can be asked. Its doc comment describes it in the API.
 pub trait Request: Serialize + DeserializeOwned + ToSchema + Send + 'static {
     type Reply: Serialize + DeserializeOwned + ToSchema + Send + 'static;
     const ROUTE: Route;
     /// Whether its work grows with the number of letters that it selects.
     const IS_LONG: bool = false;
 
-    /// Only [`Clerk::ask`] checks the role; call that.
-    fn answer(self, clerk: &Clerk<'_>) -> Result<Self::Reply>;
+    /// Only [`Api::ask`] checks the role; call that.
+    fn answer(self, api: &Api<'_>) -> Result<Self::Reply>;
 }
 
 /// A request's place under `/api/v1`, where `{id}` stands for its field of that name, and who may ask it.
@@ -77,8 +77,8 @@ impl Route {
     }
 }
 
-pub struct Clerk<'a> {
-    pub office: &'a Office,
+pub struct Api<'a> {
+    pub engine: &'a Engine,
     pub caller: Caller,
     /// How long one request may read.
     patience: Option<Duration>,
@@ -86,9 +86,9 @@ pub struct Clerk<'a> {
     exposed: RefCell<HashSet<(String, &'static str)>>,
 }
 
-impl<'a> Clerk<'a> {
-    pub fn new(office: &'a Office, caller: Caller, patience: Option<Duration>) -> Self {
-        Self { office, caller, patience, exposed: RefCell::default() }
+impl<'a> Api<'a> {
+    pub fn new(engine: &'a Engine, caller: Caller, patience: Option<Duration>) -> Self {
+        Self { engine, caller, patience, exposed: RefCell::default() }
     }
 
     pub fn ask<R: Request>(&self, request: R) -> Result<R::Reply> {

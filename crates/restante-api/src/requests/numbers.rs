@@ -6,7 +6,7 @@ use restante_ledger::{Count, Facets, Query, Series};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{Clerk, Page, Request, Role, Route};
+use super::{Api, Page, Request, Role, Route};
 use restante_engine::Result;
 use restante_engine::settings::Wait;
 
@@ -27,8 +27,8 @@ impl Request for CountLetters {
     type Reply = Total;
     const ROUTE: Route = Route::get("/count", Role::Viewer);
 
-    fn answer(self, clerk: &Clerk<'_>) -> Result<Total> {
-        Ok(Total { count: clerk.office.ledger.counts().total(&clerk.select(&self.q)?)? })
+    fn answer(self, api: &Api<'_>) -> Result<Total> {
+        Ok(Total { count: api.engine.ledger.counts().total(&api.select(&self.q)?)? })
     }
 }
 
@@ -49,25 +49,25 @@ impl Request for CountBy {
     type Reply = Page<Count>;
     const ROUTE: Route = Route::get("/counts", Role::Viewer);
 
-    fn answer(self, clerk: &Clerk<'_>) -> Result<Self::Reply> {
-        let (query, label) = (clerk.select(&self.q)?, Query::label_named(&self.by));
+    fn answer(self, api: &Api<'_>) -> Result<Self::Reply> {
+        let (query, label) = (api.select(&self.q)?, Query::label_named(&self.by));
         // A key can repeat what a mask hides in the value.
-        let is_hidden = label.as_ref().map_or(self.by == "key", |name| clerk.masks().hide_values_of(name));
+        let is_hidden = label.as_ref().map_or(self.by == "key", |name| api.masks().hide_values_of(name));
         if is_hidden {
-            clerk.expose(&query, "counting by this field")?;
+            api.expose(&query, "counting by this field")?;
         }
-        let mut items = clerk.office.ledger.counts().by(&query, &self.by, self.limit)?;
+        let mut items = api.engine.ledger.counts().by(&query, &self.by, self.limit)?;
         if let Some(name) = label.filter(|_| !is_hidden) {
-            mask_values(clerk, &name, &mut items);
+            mask_values(api, &name, &mut items);
         }
         Ok(Page { items, next: None })
     }
 }
 
-fn mask_values(clerk: &Clerk<'_>, label: &str, counts: &mut [Count]) {
+fn mask_values(api: &Api<'_>, label: &str, counts: &mut [Count]) {
     for count in counts {
         if let serde_json::Value::String(value) = &mut count.value {
-            *value = clerk.masks().label(label, value).into();
+            *value = api.masks().label(label, value).into();
         }
     }
 }
@@ -84,14 +84,13 @@ impl Request for GetFacets {
     type Reply = Facets;
     const ROUTE: Route = Route::get("/facets", Role::Viewer);
 
-    fn answer(self, clerk: &Clerk<'_>) -> Result<Facets> {
-        let query = clerk.select(&self.q)?;
-        let (mut facets, is_covered) =
-            (clerk.office.ledger.counts().facets(&query)?, clerk.masks_cover(&query)?);
+    fn answer(self, api: &Api<'_>) -> Result<Facets> {
+        let query = api.select(&self.q)?;
+        let (mut facets, is_covered) = (api.engine.ledger.counts().facets(&query)?, api.masks_cover(&query)?);
         facets.facets.retain_mut(|facet| {
             let Some(name) = Query::label_named(&facet.field) else { return true };
-            mask_values(clerk, &name, &mut facet.values);
-            !(clerk.masks().hide_label(&name) || is_covered && clerk.masks().hide_values_of(&name))
+            mask_values(api, &name, &mut facet.values);
+            !(api.masks().hide_label(&name) || is_covered && api.masks().hide_values_of(&name))
         });
         Ok(facets)
     }
@@ -112,9 +111,9 @@ impl Request for GetSeries {
     type Reply = Series;
     const ROUTE: Route = Route::get("/series", Role::Viewer);
 
-    fn answer(self, clerk: &Clerk<'_>) -> Result<Series> {
+    fn answer(self, api: &Api<'_>) -> Result<Series> {
         let span = self.span.map_or(Duration::from_hours(24), |span| span.0);
-        Ok(clerk.office.ledger.counts().series(&clerk.select(&self.q)?, span)?)
+        Ok(api.engine.ledger.counts().series(&api.select(&self.q)?, span)?)
     }
 }
 
@@ -143,8 +142,8 @@ impl Request for GetBacklog {
     type Reply = Backlog;
     const ROUTE: Route = Route::get("/backlog", Role::Viewer);
 
-    fn answer(self, clerk: &Clerk<'_>) -> Result<Backlog> {
-        let (ledger, query) = (&clerk.office.ledger, clerk.select(&self.q)?);
+    fn answer(self, api: &Api<'_>) -> Result<Backlog> {
+        let (ledger, query) = (&api.engine.ledger, api.select(&self.q)?);
         let states = ledger.counts().by(&query, "state", None)?;
         let of =
             |state: State| states.iter().find(|row| row.value == state.as_str()).map_or(0, |row| row.count);

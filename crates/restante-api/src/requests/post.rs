@@ -2,7 +2,7 @@
 
 use std::io::BufRead;
 
-use base64::Engine;
+use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
 use restante_core::{Event, Letter, LetterId, Origin, State};
 use restante_ledger::{Packer, Stored};
@@ -11,11 +11,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use utoipa::ToSchema;
 
-use super::{Clerk, Role, Route};
+use super::{Api, Role, Route};
 use crate::words;
-use restante_engine::import::BYTE_ORDER_MARK;
 use restante_engine::replay::POSTED;
 use restante_engine::{Error, Result};
+use restante_formats::letter_lines::BYTE_ORDER_MARK;
 
 /// The most letters in one post.
 pub const MAX_POSTED: usize = 50_000;
@@ -51,7 +51,7 @@ pub struct BadLine {
     pub reason: String,
 }
 
-impl Clerk<'_> {
+impl Api<'_> {
     /// Stores one letter, or JSON Lines of them, all or none.
     pub fn post(&self, body: &[u8]) -> Result<Stored> {
         self.caller.require(POST_LETTERS.role)?;
@@ -67,9 +67,9 @@ impl Clerk<'_> {
             return Err(Error::Usage(format!("one request can hold at most {MAX_POSTED} letters")));
         }
         let (mut packer, mut entries, clusters) =
-            (Packer::default(), Vec::new(), self.office.ledger.collected().clusters()?);
+            (Packer::default(), Vec::new(), self.engine.ledger.collected().clusters()?);
         let posted = self.only_own().filter(|_| self.caller.has(Role::Operator)).map(|name| {
-            let mut event = Event::new(self.office.ledger.clock().now(), POSTED);
+            let mut event = Event::new(self.engine.ledger.clock().now(), POSTED);
             event.actor = Some(name.into());
             event
         });
@@ -87,9 +87,9 @@ impl Clerk<'_> {
             (letter.replays, letter.repeats, letter.history) = (0, 0, Vec::new());
             letter.history.extend(posted.clone());
             identify(&mut letter, &clusters);
-            entries.push(self.office.admit(&mut packer, letter)?);
+            entries.push(self.engine.intake().admit(&mut packer, letter)?);
         }
-        self.office.ledger.arrivals().store_within(&entries, &self.scope()?).map_err(|error| match error {
+        self.engine.ledger.arrivals().store_within(&entries, &self.scope()?).map_err(|error| match error {
             restante_ledger::Error::Refused(why) => Error::Forbidden(format!("nothing was stored: {why}")),
             other => other.into(),
         })
@@ -99,7 +99,7 @@ impl Clerk<'_> {
         self.caller.require(Import::ROUTE.role)?;
         self.refuse_confined()?;
         let (mut refused, mut bad_lines) = (0, Vec::new());
-        let stored = self.office.import(input, name, &self.caller.name, |line, reason| {
+        let stored = self.engine.intake().import(input, name, &self.caller.name, |line, reason| {
             refused += 1;
             if bad_lines.len() < BAD_LINES_SHOWN {
                 bad_lines.push(BadLine { line, reason: words::cut(&reason, 200) });

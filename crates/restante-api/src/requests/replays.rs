@@ -6,7 +6,7 @@ use restante_ledger::{Job, JobStatus};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{Clerk, Page, Request, Role, Route, not_found, page_size, refused};
+use super::{Api, Page, Request, Role, Route, not_found, page_size, refused};
 use restante_engine::Result;
 use restante_engine::replay::Plan;
 
@@ -28,9 +28,9 @@ pub struct Unsent {
     pub letter: LetterId,
 }
 
-impl Clerk<'_> {
+impl Api<'_> {
     fn job(&self, id: &str) -> Result<Job> {
-        let job = Some(self.office.ledger.replays().get(id)?)
+        let job = Some(self.engine.ledger.replays().get(id)?)
             .filter(|job| self.only_own().is_none_or(|name| name == job.actor));
         job.ok_or_else(|| not_found(format!("there is no replay `{id}`; `restante replays` lists them")))
     }
@@ -64,16 +64,16 @@ impl Clerk<'_> {
             }
             Unsent { reason, count, letter }
         };
-        let failures = if job.failed > 0 { self.office.ledger.replays().failures(&job)? } else { Vec::new() };
+        let failures = if job.failed > 0 { self.engine.ledger.replays().failures(&job)? } else { Vec::new() };
         Ok(JobDetail {
             failures: failures.into_iter().map(unsent).collect(),
-            awaits_outcomes: self.office.awaits_outcomes(&job)?,
+            awaits_outcomes: self.engine.replayer().awaits_outcomes(&job)?,
             job: self.shown(job),
         })
     }
 
     fn set_status(&self, id: &str, status: JobStatus) -> Result<JobDetail> {
-        self.detail(self.office.ledger.replays().set_status(
+        self.detail(self.engine.ledger.replays().set_status(
             &self.job(id)?.id,
             status,
             &self.caller.name,
@@ -95,14 +95,14 @@ impl Request for ListReplays {
     type Reply = Page<Job>;
     const ROUTE: Route = Route::get("/replays", Role::Viewer);
 
-    fn answer(self, clerk: &Clerk<'_>) -> Result<Self::Reply> {
+    fn answer(self, api: &Api<'_>) -> Result<Self::Reply> {
         let limit = page_size(self.limit)?;
-        let jobs = clerk.office.ledger.replays().list_before(
-            clerk.only_own(),
+        let jobs = api.engine.ledger.replays().list_before(
+            api.only_own(),
             self.cursor.as_deref(),
             limit as u64 + 1,
         )?;
-        Ok(Page::of(jobs.into_iter().map(|job| clerk.shown(job)).collect(), limit, |job| job.id.clone()))
+        Ok(Page::of(jobs.into_iter().map(|job| api.shown(job)).collect(), limit, |job| job.id.clone()))
     }
 }
 
@@ -119,9 +119,9 @@ macro_rules! about_one_replay {
             type Reply = JobDetail;
             const ROUTE: Route = $route;
 
-            fn answer(self, clerk: &Clerk<'_>) -> Result<JobDetail> {
-                let answer: fn(&Clerk<'_>, &str) -> Result<JobDetail> = $answer;
-                answer(clerk, &self.id)
+            fn answer(self, api: &Api<'_>) -> Result<JobDetail> {
+                let answer: fn(&Api<'_>, &str) -> Result<JobDetail> = $answer;
+                answer(api, &self.id)
             }
         }
     };
@@ -129,19 +129,19 @@ macro_rules! about_one_replay {
 
 about_one_replay! {
     /// Shows one replay.
-    ShowReplay, Route::get("/replays/{id}", Role::Viewer), |clerk, id| clerk.detail(clerk.job(id)?)
+    ShowReplay, Route::get("/replays/{id}", Role::Viewer), |api, id| api.detail(api.job(id)?)
 }
 
 about_one_replay! {
     /// Stops sending. The replay keeps its letters.
-    PauseReplay, Route::post("/replays/{id}/pause", Role::Operator), |clerk, id| clerk.set_status(id, JobStatus::Paused)
+    PauseReplay, Route::post("/replays/{id}/pause", Role::Operator), |api, id| api.set_status(id, JobStatus::Paused)
 }
 
 about_one_replay! {
     /// Ends a replay. Letters that were not sent are as they were before it.
     CancelReplay,
     Route::post("/replays/{id}/cancel", Role::Operator),
-    |clerk, id| clerk.set_status(id, JobStatus::Cancelled)
+    |api, id| api.set_status(id, JobStatus::Cancelled)
 }
 
 about_one_replay! {
@@ -149,11 +149,11 @@ about_one_replay! {
     ResumeReplay, Route::post("/replays/{id}/resume", Role::Operator), resume
 }
 
-fn resume(clerk: &Clerk<'_>, id: &str) -> Result<JobDetail> {
-    if Plan::of(&clerk.job(id)?)?.check_for_server(&clerk.office.settings).is_err() {
+fn resume(api: &Api<'_>, id: &str) -> Result<JobDetail> {
+    if Plan::of(&api.job(id)?)?.check_for_server(&api.engine.settings.pipelines).is_err() {
         return Err(refused(format!(
             "replay {id} needs a command or a pipeline that was given on a command line; resume it there, or cancel it"
         )));
     }
-    clerk.set_status(id, JobStatus::Running)
+    api.set_status(id, JobStatus::Running)
 }

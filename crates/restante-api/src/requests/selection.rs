@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use restante_ledger::{Ledger, Query};
 
-use super::Clerk;
+use super::Api;
 use restante_engine::{Error, Result};
 
 #[derive(Clone, Copy)]
@@ -42,12 +42,12 @@ impl Selection {
     }
 }
 
-impl Clerk<'_> {
+impl Api<'_> {
     /// The caller's letters that match, as they are now or as they were for the preview that gave `token`.
     pub(super) fn select_fixed(&self, text: &str, token: Option<&str>) -> Result<(Query, Selection)> {
         let selection = match token.map(Selection::parse) {
             Some(given) => given.ok_or_else(|| Error::Usage("selection is not that of a preview".into()))?,
-            None => Selection::now(&self.office.ledger)?,
+            None => Selection::now(&self.engine.ledger)?,
         };
         Ok((self.select_at(text, selection.time)?.unchanged_since(selection.version), selection))
     }

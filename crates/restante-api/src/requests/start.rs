@@ -7,7 +7,7 @@ use restante_ledger::Lease;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{Clerk, JobDetail, Request, Role, Route, refuse_empty, refused};
+use super::{Api, JobDetail, Request, Role, Route, refuse_empty, refused};
 use restante_engine::replay::fix::{Fix, SchemaChoice};
 use restante_engine::replay::{Plan, Preview, Risk};
 use restante_engine::settings::{Percent, Replay, Sink, Wait};
@@ -91,7 +91,7 @@ pub struct Previewed {
     pub preview: Preview,
 }
 
-impl Clerk<'_> {
+impl Api<'_> {
     /// The order's letters under this plan, to which the command line may have added what an order cannot say.
     pub fn preview(&self, order: &Order, mut plan: Plan) -> Result<Previewed> {
         refuse_empty(&order.q, State::Open)?;
@@ -104,7 +104,7 @@ impl Clerk<'_> {
         }
         let (query, selection) = self.select_fixed(&order.q, order.selection.as_deref())?;
         let replayable = query.clone().in_states(&[State::Open, State::Parked]);
-        if plan.fix.edited.is_some() && self.office.ledger.counts().total(&replayable)? > 1 {
+        if plan.fix.edited.is_some() && self.engine.ledger.counts().total(&replayable)? > 1 {
             return Err(Error::Usage(
                 "an edit needs a query for exactly one open letter, such as id:ID".into(),
             ));
@@ -113,7 +113,7 @@ impl Clerk<'_> {
         if plan.fix.in_words().next().is_some() {
             self.expose(&replayable, "a fix")?;
         }
-        let mut preview = self.office.preview(query, plan)?;
+        let mut preview = self.engine.replayer().preview(query, plan)?;
         selection.refuse_more(|| Ok(preview.letters))?;
         preview.refusals.iter_mut().for_each(|refusal| self.mask_text(&mut refusal.reason));
         for through in &mut preview.pipelines {
@@ -124,8 +124,8 @@ impl Clerk<'_> {
     }
 
     fn preview_as_ordered(&self, order: &Order) -> Result<Previewed> {
-        let plan = order.plan(&self.office.settings.replay);
-        plan.check_for_server(&self.office.settings)?;
+        let plan = order.plan(&self.engine.settings.replay);
+        plan.check_for_server(&self.engine.settings.pipelines)?;
         self.preview(order, plan)
     }
 
@@ -137,7 +137,7 @@ impl Clerk<'_> {
             let risk = &preview.risks[first];
             return Err(refused(format!("nothing was sent: {risk}. To go on all the same, accept {names}")));
         }
-        let lease = self.office.start(preview, &self.caller.name, order.reason.as_deref())?;
+        let lease = self.engine.replayer().start(preview, &self.caller.name, order.reason.as_deref())?;
         let gone = "nothing was sent: none of these letters is open, or someone else has taken them since the preview";
         lease.ok_or_else(|| refused(gone.into()))
     }
@@ -152,8 +152,8 @@ impl Request for PreviewReplay {
     const ROUTE: Route = Route::post("/replays/preview", Role::Operator);
     const IS_LONG: bool = true;
 
-    fn answer(self, clerk: &Clerk<'_>) -> Result<Previewed> {
-        clerk.preview_as_ordered(&self.0)
+    fn answer(self, api: &Api<'_>) -> Result<Previewed> {
+        api.preview_as_ordered(&self.0)
     }
 }
 
@@ -166,10 +166,10 @@ impl Request for StartReplay {
     const ROUTE: Route = Route::post("/replays", Role::Operator);
     const IS_LONG: bool = true;
 
-    fn answer(self, clerk: &Clerk<'_>) -> Result<JobDetail> {
-        let lease = clerk.start(&self.0, &clerk.preview_as_ordered(&self.0)?.preview)?;
+    fn answer(self, api: &Api<'_>) -> Result<JobDetail> {
+        let lease = api.start(&self.0, &api.preview_as_ordered(&self.0)?.preview)?;
         // If this fails, the job is taken up when the lease lapses.
-        clerk.office.ledger.replays().surrender(&lease).ok();
-        clerk.detail(clerk.office.ledger.replays().get(&lease.job)?)
+        api.engine.ledger.replays().surrender(&lease).ok();
+        api.detail(api.engine.ledger.replays().get(&lease.job)?)
     }
 }

@@ -1,13 +1,14 @@
-//! The state of the office itself.
+//! The state of the engine itself.
 
 use restante_core::{Health, State};
+use restante_engine::supervisor::FailedPart;
 use restante_ledger::{Audit, Count, Followed, Query};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{Caller, Clerk, Page, Request, Role, Route, page_size, read_cursor};
+use super::{Api, Caller, Page, Request, Role, Route, page_size, read_cursor};
 use restante_engine::check::{self, Finding};
-use restante_engine::{Error, Office, Result};
+use restante_engine::{Engine, Error, Result};
 
 /// Tells whose token this is.
 #[derive(Serialize, Deserialize, ToSchema)]
@@ -18,8 +19,8 @@ impl Request for WhoAmI {
     type Reply = Caller;
     const ROUTE: Route = Route::get("/me", Role::Viewer);
 
-    fn answer(self, clerk: &Clerk<'_>) -> Result<Caller> {
-        Ok(clerk.caller.clone())
+    fn answer(self, api: &Api<'_>) -> Result<Caller> {
+        Ok(api.caller.clone())
     }
 }
 
@@ -36,18 +37,18 @@ impl Request for ListAudit {
     type Reply = Page<Audit>;
     const ROUTE: Route = Route::get("/audit", Role::Viewer);
 
-    fn answer(self, clerk: &Clerk<'_>) -> Result<Self::Reply> {
+    fn answer(self, api: &Api<'_>) -> Result<Self::Reply> {
         let (before, limit) = (read_cursor(self.cursor.as_deref())?, page_size(self.limit)?);
-        let mut entries = clerk.office.ledger.audit().entries(clerk.only_own(), before, limit as u64 + 1)?;
+        let mut entries = api.engine.ledger.audit().entries(api.only_own(), before, limit as u64 + 1)?;
         for action in entries.iter_mut().map(|entry| &mut entry.action) {
             if ["discard", "restore", "park", "reclassify", "expose", "purge"]
                 .contains(&action.action.as_str())
             {
-                action.subject = clerk.mask_query(&action.subject);
+                action.subject = api.mask_query(&action.subject);
             }
             // It quotes the query and the fix, which the replay itself shows masked.
-            action.detail.take_if(|_| action.action == "replay" && clerk.is_masked());
-            action.detail.iter_mut().for_each(|detail| clerk.mask_text(detail));
+            action.detail.take_if(|_| action.action == "replay" && api.is_masked());
+            action.detail.iter_mut().for_each(|detail| api.mask_text(detail));
         }
         Ok(Page::of(entries, limit, |entry| entry.id.to_string()))
     }
@@ -63,14 +64,14 @@ impl Request for Check {
     const ROUTE: Route = Route::get("/check", Role::Admin);
     const IS_LONG: bool = true;
 
-    fn answer(self, clerk: &Clerk<'_>) -> Result<Self::Reply> {
-        clerk.refuse_confined()?;
-        let Office { settings, clusters, .. } = clerk.office;
+    fn answer(self, api: &Api<'_>) -> Result<Self::Reply> {
+        api.refuse_confined()?;
+        let Engine { settings, brokers, .. } = api.engine;
         let findings = [
-            check::ledger(clerk.office)?,
+            check::ledger(api.engine)?,
             check::rules(settings),
             vec![check::channels(settings)],
-            check::clusters(clusters, settings),
+            check::brokers(brokers),
             check::registries(settings),
         ];
         Ok(Page { items: findings.into_iter().flatten().collect(), next: None })
@@ -91,6 +92,9 @@ pub struct Sources {
     pub clusters: Vec<String>,
     pub topics: Vec<Source>,
     pub pipelines: Vec<PipelineState>,
+    /// Of the process that answers.
+    #[serde(default)]
+    pub failed_parts: Vec<FailedPart>,
 }
 
 /// A dead-letter topic.
@@ -122,25 +126,25 @@ impl Request for ListSources {
     type Reply = Sources;
     const ROUTE: Route = Route::get("/sources", Role::Viewer);
 
-    fn answer(self, clerk: &Clerk<'_>) -> Result<Sources> {
-        let office = clerk.office;
+    fn answer(self, api: &Api<'_>) -> Result<Sources> {
+        let engine = api.engine;
         let counts = |query: Query, field| -> Result<[Vec<Count>; 2]> {
-            let query = query.confined_to(clerk.scope()?);
-            let open = office.ledger.counts().by(&query.clone().in_state(State::Open), field, None)?;
-            Ok([open, office.ledger.counts().by(&query, field, None)?])
+            let query = query.confined_to(api.scope()?);
+            let open = engine.ledger.counts().by(&query.clone().in_state(State::Open), field, None)?;
+            Ok([open, engine.ledger.counts().by(&query, field, None)?])
         };
         let of = |counts: &[Vec<Count>; 2], name: &str| {
             counts
                 .each_ref()
                 .map(|counts| counts.iter().find(|row| row.value == name).map_or(0, |row| row.count))
         };
-        let is_visible = |total: u64| total > 0 || clerk.only_own().is_none();
+        let is_visible = |total: u64| total > 0 || api.only_own().is_none();
 
         let mut topics = Vec::new();
-        for followed in office.ledger.leases().followed()?.chunk_by(|a, b| a.cluster_id == b.cluster_id) {
+        for followed in engine.ledger.leases().followed()?.chunk_by(|a, b| a.cluster_id == b.cluster_id) {
             let id = followed.first().map_or("", |first| &first.cluster_id);
             let counts = counts(Query::parse(&Query::term("cluster", id))?, "dlt")?;
-            let lags = self.lag.then(|| lags(office, id, followed));
+            let lags = self.lag.then(|| lags(engine, id, followed));
             for (index, Followed { cluster, topic, partitions, attended, .. }) in
                 followed.iter().cloned().enumerate()
             {
@@ -153,15 +157,18 @@ impl Request for ListSources {
             }
         }
         let counts = counts(Query::default(), "consumer")?;
-        let pipelines = office.settings.pipelines.keys().map(|name| {
+        let pipelines = engine.settings.pipelines.keys().map(|name| {
             let [open, total] = of(&counts, name);
-            let problems = office.health.get(name).map(Health::problems).unwrap_or_default().into_iter();
-            let problems = problems
-                .map(|problem| format!("{}: {}", problem.subject, clerk.masks().text(&problem.reason)));
+            let problems = engine.health.get(name).map(Health::problems).unwrap_or_default().into_iter();
+            let problems =
+                problems.map(|problem| format!("{}: {}", problem.subject, api.masks().text(&problem.reason)));
             PipelineState { name: name.clone(), open, total, problems: problems.collect() }
         });
+        let mut failed_parts = engine.parts.failed();
+        failed_parts.iter_mut().for_each(|part| api.mask_text(&mut part.reason));
         Ok(Sources {
-            clusters: office.clusters.names().unwrap_or_default().into_iter().map(String::from).collect(),
+            clusters: engine.brokers.iter().map(|broker| broker.name().into()).collect(),
+            failed_parts: if api.only_own().is_none() { failed_parts } else { Vec::new() },
             pipelines: pipelines.filter(|pipeline| is_visible(pipeline.total)).collect(),
             topics,
         })
@@ -169,13 +176,11 @@ impl Request for ListSources {
 }
 
 /// One for each topic; none for a topic that is gone.
-fn lags(office: &Office, cluster_id: &str, topics: &[Followed]) -> Result<Vec<Option<u64>>> {
-    let cluster = office.clusters.with_id(Some(cluster_id))?;
-    let cluster = cluster.ok_or_else(|| Error::Failed("its cluster is not in this configuration".into()))?;
-    let existing =
-        cluster.topics()?.into_iter().filter(|topic| topics.iter().any(|one| one.topic == topic.name));
-    let partitions: Vec<_> = existing.flat_map(|topic| Vec::from_iter(topic.each_partition())).collect();
-    let (ends, positions) = (cluster.ends(partitions)?, office.ledger.collected().positions(cluster_id)?);
+fn lags(engine: &Engine, cluster_id: &str, topics: &[Followed]) -> Result<Vec<Option<u64>>> {
+    let broker = engine.brokers.with_id(Some(cluster_id))?;
+    let broker = broker.ok_or_else(|| Error::Failed("its cluster is not in this configuration".into()))?;
+    let ends = broker.extent(Some(&Vec::from_iter(topics.iter().map(|one| one.topic.as_str()))))?.ends;
+    let positions = engine.ledger.collected().positions(cluster_id)?;
     let lag = |followed: &Followed| {
         let own = ends.iter().filter(|((topic, _), _)| *topic == followed.topic);
         let behind =

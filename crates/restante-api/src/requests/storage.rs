@@ -5,7 +5,7 @@ use restante_ledger::Action;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{Clerk, Request, Role, Route, refuse_empty};
+use super::{Api, Request, Role, Route, refuse_empty};
 use restante_engine::Result;
 use restante_engine::storage::Sifted;
 
@@ -33,14 +33,14 @@ impl Request for PreviewPurge {
     const ROUTE: Route = Route::post("/purge/preview", Role::Admin);
     const IS_LONG: bool = true;
 
-    fn answer(self, clerk: &Clerk<'_>) -> Result<PurgePreview> {
+    fn answer(self, api: &Api<'_>) -> Result<PurgePreview> {
         refuse_empty(&self.q, State::Discarded)?;
-        let (query, selection) = clerk.select_fixed(&self.q, None)?;
-        let letters = clerk.office.ledger.counts().total(&query)?;
+        let (query, selection) = api.select_fixed(&self.q, None)?;
+        let letters = api.engine.ledger.counts().total(&query)?;
         let archived = if self.skip_archives {
             0
         } else {
-            clerk.office.purge_archives(&clerk.select_at(&self.q, selection.time)?, None)?.matching
+            api.engine.purge().sift_archives(&api.select_at(&self.q, selection.time)?, None)?.matching
         };
         Ok(PurgePreview { selection: selection.token(letters + archived), letters, archived })
     }
@@ -74,28 +74,29 @@ impl Request for Purge {
     const ROUTE: Route = Route::post("/purge", Role::Admin);
     const IS_LONG: bool = true;
 
-    fn answer(self, clerk: &Clerk<'_>) -> Result<Purged> {
+    fn answer(self, api: &Api<'_>) -> Result<Purged> {
         refuse_empty(&self.q, State::Discarded)?;
-        let (query, selection) = clerk.select_fixed(&self.q, self.selection.as_deref())?;
-        let (office, all) = (clerk.office, clerk.select_at(&self.q, selection.time)?);
+        let (query, selection) = api.select_fixed(&self.q, self.selection.as_deref())?;
+        let (engine, all) = (api.engine, api.select_at(&self.q, selection.time)?);
         selection.refuse_more(|| {
             // Archives that cannot be read are reported below.
-            let archived = (!self.skip_archives).then(|| office.purge_archives(&all, None).ok()).flatten();
-            Ok(office.ledger.counts().total(&query)? + archived.unwrap_or_default().matching)
+            let archived =
+                (!self.skip_archives).then(|| engine.purge().sift_archives(&all, None).ok()).flatten();
+            Ok(engine.ledger.counts().total(&query)? + archived.unwrap_or_default().matching)
         })?;
-        let action = Action { detail: self.reason, ..Action::new(&clerk.caller.name, "purge", &self.q) };
-        let (letters, mut unfinished) = office.purge(query, action.clone())?;
+        let action = Action { detail: self.reason, ..Action::new(&api.caller.name, "purge", &self.q) };
+        let (letters, mut unfinished) = engine.purge().erase(query, action.clone())?;
 
         let archived = if self.skip_archives {
             Ok(Sifted::default())
         } else {
-            office.purge_archives(&all, Some(&action))
+            engine.purge().sift_archives(&all, Some(&action))
         };
         unfinished
             .extend(archived.as_ref().err().map(|error| format!("purge again, for the archives: {error}")));
         let archived = archived.unwrap_or_default();
-        unfinished.extend(office.blind_spots(&all, &archived)?);
-        if office.ledger.counts().total(&all.in_state(State::Replaying))? > 0 {
+        unfinished.extend(engine.purge().blind_spots(&all, &archived)?);
+        if engine.ledger.counts().total(&all.in_state(State::Replaying))? > 0 {
             unfinished.push("a replay holds some of the letters; cancel it, and purge again".into());
         }
         Ok(Purged { letters, archived: archived.matching, unfinished })
@@ -119,9 +120,9 @@ impl Request for ShowMirror {
     type Reply = MirrorState;
     const ROUTE: Route = Route::get("/mirror", Role::Viewer);
 
-    fn answer(self, clerk: &Clerk<'_>) -> Result<MirrorState> {
-        clerk.refuse_confined()?;
-        let backlog = clerk.office.ledger.mirror().backlog()?;
+    fn answer(self, api: &Api<'_>) -> Result<MirrorState> {
+        api.refuse_confined()?;
+        let backlog = api.engine.ledger.mirror().backlog()?;
         Ok(MirrorState { on: backlog.is_some(), backlog: backlog.unwrap_or_default() })
     }
 }
@@ -136,10 +137,10 @@ impl Request for RebuildMirror {
     const ROUTE: Route = Route::post("/mirror/rebuild", Role::Admin);
     const IS_LONG: bool = true;
 
-    fn answer(self, clerk: &Clerk<'_>) -> Result<MirrorState> {
-        clerk.refuse_confined()?;
-        clerk.office.rebuild_mirror(&clerk.caller.name)?;
-        ShowMirror {}.answer(clerk)
+    fn answer(self, api: &Api<'_>) -> Result<MirrorState> {
+        api.refuse_confined()?;
+        api.engine.mirror().rebuild(&api.caller.name)?;
+        ShowMirror {}.answer(api)
     }
 }
 
@@ -152,10 +153,10 @@ impl Request for StopMirror {
     type Reply = MirrorState;
     const ROUTE: Route = Route::post("/mirror/stop", Role::Admin);
 
-    fn answer(self, clerk: &Clerk<'_>) -> Result<MirrorState> {
-        clerk.refuse_confined()?;
-        clerk.office.ledger.mirror().stop()?;
-        clerk.office.ledger.audit().record(&Action::new(&clerk.caller.name, "stop", "mirror"), None)?;
-        ShowMirror {}.answer(clerk)
+    fn answer(self, api: &Api<'_>) -> Result<MirrorState> {
+        api.refuse_confined()?;
+        api.engine.ledger.mirror().stop()?;
+        api.engine.ledger.audit().record(&Action::new(&api.caller.name, "stop", "mirror"), None)?;
+        ShowMirror {}.answer(api)
     }
 }

@@ -3,7 +3,7 @@ use restante_ledger::Cause;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{Clerk, Request, Role, Route};
+use super::{Api, Request, Role, Route};
 use restante_engine::{Error, Result};
 
 const DISCARDABLE: &[State] = &[State::Open, State::Parked];
@@ -45,10 +45,10 @@ impl Request for PreviewDiscard {
     const ROUTE: Route = Route::post("/discard/preview", Role::Operator);
     const IS_LONG: bool = true;
 
-    fn answer(self, clerk: &Clerk<'_>) -> Result<DiscardPreview> {
+    fn answer(self, api: &Api<'_>) -> Result<DiscardPreview> {
         refuse_empty(&self.q, State::Open)?;
-        let (query, selection) = clerk.select_fixed(&self.q, None)?;
-        let mut causes = clerk.causes(&query.in_states(DISCARDABLE))?;
+        let (query, selection) = api.select_fixed(&self.q, None)?;
+        let mut causes = api.causes(&query.in_states(DISCARDABLE))?;
         let (letters, cause_count) = (causes.iter().map(|cause| cause.total).sum(), causes.len() as u64);
         causes.truncate(CAUSES_SHOWN);
         Ok(DiscardPreview { selection: selection.token(letters), letters, cause_count, causes })
@@ -72,17 +72,15 @@ impl Request for Discard {
     const ROUTE: Route = Route::post("/discard", Role::Operator);
     const IS_LONG: bool = true;
 
-    fn answer(self, clerk: &Clerk<'_>) -> Result<Changed> {
+    fn answer(self, api: &Api<'_>) -> Result<Changed> {
         refuse_empty(&self.q, State::Open)?;
         if self.reason.trim().is_empty() {
             return Err(Error::Usage("a discard needs a reason".into()));
         }
-        let (query, selection) = clerk.select_fixed(&self.q, self.selection.as_deref())?;
+        let (query, selection) = api.select_fixed(&self.q, self.selection.as_deref())?;
         let query = query.in_states(DISCARDABLE);
-        selection.refuse_more(|| Ok(clerk.office.ledger.counts().total(&query)?))?;
-        Ok(Changed {
-            letters: clerk.office.ledger.triage().discard(&query, &clerk.caller.name, &self.reason)?,
-        })
+        selection.refuse_more(|| Ok(api.engine.ledger.counts().total(&query)?))?;
+        Ok(Changed { letters: api.engine.ledger.triage().discard(&query, &api.caller.name, &self.reason)? })
     }
 }
 
@@ -99,10 +97,10 @@ impl Request for Restore {
     const ROUTE: Route = Route::post("/restore", Role::Operator);
     const IS_LONG: bool = true;
 
-    fn answer(self, clerk: &Clerk<'_>) -> Result<Changed> {
+    fn answer(self, api: &Api<'_>) -> Result<Changed> {
         refuse_empty(&self.q, State::Discarded)?;
-        let query = clerk.select(&self.q)?.in_states(&[State::Discarded, State::Parked]);
-        Ok(Changed { letters: clerk.office.ledger.triage().restore(&query, &clerk.caller.name)? })
+        let query = api.select(&self.q)?.in_states(&[State::Discarded, State::Parked]);
+        Ok(Changed { letters: api.engine.ledger.triage().restore(&query, &api.caller.name)? })
     }
 }
 
@@ -119,7 +117,7 @@ impl Request for Reclassify {
     const ROUTE: Route = Route::post("/reclassify", Role::Admin);
     const IS_LONG: bool = true;
 
-    fn answer(self, clerk: &Clerk<'_>) -> Result<Changed> {
-        Ok(Changed { letters: clerk.office.reclassify(&clerk.select(&self.q)?, &clerk.caller.name)? })
+    fn answer(self, api: &Api<'_>) -> Result<Changed> {
+        Ok(Changed { letters: api.engine.intake().reclassify(&api.select(&self.q)?, &api.caller.name)? })
     }
 }

@@ -1,11 +1,11 @@
-//! The way from a request to the office, whose work is synchronous.
+//! The way from a request to the engine, whose work is synchronous.
 
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use crate::requests::{Caller, Clerk};
+use crate::requests::{Api, Caller};
 use axum::http::StatusCode;
-use restante_engine::Office;
+use restante_engine::Engine;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use crate::web::problem::Problem;
@@ -29,7 +29,7 @@ const WIDTHS: [usize; 6] = [8, 3, 3, 1, 2, 2];
 
 pub(crate) struct App {
     pub(crate) settings: Settings,
-    office: Arc<OnceLock<Office>>,
+    engine: Arc<OnceLock<Engine>>,
     lanes: [Arc<Semaphore>; WIDTHS.len()],
 }
 
@@ -40,8 +40,8 @@ pub(crate) struct Turn {
 }
 
 impl App {
-    pub(crate) fn new(settings: Settings, office: Arc<OnceLock<Office>>) -> Self {
-        Self { settings, office, lanes: WIDTHS.map(|width| Arc::new(Semaphore::new(width))) }
+    pub(crate) fn new(settings: Settings, engine: Arc<OnceLock<Engine>>) -> Self {
+        Self { settings, engine, lanes: WIDTHS.map(|width| Arc::new(Semaphore::new(width))) }
     }
 
     pub(crate) async fn turn(self: &Arc<Self>, lane: Lane) -> Result<Turn, Problem> {
@@ -51,38 +51,38 @@ impl App {
         }
     }
 
-    pub(crate) async fn with_office<T: Send + 'static>(
+    pub(crate) async fn with_engine<T: Send + 'static>(
         self: &Arc<Self>,
         lane: Lane,
-        work: impl FnOnce(&Office) -> restante_engine::Result<T> + Send + 'static,
+        work: impl FnOnce(&Engine) -> restante_engine::Result<T> + Send + 'static,
     ) -> Result<T, Problem> {
-        self.turn(lane).await?.with_office(work).await
+        self.turn(lane).await?.with_engine(work).await
     }
 }
 
 impl Turn {
     /// The work goes on to its end, and keeps the turn, even if the client leaves.
-    async fn with_office<T: Send + 'static>(
+    async fn with_engine<T: Send + 'static>(
         self,
-        work: impl FnOnce(&Office) -> restante_engine::Result<T> + Send + 'static,
+        work: impl FnOnce(&Engine) -> restante_engine::Result<T> + Send + 'static,
     ) -> Result<T, Problem> {
         let worked = tokio::task::spawn_blocking(move || {
             let turn = self;
-            let office =
-                turn.app.office.get().ok_or_else(|| Problem::unavailable("the ledger is not open yet"))?;
-            Ok(work(office)?)
+            let engine =
+                turn.app.engine.get().ok_or_else(|| Problem::unavailable("the ledger is not open yet"))?;
+            Ok(work(engine)?)
         });
         worked
             .await
             .map_err(|_| Problem::new(StatusCode::INTERNAL_SERVER_ERROR, "the request failed; see the log"))?
     }
 
-    pub(crate) async fn with_clerk<T: Send + 'static>(
+    pub(crate) async fn with_api<T: Send + 'static>(
         self,
         caller: Caller,
-        work: impl FnOnce(&Clerk<'_>) -> restante_engine::Result<T> + Send + 'static,
+        work: impl FnOnce(&Api<'_>) -> restante_engine::Result<T> + Send + 'static,
     ) -> Result<T, Problem> {
         let patience = Some(self.app.settings.query_timeout);
-        self.with_office(move |office| work(&Clerk::new(office, caller, patience))).await
+        self.with_engine(move |engine| work(&Api::new(engine, caller, patience))).await
     }
 }

@@ -36,8 +36,8 @@ pub(crate) async fn scrape(
         let reason = "metrics are about the whole ledger, and the token is confined to a query";
         return Err(Problem::new(StatusCode::FORBIDDEN, reason));
     }
-    let reading = app.with_office(Lane::Scrape, |office| {
-        Ok(reading_within(Some(PATIENCE), || meters::of_ledger(Some(office), Timestamp::now())))
+    let reading = app.with_engine(Lane::Scrape, |engine| {
+        Ok(reading_within(Some(PATIENCE), || meters::of_ledger(Some(engine), Timestamp::now())))
     });
     let of_ledger = tokio::time::timeout(PATIENCE, reading).await.ok().and_then(Result::ok);
     let of_ledger = of_ledger.unwrap_or_else(|| meters::of_ledger(None, Timestamp::now()));

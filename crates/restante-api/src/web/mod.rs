@@ -23,7 +23,7 @@ use axum::extract::State;
 use axum::routing::get;
 pub use metrics::MetricsServer;
 use problem::Problem;
-use restante_engine::{Office, Stop};
+use restante_engine::{Engine, Stop};
 use settings::Settings;
 
 /// How long requests that are under way get to finish.
@@ -35,10 +35,10 @@ pub struct Server {
 }
 
 impl Server {
-    /// Takes the address. Until `office` is set, only the health routes work.
-    pub fn bind(settings: Settings, office: Arc<OnceLock<Office>>) -> io::Result<Self> {
+    /// Takes the address. Until `engine` is set, only the health routes work.
+    pub fn bind(settings: Settings, engine: Arc<OnceLock<Engine>>) -> io::Result<Self> {
         let listener = TcpListener::bind(settings.listen)?;
-        Ok(Self { listener, app: Arc::new(App::new(settings, office)) })
+        Ok(Self { listener, app: Arc::new(App::new(settings, engine)) })
     }
 
     pub fn address(&self) -> io::Result<SocketAddr> {
@@ -83,7 +83,16 @@ fn answer(listener: TcpListener, service: Router, stop: &Stop) -> io::Result<()>
 }
 
 async fn ready(State(app): State<Arc<App>>) -> Result<&'static str, Problem> {
-    let answers = app.with_office(app::Lane::Probe, |office| Ok(office.ledger.version()?)).await;
-    // Whoever asks has shown no token, so the reason stays in the log.
-    answers.map(|_| "ok\n").map_err(|_| Problem::unavailable("the ledger does not answer"))
+    let probe = |engine: &Engine| Ok(engine.ledger.version().map(|_| engine.parts.failed())?);
+    // Whoever asks has shown no token, so the reasons stay in the log.
+    let failed = app
+        .with_engine(app::Lane::Probe, probe)
+        .await
+        .map_err(|_| Problem::unavailable("the ledger does not answer"))?;
+    match failed.iter().any(|part| part.is_down(jiff::Timestamp::now())) {
+        true => {
+            Err(Problem::unavailable("a part has failed, and is being started again; see the Sources page"))
+        }
+        false => Ok("ok\n"),
+    }
 }

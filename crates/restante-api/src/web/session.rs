@@ -26,10 +26,10 @@ pub(crate) struct Session {
 impl Session {
     pub(crate) async fn of(app: &Arc<App>, headers: &HeaderMap) -> Result<Option<Self>, Problem> {
         let Some(session) = Self::sealed(&app.settings, headers) else { return Ok(None) };
-        let check = |office: &restante_engine::Office| {
-            Ok((!office.ledger.sessions().has_ended(&session.id)?).then_some(session))
+        let check = |engine: &restante_engine::Engine| {
+            Ok((!engine.ledger.sessions().has_ended(&session.id)?).then_some(session))
         };
-        app.with_office(Lane::Session, check).await
+        app.with_engine(Lane::Session, check).await
     }
 
     fn sealed(settings: &Settings, headers: &HeaderMap) -> Option<Self> {

@@ -6,7 +6,7 @@ use jiff::{SignedDuration, Timestamp};
 use restante_ledger::alerts::{AlertState, AlertStatus, Delivery, Load, Severity, Tracked};
 
 use super::notification::{Change, Item, Notification};
-use crate::Settings;
+use crate::alerts::Settings;
 
 /// A channel that has had this many notifications lately gets the next only when the oldest has aged, as a digest.
 const FLOOD: u64 = 5;

@@ -11,7 +11,7 @@ use restante_ledger::{Ledger, Order, Result};
 use super::finding::{Finding, total};
 use super::settings::Voice;
 use super::text::cut;
-use crate::Settings;
+use crate::alerts::Settings;
 
 /// Where the console is, unless the configuration says otherwise.
 const LOCAL_URL: &str = "http://127.0.0.1:7878";

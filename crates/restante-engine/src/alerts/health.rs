@@ -9,6 +9,7 @@ use restante_core::{Problem, Trouble};
 use super::finding::Finding;
 use super::settings::General;
 use super::text::{letters, span};
+use crate::supervisor::FailedPart;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::Display, strum::VariantArray)]
 #[strum(serialize_all = "kebab-case")]
@@ -19,6 +20,7 @@ pub(super) enum Fault {
     LedgerUnreachable,
     CollectorBehind,
     CollectorOvertaken,
+    PartFailed,
 }
 
 impl Fault {
@@ -31,6 +33,7 @@ impl Fault {
             Self::LedgerUnreachable => format!("the ledger takes no write for {grace}"),
             Self::CollectorBehind => format!("a dead letter waits {behind} to be collected"),
             Self::CollectorOvertaken => "Kafka deleted dead letters before they were collected".into(),
+            Self::PartFailed => "a part of `serve` has failed, and is started again".into(),
         }
     }
 
@@ -81,4 +84,11 @@ pub(super) fn of_fallbacks(name: &str, taken: &BTreeMap<String, u64>) -> Option<
 pub(super) fn of_loss(partition: &str, detail: &str) -> (Fault, Finding) {
     Fault::CollectorOvertaken
         .found(Some(partition.into()), format!("Letters of {partition} are lost: {detail}"))
+}
+
+pub(super) fn of_part(FailedPart { name, reason, failures, .. }: &FailedPart) -> (Fault, Finding) {
+    let host = whoami::hostname().map(|host| format!(" on {host}")).unwrap_or_default();
+    let times = if *failures > 1 { format!(" {failures} times") } else { String::new() };
+    Fault::PartFailed
+        .found(Some(name.clone()), format!("A part of Restante{host} has failed{times} ({name}): {reason}"))
 }

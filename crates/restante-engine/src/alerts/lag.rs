@@ -4,15 +4,16 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
+use restante_adapters::target::{Offsets, Partition};
+use restante_adapters::{Broker, Extent};
 use restante_ledger::{Ledger, Positions};
-use restante_rdkafka::{Cluster, Offsets, Partition, Topic};
 
 use super::finding::Finding;
 use super::health::Fault;
 use super::settings::General;
 use super::text::span;
 use crate::Result;
-use crate::collect::Discovery;
+
 use crate::words::number;
 
 /// What the dead-letter topics hold.
@@ -24,17 +25,10 @@ pub(super) struct Reading {
 }
 
 impl Reading {
-    pub(super) fn take(cluster: &Cluster, discovery: &Discovery, ledger: Option<&Ledger>) -> Result<Self> {
-        let topics = cluster.topics()?;
-        let (dead, _) = discovery.sort(cluster, &topics)?;
-        let partitions = || dead.iter().copied().flat_map(Topic::each_partition);
-        let (starts, ends) = (cluster.starts(partitions())?, cluster.ends(partitions())?);
+    pub(super) fn take(broker: &dyn Broker, ledger: Option<&Ledger>) -> Result<Self> {
+        let (id, Extent { starts, ends }) = (broker.id()?, broker.extent(None)?);
         // Last, or a position could seem to be behind a start that has moved since.
-        Ok(Self {
-            starts,
-            ends,
-            positions: ledger.and_then(|ledger| ledger.collected().positions(cluster.id()).ok()),
-        })
+        Ok(Self { starts, ends, positions: ledger.and_then(|ledger| ledger.collected().positions(&id).ok()) })
     }
 }
 

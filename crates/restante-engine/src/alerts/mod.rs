@@ -1,7 +1,8 @@
 //! Alerts. Rules make findings, the alert state turns findings into notifications, and notifiers take those to channels.
-//! Nothing but the loops of the [`Watch`] reads a clock.
+//! Nothing but the loops of the [`Alerter`] reads a clock.
 
 mod alert_state;
+mod alerter;
 mod channel;
 mod describe;
 mod finding;
@@ -15,10 +16,9 @@ mod settings;
 #[cfg(test)]
 mod tests;
 mod text;
-mod watch;
 
+pub use alerter::{Alerter, Scope};
 pub use channel::Channel;
 pub use notifier::Trial;
 pub use rule::Rule;
-pub use settings::{Alerts, General, RuleInForce};
-pub use watch::{Duty, Watch};
+pub use settings::{Alerts, General, RuleInForce, Settings};

@@ -5,7 +5,7 @@ use restante_ledger::alerts::{Alert, Delivery, DeliveryStatus};
 use serde::{Deserialize, Serialize};
 
 use super::describe::link;
-use crate::Settings;
+use crate::alerts::Settings;
 
 /// A digest holds this many alerts, and counts the rest.
 const ALERTS: usize = 100;

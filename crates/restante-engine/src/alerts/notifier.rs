@@ -5,10 +5,11 @@ use restante_ledger::alerts::{Delivery, DeliveryStatus};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use super::Settings;
 use super::channel::{Channel, Failure};
 use super::notification::Notification;
 use super::rule::DAY;
-use crate::{Error, Result, Settings};
+use crate::{Error, Result};
 
 const FIRST_WAIT: SignedDuration = SignedDuration::from_secs(5);
 const LONGEST_WAIT: SignedDuration = SignedDuration::from_mins(5);

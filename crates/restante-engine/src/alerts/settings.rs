@@ -8,6 +8,8 @@ use serde::{Deserialize, Serialize};
 use strum::VariantArray;
 use utoipa::ToSchema;
 
+use restante_formats::mask::Masks;
+
 use super::Channel;
 use super::health::Fault;
 use super::rule::{Condition, DAY, Event, Length, Remind, Rule};
@@ -167,4 +169,12 @@ impl Alerts {
         };
         letters.chain(broken).chain(faults).map(shown).collect()
     }
+}
+
+/// All that alerting uses of the configuration.
+#[derive(Clone, Debug)]
+pub struct Settings {
+    pub alerts: Alerts,
+    pub masks: Masks,
+    pub public_url: Option<String>,
 }

@@ -6,7 +6,7 @@ use std::sync::Mutex;
 use metrics::{Counter, Gauge, Histogram, Key, KeyName, Label, Metadata, Recorder, SharedString, Unit};
 
 use super::{OTHER, taps};
-use crate::lock;
+use restante_core::lock;
 
 const SERIES: usize = 1000;
 

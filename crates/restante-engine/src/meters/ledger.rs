@@ -11,7 +11,7 @@ use restante_ledger::{Cause, Ledger, Query, Result};
 use strum::VariantArray;
 
 use super::OTHER;
-use crate::Office;
+use crate::Engine;
 
 /// The first pairs of consumer and topic to have letters keep their own series for good.
 const STREAMS: usize = 200;
@@ -46,13 +46,13 @@ fn zeros(values: impl IntoIterator<Item = impl ToString>) -> impl Iterator<Item 
     values.into_iter().map(|value| ([value.to_string()], 0))
 }
 
-pub(super) fn record(office: Option<&Office>, now: Timestamp) -> Result<()> {
+pub(super) fn record(engine: Option<&Engine>, now: Timestamp) -> Result<()> {
     gauge(
         ("restante_ledger_up", "Whether the ledger answered this scrape."),
         [],
-        [([], office.is_some().into())],
+        [([], engine.is_some().into())],
     );
-    let Some(Office { ledger, settings, .. }) = office else { return Ok(()) };
+    let Some(Engine { ledger, settings, .. }) = engine else { return Ok(()) };
     let census = ledger.counts().census()?;
     letters(ledger, &census, now)?;
 

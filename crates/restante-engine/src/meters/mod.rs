@@ -10,7 +10,7 @@ use std::sync::OnceLock;
 use jiff::Timestamp;
 use metrics_exporter_prometheus::{PrometheusBuilder, PrometheusHandle};
 
-use crate::Office;
+use crate::Engine;
 
 pub const CONTENT_TYPE: &str = "text/plain; version=0.0.4; charset=utf-8";
 /// Stands for the label values past a limit.
@@ -58,15 +58,15 @@ pub fn of_process() -> String {
 }
 
 /// A ledger that does not answer is a reading too. Each scrape has its own recorder, so what is gone is left out.
-pub fn of_ledger(office: Option<&Office>, now: Timestamp) -> String {
-    let record = |office: Option<&Office>| {
+pub fn of_ledger(engine: Option<&Engine>, now: Timestamp) -> String {
+    let record = |engine: Option<&Engine>| {
         let recorder = PrometheusBuilder::new().build_recorder();
-        let read = metrics::with_local_recorder(&recorder, || ledger::record(office, now));
+        let read = metrics::with_local_recorder(&recorder, || ledger::record(engine, now));
         read.map(|()| recorder.handle().render())
     };
     let unread = |error| {
         tracing::debug!("the ledger's metrics cannot be read: {error}");
         record(None)
     };
-    record(office).or_else(unread).unwrap_or_default()
+    record(engine).or_else(unread).unwrap_or_default()
 }

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 
 use metrics::{Counter, CounterFn, Gauge, GaugeFn, Key};
 
-use crate::lock;
+use restante_core::lock;
 
 static TAPPED: Mutex<BTreeMap<String, Tapped>> = Mutex::new(BTreeMap::new());
 

@@ -3,8 +3,7 @@
 use restante_core::Letter;
 use restante_ledger::Query;
 
-use super::Plan;
-use super::route::Refused;
+use super::plan::{Plan, Refused};
 use crate::Result;
 
 /// In the history of a letter from a caller who may replay it too, and so could make its origin up.

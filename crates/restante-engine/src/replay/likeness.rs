@@ -1,7 +1,7 @@
 //! Whether the record at a letter's origin offset is still the one that failed. A topic that is made again, or
 //! refilled from a copy, has others there.
 
-use base64::Engine;
+use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
 use jiff::SignedDuration;
 use restante_core::{Letter, Record};

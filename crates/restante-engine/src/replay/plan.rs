@@ -4,8 +4,9 @@ use restante_ledger::Job;
 use serde::{Deserialize, Serialize};
 
 use super::fix::Fix;
-use crate::settings::{Percent, Replay, Sink, Wait};
-use crate::{Error, Result, Settings};
+use super::settings::{Pipelines, Replay, pipeline};
+use crate::values::{Percent, Sink, Wait};
+use crate::{Error, Result};
 
 /// How a job sends its letters. It is stored with the job, so that any process sends them alike; one that meets
 /// a field it does not know must not send at all.
@@ -57,20 +58,20 @@ impl Plan {
 
     /// Refuses a plan that a server must not carry out. Whoever can call the API or write to the ledger may name a
     /// Kafka topic or a configured pipeline, and never a command, file or URL of their own.
-    pub fn check_for_server(&self, settings: &Settings) -> Result<()> {
+    pub fn check_for_server(&self, pipelines: &Pipelines) -> Result<()> {
         if self.fix.exec.is_some() {
             return Err(Error::Usage("a server runs no command as a fix".into()));
         }
-        self.check_pipeline(settings)
+        self.check_pipeline(pipelines)
     }
 
     /// Refuses a plan whose pipeline this process does not have.
-    pub fn check_pipeline(&self, settings: &Settings) -> Result<()> {
+    pub fn check_pipeline(&self, pipelines: &Pipelines) -> Result<()> {
         match &self.through {
             Some(_) if self.to.is_some() => {
                 Err(Error::Usage("a replay goes to a topic or through a pipeline, not both".into()))
             }
-            Some(name) => settings.pipeline(name).map(drop),
+            Some(name) => pipeline(pipelines, name).map(drop),
             None => Ok(()),
         }
     }
@@ -115,3 +116,6 @@ pub enum Risk {
     /// The dead letters are not the records that the consumer read.
     Rewritten,
 }
+
+/// Why a letter cannot be sent.
+pub(super) type Refused = String;

@@ -1,57 +1,33 @@
 //! From letters to the records that a replay sends. The preview and the job both go through here.
 
-use std::sync::Arc;
+use restante_adapters::target::Outgoing;
+use restante_core::{Incomplete, Letter, LetterId, Origin, Record};
 
-use restante_core::{Header, Incomplete, Letter, LetterId, Origin, Record, replay};
-use restante_formats::dialect::name;
-use restante_ledger::SentPosition;
-use restante_rdkafka::Outgoing;
-
-use super::Plan;
-use super::confinement::Confinement;
 use super::fix::Fixer;
-use super::origin::Origins;
-use super::passage::{Passages, Passenger};
-use super::route::{Destination, Refused, Route, Router};
-use crate::{Office, Result};
+use super::origin;
+use super::outgoing::{OutgoingRecord, id};
+use super::plan::{Plan, Refused};
+use super::replayer::Replayer;
+use super::route::Router;
+use super::targets::{TargetName, Targets};
+use crate::Result;
 
 /// How many letters of one origin record are looked at for sharing a send.
 pub(super) const MAX_SIBLINGS: usize = 100;
 
-/// One record to send, for one letter or for those of several groups.
-pub(super) struct Parcel {
-    pub(super) destination: Arc<Destination>,
-    pub(super) outgoing: Outgoing,
-    /// The record before the fix, if that changed it.
-    pub(super) unfixed: Option<Record>,
-    /// The first is the lead.
-    pub(super) members: Vec<(Letter, Route)>,
-}
-
 #[derive(Default)]
 pub(super) struct Prepared {
-    pub(super) parcels: Vec<Parcel>,
-    pub(super) passengers: Vec<Passenger>,
+    pub(super) records: Vec<OutgoingRecord>,
     pub(super) refused: Vec<(LetterId, Refused)>,
 }
 
 pub(super) struct Preparer<'a> {
-    pub(super) office: &'a Office,
+    pub(super) replayer: Replayer<'a>,
     from_origin: bool,
     traced_only: bool,
-    confinement: Option<Confinement>,
     pub(super) fixer: Fixer<'a>,
     pub(super) router: Router<'a>,
-    pub(super) origins: Origins<'a>,
-    pub(super) passages: Passages<'a>,
-}
-
-pub(super) fn id(letter: &Letter) -> LetterId {
-    letter.id.unwrap_or_else(|| letter.identity())
-}
-
-pub(super) fn replay_id(job: &str, lead: LetterId) -> String {
-    format!("{job}.{lead}")
+    pub(super) targets: Targets<'a>,
 }
 
 /// A canary or a rule that does not see bounces would go on whatever happens.
@@ -63,46 +39,36 @@ pub(super) fn untraced(who: &str, consumer: &str) -> Refused {
 }
 
 impl<'a> Preparer<'a> {
-    pub(super) fn new(office: &'a Office, plan: &Plan) -> Result<Self> {
-        let confinement = Confinement::of(plan)?;
-        let (router, origins) =
-            (Router::new(office, plan.to.clone(), confinement.clone()), Origins::new(office));
-        let (fixer, passages) = (Fixer::new(office, &plan.fix)?, Passages::new(office, plan));
-        Ok(Self {
-            office,
-            from_origin: plan.from_origin,
-            traced_only: plan.traced_only,
-            confinement,
-            fixer,
-            router,
-            origins,
-            passages,
-        })
+    pub(super) fn new(replayer: Replayer<'a>, plan: &Plan) -> Result<Self> {
+        let (router, fixer) = (Router::new(replayer, plan)?, Fixer::new(replayer.intake.decoder, &plan.fix)?);
+        let Plan { from_origin, traced_only, .. } = *plan;
+        Ok(Self { replayer, from_origin, traced_only, fixer, router, targets: Targets::new(replayer) })
     }
 
-    /// Letters of one origin record must be next to each other, and then share a parcel if they can.
+    /// Letters of one origin record must be next to each other, and then share a record if they can.
     pub(super) fn prepare(&mut self, letters: Vec<Letter>) -> Result<Prepared> {
         let records = match self.from_origin {
-            true => self.origins.fetch(&Vec::from_iter(&letters))?,
+            true => self.origin_records(&letters)?,
             false => letters.iter().map(|letter| self.own_record(letter)).collect(),
         };
         let mut prepared = Prepared::default();
         for (letter, record) in letters.into_iter().zip(records) {
             let id = id(&letter);
-            let added = match self.passages.name_for(&letter) {
-                Some(pipeline) => {
-                    let allowed =
-                        self.confinement.iter().try_for_each(|own| own.check_pipeline(&letter, &pipeline));
-                    self.fixed(&letter, allowed.and(record))?.map(|(record, unfixed)| {
-                        self.office.recall_schema(&letter, &record);
-                        prepared.passengers.push(Passenger { pipeline, letter, record, unfixed });
-                    })
-                }
-                None => self.parcel(letter, record)?.map(|parcel| prepared.add(parcel)),
+            let outgoing = match self.router.pipeline(&letter) {
+                Some(Ok(pipeline)) => self.for_pipeline(pipeline, letter, record)?,
+                Some(Err(reason)) => Err(reason),
+                None => self.for_broker(letter, record)?,
             };
-            prepared.refused.extend(added.err().map(|reason| (id, reason)));
+            match outgoing {
+                Ok(record) => prepared.add(record),
+                Err(reason) => prepared.refused.push((id, reason)),
+            }
         }
         Ok(prepared)
+    }
+
+    pub(super) fn origin_records(&mut self, letters: &[Letter]) -> Result<Vec<Result<Record, Refused>>> {
+        origin::fetch(&mut self.targets, self.replayer.dialects, letters)
     }
 
     pub(super) fn own_record(&self, letter: &Letter) -> Result<Record, Refused> {
@@ -121,7 +87,7 @@ impl<'a> Preparer<'a> {
         }
         let mut record = letter.record.clone();
         // An imported letter can still have such headers, and the strip list can have grown.
-        record.headers.retain(|header| !self.office.dialects.is_own(header));
+        record.headers.retain(|header| !self.replayer.dialects.is_own(header));
         Ok(record)
     }
 
@@ -144,8 +110,31 @@ impl<'a> Preparer<'a> {
         })
     }
 
-    fn parcel(&mut self, letter: Letter, record: Result<Record, Refused>) -> Result<Result<Parcel, Refused>> {
-        let route = match self.router.route(&letter)? {
+    fn for_pipeline(
+        &mut self,
+        name: String,
+        letter: Letter,
+        record: Result<Record, Refused>,
+    ) -> Result<Result<OutgoingRecord, Refused>> {
+        Ok(self.fixed(&letter, record)?.map(|(record, unfixed)| {
+            self.replayer.intake.decoder.recall_schema(&letter, &record);
+            let topic = letter.source().unwrap_or_default().into();
+            let outgoing = Outgoing { topic, partition: None, record, origin: letter.origin.clone() };
+            OutgoingRecord {
+                target: TargetName::Pipeline(name),
+                outgoing,
+                unfixed,
+                members: vec![(letter, None)],
+            }
+        }))
+    }
+
+    fn for_broker(
+        &mut self,
+        letter: Letter,
+        record: Result<Record, Refused>,
+    ) -> Result<Result<OutgoingRecord, Refused>> {
+        let route = match self.router.route(&mut self.targets, &letter)? {
             Ok(route) if self.traced_only && !route.is_traced => {
                 return Ok(Err(untraced("a rule", &letter.consumer)));
             }
@@ -156,19 +145,19 @@ impl<'a> Preparer<'a> {
             Ok(both) => both,
             Err(reason) => return Ok(Err(reason)),
         };
-        let destination = Arc::clone(&route.destination);
-        let topic = &destination.topic;
-        if let Some(max) = destination.max_bytes.filter(|max| record.size() > *max) {
-            return Ok(Err(format!("it is larger than the {max} bytes that {} takes", topic.name)));
+        let destination = route.destination.clone();
+        let (topic, about) = (&destination.topic, &destination.about);
+        if let Some(max) = about.max_bytes.filter(|max| record.size() > *max) {
+            return Ok(Err(format!("it is larger than the {max} bytes that {topic} takes")));
         }
-        if destination.compacted && record.key.is_none() {
-            return Ok(Err(format!("it has no key, and {} is compacted", topic.name)));
+        if about.compacted && record.key.is_none() {
+            return Ok(Err(format!("it has no key, and {topic} is compacted")));
         }
         let original =
             letter.kafka_origin().and_then(|origin| origin.partition).filter(|partition| *partition >= 0);
         let same_key = unfixed.as_ref().is_none_or(|unfixed| unfixed.key == record.key);
         let partition = match original {
-            Some(partition) if same_key && !route.redirected && partition < topic.partitions => {
+            Some(partition) if same_key && !route.redirected && partition < about.partitions => {
                 Some(partition)
             }
             _ if record.key.is_some() => None,
@@ -177,93 +166,37 @@ impl<'a> Preparer<'a> {
                 original
                     .or(letter.found_at.as_ref().map(|found| found.partition))
                     .unwrap_or(0)
-                    .rem_euclid(topic.partitions),
+                    .rem_euclid(about.partitions),
             ),
         };
-        let outgoing = Outgoing { topic: topic.name.clone(), partition, record };
-        Ok(Ok(Parcel { destination, outgoing, unfixed, members: vec![(letter, route)] }))
+        let outgoing = Outgoing { topic: topic.clone(), partition, record, origin: None };
+        let target = TargetName::Broker(destination.cluster.clone());
+        Ok(Ok(OutgoingRecord { target, outgoing, unfixed, members: vec![(letter, Some(route))] }))
     }
 }
 
 impl Prepared {
-    pub(super) fn records(&self) -> usize {
-        self.parcels.len() + self.passengers.len()
-    }
-
-    fn add(&mut self, parcel: Parcel) {
-        fn position(parcel: &Parcel) -> Option<(&str, i32, i64)> {
-            parcel.members[0].0.kafka_origin()?.position()
+    fn add(&mut self, new: OutgoingRecord) {
+        fn position(record: &OutgoingRecord) -> Option<(&str, i32, i64)> {
+            record
+                .lead()
+                .kafka_origin()
+                .filter(|_| matches!(record.target, TargetName::Broker(_)))?
+                .position()
         }
         let siblings = self
-            .parcels
+            .records
             .iter_mut()
             .rev()
-            .take_while(|other| position(other).is_some_and(|at| Some(at) == position(&parcel)));
+            .take_while(|other| position(other).is_some_and(|at| Some(at) == position(&new)));
         let same = siblings.take(MAX_SIBLINGS).find(|other| {
-            let (ours, theirs) = (&parcel.outgoing.record, &other.outgoing.record);
-            Arc::ptr_eq(&other.destination, &parcel.destination)
-                && (&ours.key, &ours.value) == (&theirs.key, &theirs.value)
+            let (ours, theirs) = (&new.outgoing, &other.outgoing);
+            (&new.target, &ours.topic) == (&other.target, &theirs.topic)
+                && (&ours.record.key, &ours.record.value) == (&theirs.record.key, &theirs.record.value)
         });
         match same {
-            Some(other) => other.members.extend(parcel.members),
-            None => self.parcels.push(parcel),
+            Some(other) => other.members.extend(new.members),
+            None => self.records.push(new),
         }
-    }
-}
-
-impl Parcel {
-    pub(super) fn lead(&self) -> LetterId {
-        id(&self.members[0].0)
-    }
-
-    /// The groups that it is meant for, unless one of them is unknown.
-    pub(super) fn groups(&self) -> Option<Vec<&str>> {
-        let mut groups: Vec<_> =
-            self.members.iter().map(|(_, route)| route.group.as_deref()).collect::<Option<_>>()?;
-        groups.sort_unstable();
-        groups.dedup();
-        Some(groups)
-    }
-
-    /// Adds our headers. With an unknown group there is no address, since that group would skip the record.
-    pub(super) fn stamp(&mut self, job: &str) {
-        let addresses = self
-            .groups()
-            .unwrap_or_default()
-            .into_iter()
-            .map(|group| replay::address(&self.outgoing.topic, group));
-        let headers: Vec<_> = [Header::new(replay::ID_HEADER, replay_id(job, self.lead()))]
-            .into_iter()
-            .chain(addresses)
-            .collect();
-        self.outgoing.record.headers.extend(headers);
-    }
-}
-
-/// The group whose commits will tell the letter's outcome. A share group's cannot be read.
-pub(super) fn watched_group<'r>(letter: &Letter, route: &'r Route) -> Option<&'r str> {
-    route.group.as_deref().filter(|_| route.redirected || letter.dialect() != Some(name::SHARE_GROUP))
-}
-
-pub(super) fn sent_position(
-    letter: &Letter,
-    route: Option<&Route>,
-    cluster: &str,
-    topic: &str,
-    partition: i32,
-) -> SentPosition {
-    SentPosition {
-        cluster: cluster.into(),
-        topic: topic.into(),
-        partition,
-        consumer: letter.consumer.clone(),
-        // A bounce that cannot be traced would pass for a recovery.
-        group: route
-            .filter(|route| route.is_traced)
-            .and_then(|route| watched_group(letter, route))
-            .map(String::from),
-        dlt: letter.found_at.as_ref().map(|found| found.topic.clone()),
-        dialect: letter.dialect().map(String::from),
-        attempts: letter.failure.attempts.unwrap_or(1).min(100),
     }
 }

@@ -3,14 +3,19 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use restante_core::{Decoded, Letter, LetterId, Record, State};
-use restante_ledger::Query;
+use restante_ledger::{Lease, NewJob, Query};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::passage::Passenger;
-use super::prepare::{self, MAX_SIBLINGS, Parcel, Prepared, Preparer};
-use super::{Plan, Risk, confinement};
-use crate::{Error, Office, Result};
+use super::confinement;
+use super::outgoing::{self, OutgoingRecord};
+use super::plan::{Plan, Risk};
+use super::prepare::{self, MAX_SIBLINGS, Prepared, Preparer};
+use super::replayer::Replayer;
+use super::route::Route;
+use super::targets::TargetName;
+use crate::decode::Decoder;
+use crate::{Error, Result};
 
 const EXAMPLES: usize = 5;
 const MAX_REASONS: usize = 50;
@@ -22,7 +27,7 @@ const SAMPLE: usize = 200;
 pub struct Preview {
     /// Holds only the letters that were there, and as they were, when the preview began.
     #[serde(skip)]
-    pub(super) query: Query,
+    query: Query,
     #[schema(value_type = Object)]
     pub plan: Plan,
     pub letters: u64,
@@ -93,19 +98,16 @@ impl Preview {
     }
 
     fn note(&mut self, preparer: &mut Preparer<'_>, letters: Vec<Letter>) -> Result<()> {
-        let Prepared { parcels, passengers, refused } = preparer.prepare(letters)?;
-        for Passenger { pipeline, letter, record, unfixed } in passengers {
-            let failure =
-                preparer.passages.get(&pipeline)?.refusal(&record, letter.source().unwrap_or_default());
-            let new = || Through { name: pipeline.clone(), ..Through::default() };
-            let through = find_or_add(&mut self.pipelines, |through| through.name == pipeline, new);
-            through.records += 1;
-            through.failing += u64::from(failure.is_some());
-            through.failure = through.failure.take().or(failure);
-            self.note_state(&letter);
-            self.note_record(preparer.office, &letter, unfixed, record);
+        let Prepared { records, refused } = preparer.prepare(letters)?;
+        for record in records {
+            match &record.target {
+                TargetName::Pipeline(name) => {
+                    self.note_pipeline(name, preparer.targets.get(&record.target)?.refusal(&record.outgoing))
+                }
+                TargetName::Broker(_) => self.note_topic(&record),
+            }
+            self.note_record(preparer.replayer.intake.decoder, record);
         }
-        parcels.into_iter().for_each(|parcel| self.note_parcel(preparer.office, parcel));
         for (letter, mut reason) in refused {
             self.refused += 1;
             if self.refusals.len() >= MAX_REASONS
@@ -121,22 +123,31 @@ impl Preview {
         Ok(())
     }
 
-    fn note_parcel(&mut self, office: &Office, parcel: Parcel) {
-        let destination = &parcel.destination;
-        let (cluster, topic) = (destination.cluster.id(), &destination.topic.name);
+    fn note_pipeline(&mut self, name: &str, failure: Option<String>) {
+        let new = || Through { name: name.into(), ..Through::default() };
+        let through = find_or_add(&mut self.pipelines, |through| through.name == name, new);
+        through.records += 1;
+        through.failing += u64::from(failure.is_some());
+        through.failure = through.failure.take().or(failure);
+    }
+
+    fn note_topic(&mut self, record: &OutgoingRecord) {
+        let routes = || record.members.iter().filter_map(|(letter, route)| Some((letter, route.as_ref()?)));
+        let Some((_, Route { destination, .. })) = routes().next() else { return };
+        let (cluster, topic) = (destination.cluster.as_str(), &destination.topic);
         let new = || Target {
             cluster: cluster.into(),
             topic: topic.clone(),
-            compacted: destination.compacted,
+            compacted: destination.about.compacted,
             ..Target::default()
         };
         let target =
             find_or_add(&mut self.targets, |target| target.cluster == cluster && target.topic == *topic, new);
         target.records += 1;
-        target.letters += parcel.members.len() as u64;
-        if let Some(readers) = &destination.readers {
+        target.letters += record.members.len() as u64;
+        if let Some(readers) = &destination.about.readers {
             let others = target.other_groups.get_or_insert_default();
-            match parcel.groups() {
+            match record.groups() {
                 Some(groups) => {
                     others.extend(readers.iter().filter(|reader| !groups.contains(&reader.as_str())).cloned())
                 }
@@ -145,31 +156,27 @@ impl Preview {
                 None => others.extend(readers.iter().cloned()),
             }
         }
-        for (letter, route) in &parcel.members {
+        for (letter, route) in routes() {
             target.consumers.insert(letter.consumer.clone());
             self.unwatched
-                .extend(prepare::watched_group(letter, route).is_none().then(|| letter.consumer.clone()));
+                .extend(outgoing::watched_group(letter, route).is_none().then(|| letter.consumer.clone()));
             self.untraced.extend((!route.is_traced).then(|| letter.consumer.clone()));
         }
-        parcel.members.iter().for_each(|(letter, _)| self.note_state(letter));
-        self.note_record(office, &parcel.members[0].0, parcel.unfixed, parcel.outgoing.record);
     }
 
-    fn note_state(&mut self, letter: &Letter) {
-        if letter.state == State::Parked {
+    fn note_record(&mut self, decoder: Decoder<'_>, record: OutgoingRecord) {
+        if record.members.iter().any(|(letter, _)| letter.state == State::Parked) {
             let detail = "some of the letters have come back so often that they were parked";
             self.risks.insert(Risk::Parked, detail.into());
         }
-    }
-
-    fn note_record(&mut self, office: &Office, letter: &Letter, unfixed: Option<Record>, after: Record) {
+        let (letter, unfixed, after) = (&record.members[0].0, record.unfixed, record.outgoing.record);
         self.records += 1;
         if let Some(before) = unfixed {
             self.changed += 1;
             self.changes.extend((self.changes.len() < EXAMPLES).then(|| Change {
-                letter: prepare::id(letter),
-                decoded_before: office.decode_for(letter, &before),
-                decoded_after: office.decode_for(letter, &after),
+                letter: outgoing::id(letter),
+                decoded_before: decoder.decode_for(letter, &before),
+                decoded_after: decoder.decode_for(letter, &after),
                 before,
                 after,
             }));
@@ -197,7 +204,7 @@ impl Preview {
     }
 
     fn compare(&mut self, preparer: &mut Preparer<'_>, sample: &[Letter]) {
-        let origins = match preparer.origins.fetch(&Vec::from_iter(sample)) {
+        let origins = match preparer.origin_records(sample) {
             Ok(origins) => origins,
             Err(error) => return self.uncompared = Some(error.to_string()),
         };
@@ -215,7 +222,7 @@ impl Preview {
                 ("key", own.key != origin.key),
                 ("headers", own.headers != origin.headers),
             ];
-            Some((prepare::id(letter), parts.into_iter().find(|(_, differs)| *differs)?.0))
+            Some((outgoing::id(letter), parts.into_iter().find(|(_, differs)| *differs)?.0))
         });
         if let Some((example, part)) = differing.next() {
             let (count, of) = (1 + differing.count(), pairs.len());
@@ -236,10 +243,27 @@ fn find_or_add<T>(items: &mut Vec<T>, is_it: impl Fn(&T) -> bool, new: impl FnOn
     &mut items[index]
 }
 
-impl Office {
+impl Replayer<'_> {
+    /// Claims the previewed letters that are still as they were. Returns nothing if none is.
+    pub fn start(&self, preview: &Preview, actor: &str, reason: Option<&str>) -> Result<Option<Lease>> {
+        let risks = preview.risks.keys().map(|risk| format!("accepted {risk}"));
+        let summary: Vec<_> =
+            reason.map(String::from).into_iter().chain(preview.plan.in_words()).chain(risks).collect();
+        let plan = serde_json::to_value(&preview.plan).map_err(|error| Error::Failed(error.to_string()))?;
+        let summary = Some(summary.join("; ")).filter(|summary| !summary.is_empty());
+        Ok(self.ledger.replays().claim(&NewJob {
+            query: &preview.query,
+            previewed: preview.letters,
+            actor,
+            reason,
+            plan,
+            summary,
+        })?)
+    }
+
     pub fn preview(&self, query: Query, plan: Plan) -> Result<Preview> {
         let query = query.in_states(&[State::Open, State::Parked]).unchanged_since(self.ledger.version()?);
-        let mut preparer = Preparer::new(self, &plan)?;
+        let mut preparer = Preparer::new(*self, &plan)?;
         let (targets, changes, refusals, risks, unwatched, untraced, uncompared) = Default::default();
         let mut preview = Preview {
             query: query.clone(),
@@ -269,7 +293,7 @@ impl Office {
             }
             // The last origin record's letters may go on in the next page.
             held.extend(letters);
-            let place = |letter: &Letter| prepare::id(letter).place();
+            let place = |letter: &Letter| outgoing::id(letter).place();
             let last = held
                 .iter()
                 .rposition(|letter| Some(place(letter)) != held.last().map(place))

@@ -1,113 +1,80 @@
-//! Finding out what became of an interrupted batch: its targets are read from the noted ends for our replay ids.
+//! Finding out what became of an interrupted batch: its target is read from the noted ends for our replay ids.
 
-use std::collections::HashMap;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use restante_core::{LetterId, replay};
-use restante_ledger::{Batch, Settled};
-use restante_rdkafka::{ErrorKind, Isolation, Offsets, Reader};
-use serde::{Deserialize, Serialize};
+use restante_adapters::target::{Mark, ReadBack};
+use restante_ledger::Settled;
 
-use super::prepare;
-use super::worker::Worker;
+use super::outgoing::{id, replay_id, sent_position};
+use super::targets::TargetName;
+use super::worker::{MARGIN, Search, Worker};
 use crate::{Error, Result};
 
-/// For a request that left just before its sender had to give up.
-pub(super) const MARGIN: Duration = Duration::from_secs(2);
-
-/// Where a partition ended before a batch.
-#[derive(Serialize, Deserialize)]
-pub(super) struct Mark {
-    pub(super) cluster: String,
-    pub(super) topic: String,
-    pub(super) partition: i32,
-    pub(super) end: i64,
-}
-
-/// Where a replay id was found.
-type Found = HashMap<Vec<u8>, (String, String, i32, i64)>;
-
 impl Worker<'_> {
-    /// Settles a batch whose fate is not known. Returns false if it was told to stop first.
-    pub(super) fn read_back(&mut self, batch: Batch) -> Result<bool> {
-        tracing::info!("replay {}: checking which letters of an interrupted batch arrived", self.lease.job);
-        let Some((found, is_certain)) = self.await_arrival(&batch)? else { return Ok(false) };
-        let (mut settled, mut begun, mut missing) = (Settled::default(), Vec::<LetterId>::new(), 0);
+    /// Looks once, and settles the batch if all of it is there or no more of it is coming. Returns the wait before
+    /// the next step.
+    pub(super) fn read_back(&mut self) -> Result<Duration> {
+        let Some(mut search) =
+            self.search.take().map_or_else(|| self.begin_search(), |search| Ok(Some(search)))?
+        else {
+            self.in_doubt = false;
+            return Ok(Duration::ZERO);
+        };
+        let marks: Vec<Mark> =
+            serde_json::from_str(&search.batch.marks).map_err(|error| Error::Failed(error.to_string()))?;
+        let cluster = marks.first().map(|mark| mark.cluster.clone());
+        let (before, is_over) = (search.read.found.len(), self.now() >= search.until);
+        if let Some(cluster) = &cluster {
+            let read = self
+                .preparer
+                .targets
+                .get(&TargetName::Broker(cluster.clone()))?
+                .read_back(&marks, &self.lease.job)?;
+            search.read.found.extend(read.found);
+            search.read.is_whole = read.is_whole;
+        }
+        let found = &search.read.found;
+        let is_there = search
+            .batch
+            .letters
+            .iter()
+            .all(|(_, lead)| found.contains_key(replay_id(&self.lease.job, *lead).as_bytes()));
+        if !is_there && (!is_over || found.len() > before) {
+            self.search = Some(search);
+            return Ok(MARGIN);
+        }
+        self.settle_search(&search, &cluster.unwrap_or_default())?;
+        (self.in_doubt, self.late) = (false, 0);
+        Ok(Duration::ZERO)
+    }
+
+    fn begin_search(&self) -> Result<Option<Search>> {
+        Ok(self.ledger.batches().unsettled(self.lease)?.map(|batch| {
+            tracing::info!(
+                "replay {}: checking which letters of an interrupted batch arrived",
+                self.lease.job
+            );
+            Search { until: self.now() + batch.lands_within + MARGIN, batch, read: ReadBack::default() }
+        }))
+    }
+
+    fn settle_search(&mut self, Search { batch, read, .. }: &Search, cluster: &str) -> Result<()> {
+        let (mut settled, mut missing) = (Settled::default(), 0);
         for (letter, lead) in &batch.letters {
-            let id = prepare::id(letter);
-            begun.push(id);
-            let Some((cluster, topic, partition, offset)) =
-                found.get(prepare::replay_id(&self.lease.job, *lead).as_bytes())
+            let Some(((topic, partition), offset)) =
+                read.found.get(replay_id(&self.lease.job, *lead).as_bytes())
             else {
                 missing += 1;
                 continue;
             };
-            let route = self.preparer.router.route(letter)?.ok();
-            let sent_position = prepare::sent_position(letter, route.as_ref(), cluster, topic, *partition);
-            settled.sent.entry(sent_position).or_default().push((id, *offset));
-            settled.records += u64::from(id == *lead);
+            let route = self.preparer.router.route(&mut self.preparer.targets, letter)?.ok();
+            let position = sent_position(letter, route.as_ref(), cluster, topic, *partition);
+            settled.sent.entry(position).or_default().push((id(letter), *offset));
+            settled.records += u64::from(id(letter) == *lead);
         }
+        let is_certain = read.is_whole && !batch.was_slow;
         (settled.unverified, self.unseen) = if is_certain { (0, missing) } else { (missing as u64, 0) };
-        self.office.ledger.batches().settle(self.lease, &begun, &settled)?;
-        self.late = 0;
-        Ok(true)
-    }
-
-    /// Looks until all of the batch is there, or no more of it is coming. Returns what was found, and whether the
-    /// rest is sure never to have arrived; nothing if it was told to stop.
-    fn await_arrival(&self, batch: &Batch) -> Result<Option<(Found, bool)>> {
-        let marks: Vec<Mark> =
-            serde_json::from_str(&batch.marks).map_err(|error| Error::Failed(error.to_string()))?;
-        let (began, mut found) = (Instant::now(), Found::new());
-        loop {
-            let (before, is_over) = (found.len(), began.elapsed() >= batch.lands_within + MARGIN);
-            let is_whole = match self.search(&marks, &mut found) {
-                Err(Error::Kafka(error)) if error.kind != ErrorKind::Other => false,
-                is_whole => is_whole?,
-            };
-            let is_there = |(_, lead): &(_, LetterId)| {
-                found.contains_key(prepare::replay_id(&self.lease.job, *lead).as_bytes())
-            };
-            if batch.letters.iter().all(is_there) || is_over && found.len() == before {
-                return Ok(Some((found, is_whole && !batch.was_slow)));
-            }
-            if self.stop.wait(MARGIN) {
-                return Ok(None);
-            }
-        }
-    }
-
-    /// Returns whether Kafka still had everything after the marks.
-    fn search(&self, marks: &[Mark], found: &mut Found) -> Result<bool> {
-        // A batch through a pipeline.
-        let Some(id) = marks.first().map(|mark| mark.cluster.as_str()) else { return Ok(false) };
-        let missing = || Error::Failed(format!("the replay's cluster, {id}, is not one of those configured"));
-        let cluster = self.office.clusters.with_id(Some(id))?.ok_or_else(missing)?;
-        let noted: Offsets =
-            marks.iter().map(|mark| ((mark.topic.clone(), mark.partition), mark.end)).collect();
-        let (starts, ends) = (cluster.starts(noted.keys().cloned())?, cluster.ends(noted.keys().cloned())?);
-        let at = |offsets: &Offsets, partition: &_| offsets.get(partition).copied().unwrap_or_default();
-        let from = noted.iter().map(|(partition, end)| (partition.clone(), at(&starts, partition).max(*end)));
-        let from: Offsets = from.filter(|(partition, from)| *from < at(&ends, partition)).collect();
-
-        let reader = Reader::new(cluster.settings(), &self.office.collector_group(), Isolation::Uncommitted)?;
-        let scanned = reader.scan(&from, |message| {
-            let ours = message
-                .record
-                .header(replay::ID_HEADER)
-                .filter(|id| id.starts_with(self.lease.job.as_bytes()));
-            if let Some(replay_id) = ours {
-                found.entry(replay_id.into()).or_insert((
-                    id.into(),
-                    message.topic.clone(),
-                    message.partition,
-                    message.offset,
-                ));
-            }
-            message.offset + 1 < at(&ends, &(message.topic, message.partition))
-        });
-        // Giving up on a topic that is there would send its letters twice.
-        scanned.map_err(|error| cluster.confirm(error, from.keys()))?;
-        Ok(noted.iter().all(|(partition, end)| at(&starts, partition) <= *end))
+        let begun = Vec::from_iter(batch.letters.iter().map(|(letter, _)| id(letter)));
+        Ok(self.ledger.batches().settle(self.lease, &begun, &settled)?)
     }
 }

@@ -5,11 +5,12 @@ use std::time::{Duration, Instant};
 
 use restante_ledger::{Delay, Lease, Ledger};
 
-use crate::{Stop, lock};
+use crate::Stop;
+use restante_core::lock;
 
 /// Shared by the thread that sends and the one that renews, so that a ledger that hangs cannot prolong a send.
 #[derive(Default)]
-pub(super) struct Renewal(Mutex<Option<Send>>);
+pub(crate) struct Renewal(Mutex<Option<Send>>);
 
 struct Send {
     delay: Delay,

@@ -1,25 +1,26 @@
 //! Where a letter goes, and who reads it there.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::HashMap;
 use std::sync::Arc;
 
+use restante_adapters::target::Description;
 use restante_core::{Letter, Origin};
 use restante_formats::dialect::name;
 use restante_formats::topic;
-use restante_rdkafka::{Cluster, ErrorKind, Topic, Writer};
 
 use super::confinement::Confinement;
-use crate::settings::{Collect, Sink};
-use crate::{Office, Result};
+use super::plan::{Plan, Refused};
+use super::replayer::Replayer;
+use super::targets::{TargetName, Targets};
+use crate::Result;
+use crate::values::Sink;
 
 /// A topic that may be sent to.
 pub(super) struct Destination {
-    pub(super) cluster: Arc<Cluster>,
-    pub(super) topic: Topic,
-    /// The groups that have committed offsets on it, unless Kafka will not say.
-    pub(super) readers: Option<BTreeSet<String>>,
-    pub(super) compacted: bool,
-    pub(super) max_bytes: Option<usize>,
+    /// Its broker's id.
+    pub(super) cluster: String,
+    pub(super) topic: String,
+    pub(super) about: Description,
 }
 
 #[derive(Clone)]
@@ -33,63 +34,61 @@ pub(super) struct Route {
     pub(super) is_traced: bool,
 }
 
-/// Why a letter cannot be sent.
-pub(super) type Refused = String;
-
-impl Office {
-    /// Refuses a topic that no replay may be sent to.
-    pub fn check_target(&self, target: &str) -> Result<(), String> {
-        let settings = &self.settings;
-        let usual = Collect { exclude: settings.collect.exclude.clone(), ..Collect::default() };
-        let allowed = settings.replay.allow.as_ref();
-        if topic::is_internal(target) {
-            Err(format!("{target} is an internal topic"))
-        } else if allowed.is_some_and(|allowed| !allowed.iter().any(|glob| glob.matches(target))) {
-            Err(format!("{target} is not in the allow-list under [replay]"))
-        } else if (settings.collect.takes(target) || usual.takes(target)) && !self.is_live(target) {
-            Err(format!("{target} is a dead-letter topic"))
-        } else {
-            Ok(())
-        }
-    }
-
-    fn is_live(&self, topic: &str) -> bool {
-        let is_live_on = |name| -> Result<bool> {
-            let cluster = self.clusters.named(name)?;
-            Ok(self.discovery.live(&cluster, &cluster.topics()?)?.contains_key(topic))
-        };
-        topic::without_suffix(topic).is_none()
-            && self
-                .clusters
-                .names()
-                .unwrap_or_default()
-                .into_iter()
-                .any(|name| is_live_on(name).unwrap_or(false))
-    }
-}
-
 pub(super) struct Router<'a> {
-    office: &'a Office,
+    replayer: Replayer<'a>,
     to: Option<Sink>,
+    through: Option<String>,
     confinement: Option<Confinement>,
-    topics: HashMap<String, BTreeMap<String, Topic>>,
+
     /// By cluster id, then topic.
     destinations: HashMap<(Option<String>, String), Result<Arc<Destination>, Refused>>,
 }
 
 impl<'a> Router<'a> {
-    pub(super) fn new(office: &'a Office, to: Option<Sink>, confinement: Option<Confinement>) -> Self {
-        Self { office, to, confinement, topics: HashMap::new(), destinations: HashMap::new() }
+    pub(super) fn new(replayer: Replayer<'a>, plan: &Plan) -> Result<Self> {
+        let (to, through, confinement) = (plan.to.clone(), plan.through.clone(), Confinement::of(plan)?);
+        Ok(Self { replayer, to, through, confinement, destinations: HashMap::new() })
     }
 
-    /// Drops what is known of the clusters' topics.
+    /// Drops what is known of the brokers' topics.
     pub(super) fn forget(&mut self) {
-        self.topics.clear();
         self.destinations.clear();
     }
 
-    pub(super) fn route(&mut self, letter: &Letter) -> Result<Result<Route, Refused>> {
-        let consumer = self.office.settings.consumers.get(&letter.consumer);
+    /// The pipeline that the plan names, else the one that made the letter, unless a topic is named for it.
+    pub(super) fn pipeline(&self, letter: &Letter) -> Option<Result<String, Refused>> {
+        let Replayer { consumers, pipelines, .. } = self.replayer;
+        let is_redirected = || consumers.get(&letter.consumer).is_some_and(|one| one.replay_to.is_some());
+        let is_own = self.to.is_none() && pipelines.contains_key(&letter.consumer) && !is_redirected();
+        let name = self.through.clone().or_else(|| is_own.then(|| letter.consumer.clone()))?;
+        Some(self.confinement.iter().try_for_each(|own| own.check_pipeline(letter, &name)).map(|()| name))
+    }
+
+    fn destination(
+        &self,
+        targets: &mut Targets<'_>,
+        named: Option<&str>,
+        topic: &str,
+    ) -> Result<Result<Arc<Destination>, Refused>> {
+        if let Err(reason) = self.replayer.check_allowed(topic) {
+            return Ok(Err(reason));
+        }
+        let Some(cluster) = targets.broker_id(named)? else {
+            return Ok(Err(match named {
+                Some(id) => format!("its cluster, {id}, is not one of those configured"),
+                None => "it names no cluster, and several are configured; choose one with --brokers".into(),
+            }));
+        };
+        let about = targets.get(&TargetName::Broker(cluster.clone()))?.describe(topic)?;
+        Ok(about.map(|about| Arc::new(Destination { cluster, topic: topic.into(), about })))
+    }
+
+    pub(super) fn route(
+        &mut self,
+        targets: &mut Targets<'_>,
+        letter: &Letter,
+    ) -> Result<Result<Route, Refused>> {
+        let consumer = self.replayer.consumers.get(&letter.consumer);
         let origin = letter.kafka_origin();
         let found_in = letter.found_at.as_ref().map(|found| found.topic.as_str());
         let source =
@@ -125,7 +124,7 @@ impl<'a> Router<'a> {
         let redirected = source.is_some_and(|source| source != target);
         let key = (letter.cluster().map(String::from), target.to_owned());
         if !self.destinations.contains_key(&key) {
-            let destination = self.destination(key.0.as_deref(), &key.1)?;
+            let destination = self.destination(targets, key.0.as_deref(), &key.1)?;
             self.destinations.insert(key.clone(), destination);
         }
         Ok(self.destinations[&key].clone().map(|destination| {
@@ -143,66 +142,13 @@ impl<'a> Router<'a> {
             Route { destination, redirected, group, is_traced }
         }))
     }
-
-    fn destination(
-        &mut self,
-        cluster: Option<&str>,
-        target: &str,
-    ) -> Result<Result<Arc<Destination>, Refused>> {
-        if let Err(reason) = self.office.check_target(target) {
-            return Ok(Err(reason));
-        }
-        let Some(cluster) = self.office.clusters.with_id(cluster)? else {
-            return Ok(Err(match cluster {
-                Some(id) => format!("its cluster, {id}, is not one of those configured"),
-                None => "it names no cluster, and several are configured; choose one with --brokers".into(),
-            }));
-        };
-        if !self.topics.contains_key(cluster.id()) {
-            // Properties that a producer refuses must show in the preview, before any letter is claimed.
-            Writer::new(cluster.settings())?;
-            let topics = cluster.topics()?.into_iter().map(|topic| (topic.name.clone(), topic));
-            self.topics.insert(cluster.id().into(), topics.collect());
-        }
-        let Some(topic) = self.topics[cluster.id()].get(target).cloned() else {
-            return Ok(Err(format!("the topic {target} does not exist, or may not be seen")));
-        };
-        let config = cluster.topic_config(target).unwrap_or_default();
-        let compacted = config.get("cleanup.policy").is_some_and(|policy| policy.contains("compact"));
-        let compressing = ["compression.type", "compression.codec"]
-            .iter()
-            .any(|key| cluster.settings().properties.contains_key(*key));
-        let max_bytes =
-            config.get("max.message.bytes").and_then(|bytes| bytes.parse().ok()).filter(|_| !compressing);
-        Ok(Ok(Arc::new(Destination {
-            readers: readers(&cluster, &topic),
-            cluster,
-            topic,
-            compacted,
-            max_bytes,
-        })))
-    }
 }
 
 impl Destination {
     /// On a topic other than its origin, a letter is for its own group if that reads there, else for the only one.
     fn reader_for(&self, own: Option<String>) -> Option<String> {
-        let readers = self.readers.as_ref()?;
+        let readers = self.about.readers.as_ref()?;
         own.filter(|own| readers.contains(own))
             .or_else(|| readers.first().filter(|_| readers.len() == 1).cloned())
     }
-}
-
-fn readers(cluster: &Cluster, topic: &Topic) -> Option<BTreeSet<String>> {
-    let mut readers = BTreeSet::new();
-    for group in cluster.groups().ok()? {
-        match cluster.committed(&group, topic.each_partition()) {
-            Ok(offsets) if offsets.is_empty() => {}
-            Ok(_) => drop(readers.insert(group)),
-            // A group that is gone, or of a kind that keeps no offsets.
-            Err(error) if error.kind == ErrorKind::Missing => {}
-            Err(_) => return None,
-        }
-    }
-    Some(readers)
 }

@@ -1,50 +1,14 @@
-//! Letters beyond the ledger: object stores, retention and archives, purging, and the search mirror.
+//! Letters beyond the ledger: retention and archives, purging, and the search mirror.
 
 mod archive;
 mod document;
-mod inbox;
 mod mirror;
+mod objects;
 mod purge;
 mod retention;
 pub mod settings;
 
-pub(crate) use archive::unarchive;
-pub use purge::Sifted;
-use restante_adapters::Store;
-use restante_core::{Bytes, LetterSink};
-use restante_ledger::ValueStore;
-pub use retention::Expiry;
-
-use crate::{Error, Office, Result};
-
-/// The store for large values, as the ledger knows it.
-pub(crate) struct Values(pub(crate) Store);
-
-impl ValueStore for Values {
-    fn name(&self) -> &str {
-        self.0.name()
-    }
-
-    fn put(&self, values: Vec<(&str, Bytes)>) -> Result<(), String> {
-        self.0.put(values)
-    }
-
-    fn get(&self, names: Vec<&str>) -> Result<Vec<Option<Bytes>>, String> {
-        self.0.get(names)
-    }
-}
-
-impl Office {
-    /// Deletes the objects that no letter needs: values of deleted letters, and what a crash has left.
-    fn sweep(&self, store: &Store) -> Result<()> {
-        self.ledger
-            .deletions()
-            .sweep(store.name(), |names| store.delete(names.iter().copied()).map_err(Error::Remote))
-    }
-}
-
-/// The object's letters, as lines of JSON; nothing if it is gone.
-fn read(store: &Store, name: &str) -> Result<Option<impl std::io::BufRead + use<>>> {
-    let contents = store.get([name]).map_err(Error::Remote)?.pop().flatten();
-    Ok(contents.map(|contents| restante_adapters::lines(name, std::io::Cursor::new(contents))))
-}
+pub use mirror::Mirror;
+pub(crate) use objects::Values;
+pub use purge::{Purge, Sifted};
+pub use retention::{Expiry, Retention};

@@ -7,7 +7,12 @@ use restante_adapters::{Store, gzip};
 use restante_core::{Letter, LetterId};
 use restante_ledger::{Action, Deletion, Ledger, Location, Open, Order, Packer, Query};
 
-use crate::{Error, Office, Result, Stop, words};
+use super::archive::delete_all;
+use super::mirror::Mirror;
+use super::objects::{read, sweep};
+use super::settings::Storage;
+use crate::intake::Intake;
+use crate::{Error, Result, Stop, words};
 
 /// Numbers of archived letters.
 #[derive(Default)]
@@ -16,14 +21,21 @@ pub struct Sifted {
     undecoded: u64,
 }
 
-impl Office {
+pub struct Purge<'a> {
+    pub(crate) ledger: &'a Ledger,
+    pub(crate) intake: Intake<'a>,
+    pub(crate) storage: &'a Storage,
+    pub(crate) mirror: Mirror<'a>,
+}
+
+impl Purge<'_> {
     /// Deletes letters from the ledger for good. Returns how many, and why some place may still have them.
-    pub fn purge(&self, query: Query, action: Action) -> Result<(u64, Vec<String>)> {
+    pub fn erase(&self, query: Query, action: Action) -> Result<(u64, Vec<String>)> {
         let mut deletion = Deletion::new(query, action, None);
-        self.delete_all(&mut deletion, None, &Stop::default())?;
+        delete_all(self.ledger, &mut deletion, None, &Stop::default())?;
         self.ledger.deletions().tidy()?;
-        let values = self.settings.storage.values().map_or(Ok(()), |store| self.sweep(store));
-        let elsewhere = [("large values", values), ("the mirror", self.mirror_deletions())];
+        let values = self.storage.values().map_or(Ok(()), |store| sweep(self.ledger, store));
+        let elsewhere = [("large values", values), ("the mirror", self.mirror.send_deletions())];
         self.ledger.deletions().reclaim()?;
         let unfinished = elsewhere.into_iter().filter_map(|(place, done)| {
             Some(format!("`restante serve` will erase them from {place}: {}", done.err()?))
@@ -33,11 +45,11 @@ impl Office {
 
     /// Why letters that the query should match may have escaped it.
     pub fn blind_spots(&self, query: &Query, archived: &Sifted) -> Result<Vec<String>> {
-        let undecoded = count(&self.ledger, query.undecoded())? + archived.undecoded;
+        let undecoded = count(self.ledger, query.undecoded())? + archived.undecoded;
         let spots = [
             (undecoded, "for want of a schema; purge again when the registry is back"),
             (
-                count(&self.ledger, query.unsearched())?,
+                count(self.ledger, query.unsearched())?,
                 "since a search skips large values; use a label or a key",
             ),
         ];
@@ -48,11 +60,11 @@ impl Office {
     }
 
     /// Counts the archived letters that match and, given an action to record, takes them out.
-    pub fn purge_archives(&self, query: &Query, action: Option<&Action>) -> Result<Sifted> {
+    pub fn sift_archives(&self, query: &Query, action: Option<&Action>) -> Result<Sifted> {
         let mut total = Sifted::default();
-        for store in self.settings.storage.archives() {
+        for store in self.storage.archives() {
             for name in store.letter_files().map_err(Error::Remote)? {
-                let Some(contents) = super::read(store, &name)? else { continue };
+                let Some(contents) = read(store, &name)? else { continue };
                 let in_file = |error: Error| Error::Failed(format!("{store}/{name}: {error}"));
                 let (kept, matching) = self.sift(contents, query, &mut total).map_err(in_file)?;
                 if let Some(action) = action.filter(|_| !matching.is_empty()) {
@@ -87,7 +99,8 @@ impl Office {
         let lines: Vec<_> = contents.split(b'\n').collect::<Result<_, _>>()?;
         let mut packer = Packer::default();
         let entry = |line: &Vec<u8>| {
-            self.admit(&mut packer, serde_json::from_slice::<Letter>(line).map_err(std::io::Error::from)?)
+            self.intake
+                .admit(&mut packer, serde_json::from_slice::<Letter>(line).map_err(std::io::Error::from)?)
         };
         let entries: Vec<_> = lines.iter().map(entry).collect::<Result<_>>()?;
         sieve.arrivals().import(&entries)?;

@@ -5,13 +5,15 @@ use std::time::Duration;
 use jiff::Timestamp;
 use restante_adapters::Store;
 use restante_core::State;
-use restante_ledger::{Action, Deletion, Query};
+use restante_ledger::{Action, Deletion, Ledger, Query};
 use serde::Serialize;
 
-use super::settings::Retention;
-use crate::settings::Wait;
-use crate::stop::Trouble;
-use crate::{Office, Result, Stop, words};
+use super::archive::delete_all;
+use super::objects::sweep;
+use super::settings::{self, Storage};
+use crate::supervisor::{Next, Service};
+use crate::values::Wait;
+use crate::{Result, Stop, words};
 
 const CLOSED: &[State] = &[State::Replayed, State::Recovered, State::Bounced, State::Discarded];
 const ACTOR: &str = "retention";
@@ -26,43 +28,39 @@ pub struct Expiry {
     pub letters: u64,
 }
 
-impl Office {
-    pub(crate) fn keep_retention(&self, stop: &Stop) {
-        let shortest = self.settings.storage.retention.iter().filter_map(|(rule, _)| rule.after.0).min();
-        let pause =
-            (shortest.unwrap_or(Duration::MAX) / 10).clamp(Duration::from_secs(1), Duration::from_hours(1));
-        let mut trouble = Trouble::default();
-        loop {
-            let pause = match self.apply_retention(false, stop) {
-                Ok(expiries) => {
-                    trouble.end("retention goes on");
-                    let deleted = expiries.iter().map(|expiry| expiry.letters).sum();
-                    if deleted > 0 {
-                        tracing::info!("retention has deleted {}", words::count(deleted, "letter"));
-                    }
-                    pause
-                }
-                Err(error) => {
-                    trouble.report(format_args!("retention waits: {error}"));
-                    pause.min(Duration::from_secs(30))
-                }
-            };
-            if stop.wait(pause) {
-                return;
-            }
+#[derive(Clone, Copy)]
+pub struct Retention<'a> {
+    pub(crate) ledger: &'a Ledger,
+    pub(crate) storage: &'a Storage,
+}
+
+impl<'a> Service<'a> for Retention<'a> {
+    fn step(&mut self, stop: &Stop) -> Result<Next<'a>> {
+        let deleted = self.apply(false, stop)?.iter().map(|expiry| expiry.letters).sum();
+        if deleted > 0 {
+            tracing::info!("retention has deleted {}", words::count(deleted, "letter"));
         }
+        Ok(Next::After(self.pause()))
+    }
+}
+
+impl Retention<'_> {
+    pub(crate) fn pause(&self) -> Duration {
+        let shortest = self.storage.retention.iter().filter_map(|(rule, _)| rule.after.0).min();
+        (shortest.unwrap_or(Duration::MAX) / 10).clamp(Duration::from_secs(1), Duration::from_hours(1))
     }
 
     /// A letter belongs to the first rule that matches it. One rule's trouble does not hold up the others.
-    pub fn apply_retention(&self, dry_run: bool, stop: &Stop) -> Result<Vec<Expiry>> {
-        let (storage, usual) = (&self.settings.storage, (Retention::default(), None));
+    pub fn apply(&self, dry_run: bool, stop: &Stop) -> Result<Vec<Expiry>> {
+        let (storage, usual) = (self.storage, (settings::Retention::default(), None));
         let (mut earlier, mut expiries, mut failure) = (Vec::<Query>::new(), Vec::new(), Ok(()));
         for (rule, archive) in storage.retention.iter().chain([&usual]) {
             let matching = Query::parse(&rule.query.0)?.usually_in(CLOSED);
             let own = earlier.iter().cloned().fold(matching.clone(), Query::less);
             earlier.push(matching);
             let Some(after) = rule.after.0 else { continue };
-            let due = own.at_rest_since(Timestamp::now().saturating_sub(after).unwrap_or(Timestamp::MIN));
+            let due =
+                own.at_rest_since(self.ledger.clock().now().saturating_sub(after).unwrap_or(Timestamp::MIN));
             let name = archive.as_ref().map(Store::to_string);
             let mut expiry =
                 Expiry { query: rule.query.0.clone(), after: Wait(after), archive: name, letters: 0 };
@@ -70,7 +68,7 @@ impl Office {
                 expiry.letters = self.ledger.counts().total(&due)?;
             } else {
                 let mut deletion = Deletion::new(due, action(&expiry), rule.remember.0);
-                failure = failure.and(self.delete_all(&mut deletion, archive.as_ref(), stop));
+                failure = failure.and(delete_all(self.ledger, &mut deletion, archive.as_ref(), stop));
                 expiry.letters = deletion.deleted;
             }
             expiries.push(expiry);
@@ -79,24 +77,6 @@ impl Office {
             self.clear_up(expiries.iter().map(|expiry| expiry.letters).sum())?;
         }
         failure.map(|()| expiries)
-    }
-
-    pub(super) fn delete_all(
-        &self,
-        deletion: &mut Deletion,
-        archive: Option<&Store>,
-        stop: &Stop,
-    ) -> Result<()> {
-        // The pause lets a waiting writer in.
-        while !stop.wait(Duration::from_millis(5))
-            && let Some(selected) = self.ledger.deletions().next_batch(deletion, archive.is_some())?
-        {
-            match archive {
-                Some(store) => self.archive(deletion, selected, store)?,
-                None => self.ledger.deletions().delete(deletion, &selected, None)?,
-            }
-        }
-        Ok(())
     }
 
     fn clear_up(&self, deleted: u64) -> Result<()> {
@@ -108,8 +88,8 @@ impl Office {
                 self.ledger.deletions().reclaim()?;
             }
         }
-        let storage = &self.settings.storage;
-        storage.archives().chain(storage.values()).try_for_each(|store| self.sweep(store))
+        let storage = self.storage;
+        storage.archives().chain(storage.values()).try_for_each(|store| sweep(self.ledger, store))
     }
 }
 

@@ -8,7 +8,7 @@ use restante_adapters::{Address, Buckets, Indices, Store};
 use restante_ledger::Query;
 use serde::Deserialize;
 
-use crate::settings::Wait;
+use crate::values::Wait;
 
 const MONTH: Duration = Duration::from_hours(30 * 24);
 

@@ -6,8 +6,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use restante_engine::collect::{Collection, Mode};
-use restante_engine::{Clusters, Office, Settings, Stop};
+use restante_engine::{Brokers, Engine, Settings, Stop};
 use restante_kafka::{Consumer, HandlerError, LetterFile, Message, Order, Policy, Record, Retry, handler};
 use restante_ledger::{Ledger, Location, Open, Query};
 use restante_testkit::{PrivateBroker, Process, wait_until};
@@ -117,15 +116,20 @@ fn every_record_is_handled_or_one_letter_whatever_dies() {
 /// Collects the dead letters into a new ledger, and then imports the copies that came the other way.
 fn assert_one_letter_each(kafka: &Kafka, folder: &Path, failures: u64) {
     let ledger = Ledger::open(Location::Sqlite(folder.join("ledger.db")), Open::Create).expect("a ledger");
-    let clusters = Clusters::new([("test".into(), kafka.cluster.settings().clone())]);
-    let office = Office::new(ledger, Settings::default(), clusters);
-    let dead_letter_topics = Collection::new(Mode::UntilEnd, &|topic| topic.ends_with(".DLT"));
-    office.collect(&dead_letter_topics, &Stop::default()).expect("collect");
-    assert_eq!(office.ledger.counts().total(&Query::default()).expect("count"), failures);
+    let settings = Settings::default();
+    let cluster = restante_adapters::kafka::Kafka::new(
+        "test",
+        kafka.cluster.settings().clone(),
+        settings.collect.clone(),
+        settings.dialects(),
+    );
+    let engine = Engine::new(ledger, settings, Brokers::new([std::sync::Arc::new(cluster) as _]));
+    restante_engine::run::collect(&engine, true, &Default::default(), &Stop::default()).expect("collect");
+    assert_eq!(engine.ledger.counts().total(&Query::default()).expect("count"), failures);
 
     let copies = fs::read(folder.join("copies.jsonl")).expect("the copies");
     // A kill may have torn a line.
-    let stored = office.import(&copies[..], "copies", "test", |_, _| {}).expect("import");
+    let stored = engine.intake().import(&copies[..], "copies", "test", |_, _| {}).expect("import");
     assert!(stored.new == 0 && stored.repeats > failures / 2, "{stored:?}");
 }
 

@@ -1,7 +1,7 @@
 use anyhow::{Result, ensure};
 use clap::Subcommand;
 use restante_api::requests::{ListAlertRules, ListAlerts, ListDeliveries, TestChannels};
-use restante_engine::alerts::{Duty, Trial, Watch};
+use restante_engine::alerts::{Scope, Trial};
 use restante_ledger::alerts::{Alert, AlertStatus, Delivery, DeliveryStatus};
 
 use crate::cli::Limit;
@@ -72,9 +72,10 @@ fn print(alerts: &[Alert]) -> std::io::Result<()> {
 fn check(context: &Context) -> Result<()> {
     context.refuse_server("`alerts check`, which a server does by itself,")?;
     // For its advice, if there is no ledger.
-    context.clerk()?;
+    context.api()?;
     let tried =
-        Watch::new(context.config.settings.clone(), context.config.ledger.clone(), Duty::All).check_once()?;
+        restante_engine::run::alerter(&context.config.settings, context.config.ledger.clone(), Scope::All)
+            .check_once()?;
     list(context, false)?;
     let failed = tried.iter().filter(|delivery| delivery.status != DeliveryStatus::Sent).count();
     ensure!(failed == 0, "{} did not arrive", words::count(failed as u64, "notification"));
@@ -124,7 +125,7 @@ fn rules(context: &Context) -> Result<()> {
 fn test(context: &Context, channel: Option<String>) -> Result<()> {
     let trials = match &context.server {
         Some(server) => server.ask(&TestChannels { channel })?.items,
-        None => Trial::run(&context.config.settings, channel.as_deref())?,
+        None => Trial::run(&context.config.settings.for_alerts(), channel.as_deref())?,
     };
     for trial in &trials {
         let outcome =

@@ -1,6 +1,6 @@
 use anyhow::{Result, ensure};
 use restante_api::requests::Check;
-use restante_engine::Office;
+use restante_engine::Engine;
 use restante_engine::check::{self, Finding, Level};
 use restante_ledger::{Ledger, Open};
 
@@ -31,7 +31,7 @@ fn findings(context: &Context) -> Vec<Finding> {
     findings.extend(pipelines::findings(&context.config));
     findings.extend(check::rules(settings));
     findings.push(check::channels(settings));
-    findings.extend(check::clusters(&context.clusters(), settings));
+    findings.extend(check::brokers(&context.brokers()));
     findings.extend(check::registries(settings));
     let refusal = super::serve::web_settings(context, None).err();
     findings.extend(refusal.map(|refusal| Finding::new(Level::Error, "web", refusal)));
@@ -44,7 +44,7 @@ fn ledger(context: &Context) -> Result<Vec<Finding>> {
             Ok(vec![Finding::new(Level::Ok, "ledger", format!("{error} yet; collecting makes one"))])
         }
         ledger => {
-            Ok(check::ledger(&Office::new(ledger?, context.config.settings.clone(), context.clusters()))?)
+            Ok(check::ledger(&Engine::new(ledger?, context.config.settings.clone(), context.brokers()))?)
         }
     }
 }

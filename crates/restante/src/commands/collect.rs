@@ -1,16 +1,18 @@
+use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use restante_engine::collect::{Collection, Mode};
-use restante_engine::{Office, Stop};
-use restante_ledger::Open;
+use restante_core::lock;
+use restante_engine::run;
+use restante_engine::{Engine, Stop};
+use restante_ledger::{Open, Stored};
 use serde_json::json;
 
 use crate::context::{Context, stop_on_signal};
 use crate::output::{self, words};
 
 /// Opens the ledger, and waits for it if it is down.
-pub(super) fn open(context: &Context, stop: &Stop) -> Result<Office> {
+pub(super) fn open(context: &Context, stop: &Stop) -> Result<Engine> {
     let mut tries = 0_u64;
     loop {
         match context.open(Open::Create) {
@@ -38,20 +40,19 @@ fn is_down(context: &Context, error: &anyhow::Error) -> bool {
 pub(super) fn collect(context: &Context, until_end: bool) -> Result<()> {
     let stop = stop_on_signal()?;
     if !context.config.settings.storage.has_inboxes() {
-        context.clusters().names()?;
+        context.brokers().require()?;
     }
-    let office = if until_end { context.open(Open::Create)? } else { open(context, &stop)? };
-    let takes = |topic: &str| office.settings.collect.takes(topic);
-    let collection = Collection::new(if until_end { Mode::UntilEnd } else { Mode::Follow }, &takes);
+    let engine = if until_end { context.open(Open::Create)? } else { open(context, &stop)? };
+    let total = Mutex::<Stored>::default();
     let began = Instant::now();
     let show_progress = |done: &Stop| {
         let bar = output::progress("{spinner} {human_pos} new letters");
         while !done.wait(Duration::from_millis(100)) {
-            bar.set_position(collection.stored().new);
+            bar.set_position(lock(&total).new);
         }
     };
-    Stop::beside(show_progress, || office.collect(&collection, &stop))?;
-    let (stored, seconds) = (collection.stored(), began.elapsed().as_secs_f64());
+    Stop::beside(show_progress, || run::collect(&engine, until_end, &total, &stop))?;
+    let (stored, seconds) = (*lock(&total), began.elapsed().as_secs_f64());
     let (new, repeats) = (words::count(stored.new, "new letter"), words::count(stored.repeats, "repeat"));
     let summary = format_args!(
         "Collected {new} and {repeats} in {seconds:.1} s. `restante causes` shows why they failed."

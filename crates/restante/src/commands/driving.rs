@@ -6,7 +6,7 @@ use anyhow::{Context as _, Result, bail, ensure};
 use indicatif::ProgressBar;
 use restante_api::requests::{JobDetail, PauseReplay, ShowReplay};
 use restante_engine::replay::Plan;
-use restante_engine::{Office, Stop};
+use restante_engine::{Engine, Stop};
 use restante_ledger::{Job, JobStatus, Lease};
 
 use super::replays::failures;
@@ -25,17 +25,18 @@ struct Progress<'a> {
 /// Works on a job, and reports how it ended.
 pub(super) fn drive(
     context: &Context,
-    office: &Office,
+    engine: &Engine,
     lease: &Lease,
     wait: bool,
     stop: &Stop,
 ) -> Result<()> {
-    let job = office.ledger.replays().get(&lease.job)?;
+    let job = engine.ledger.replays().get(&lease.job)?;
     let progress = Progress::begin(context, &job)?;
-    let waited_out = office.watching(&job, wait || progress.plan.canary.is_some(), || {
-        office.work(lease, stop, |job| progress.show(job))?;
-        Ok(!wait || progress.wait_for_outcomes(stop)?)
-    });
+    let waited_out =
+        restante_engine::run::watching(engine, &job, wait || progress.plan.canary.is_some(), || {
+            engine.replayer().work(lease, stop, |job| progress.show(job))?;
+            Ok(!wait || progress.wait_for_outcomes(stop)?)
+        });
     progress.end(waited_out)
 }
 

@@ -60,18 +60,18 @@ fn here(
     exec: Option<String>,
     manner: Manner,
 ) -> Result<()> {
-    let mut office = context.office()?;
-    let mut plan = target.aim(order.plan(&office.settings.replay), &context.config, &mut office)?;
+    let mut engine = context.engine()?;
+    let mut plan = target.aim(order.plan(&engine.settings.replay), &context.config, &mut engine)?;
     plan.fix.exec = exec;
-    let clerk = context.clerk_of(&office);
-    let previewed = with_spinner(|| clerk.preview(&order, plan))?;
+    let api = context.api_of(&engine);
+    let previewed = with_spinner(|| api.preview(&order, plan))?;
     if !agree(context, &previewed, &mut order, manner)? {
         return Ok(());
     }
     let stop = stop_on_signal()?;
-    let lease = clerk.start(&order, &previewed.preview)?;
-    note_taken(&previewed, &office.ledger.replays().get(&lease.job)?);
-    driving::drive(context, &office, &lease, manner.wait, &stop)
+    let lease = api.start(&order, &previewed.preview)?;
+    note_taken(&previewed, &engine.ledger.replays().get(&lease.job)?);
+    driving::drive(context, &engine, &lease, manner.wait, &stop)
 }
 
 /// The server does.

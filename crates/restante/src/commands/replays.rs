@@ -35,36 +35,40 @@ fn cancel(context: &Context, id: String) -> Result<()> {
     let job = context.ask(CancelReplay { id: id.clone() })?.job;
     // A batch is in batch. If its process has died, nobody else may be there to settle it.
     if job.left() > 0 && context.server.is_none() {
-        let (office, stop) = (context.office()?, stop_on_signal()?);
-        office.take_over(&id, &stop)?.map(|lease| office.work(&lease, &stop, |_| {})).transpose()?;
+        let (engine, stop) = (context.engine()?, stop_on_signal()?);
+        engine
+            .replayer()
+            .take_over(&id, &stop)?
+            .map(|lease| engine.replayer().work(&lease, &stop, |_| {}))
+            .transpose()?;
     }
     show(context, &context.ask(ShowReplay { id })?)
 }
 
 fn resume(context: &Context, id: String, wait: bool, fix_exec: Option<&String>) -> Result<()> {
-    let office = context.office()?;
-    let job = office.ledger.replays().get(&id)?;
+    let engine = context.engine()?;
+    let job = engine.ledger.replays().get(&id)?;
     if let Some(command) = Plan::of(&job)?.fix.exec.filter(|command| Some(command) != fix_exec) {
         bail!(Usage(format!(
             "this replay runs the command `{command}`; if you trust it, give it again with --fix-exec"
         )));
     }
-    Plan::of(&job)?.check_pipeline(&office.settings).with_context(|| {
+    Plan::of(&job)?.check_pipeline(&engine.settings.pipelines).with_context(|| {
         format!("it cannot go on here; `restante replays cancel {id}` opens its letters again")
     })?;
     if job.status != JobStatus::Done {
-        office.ledger.replays().set_status(&id, JobStatus::Running, &context.actor, None)?;
+        engine.ledger.replays().set_status(&id, JobStatus::Running, &context.actor, None)?;
     }
     let stop = stop_on_signal()?;
-    let mut lease = office.take_over(&id, &stop)?;
+    let mut lease = engine.replayer().take_over(&id, &stop)?;
     if lease.is_none() {
         output::note("Another process is at work on this replay; this one takes over only if that one dies.");
     }
     while lease.is_none() && !stop.is_set() {
-        lease = office.take_over(&id, &stop)?;
+        lease = engine.replayer().take_over(&id, &stop)?;
     }
     match lease {
-        Some(lease) => driving::drive(context, &office, &lease, wait, &stop),
+        Some(lease) => driving::drive(context, &engine, &lease, wait, &stop),
         None => show(context, &context.ask(ShowReplay { id })?),
     }
 }

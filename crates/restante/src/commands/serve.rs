@@ -5,6 +5,7 @@ use anyhow::{Context as _, Result};
 use restante_api::web::Server;
 use restante_api::web::settings::Settings;
 use restante_engine::Stop;
+use restante_engine::supervisor::PartHealth;
 
 use super::collect::open;
 use crate::Usage;
@@ -21,9 +22,9 @@ pub(super) fn web_settings(context: &Context, listen: Option<SocketAddr>) -> Res
 pub(super) fn run(context: &Context, listen: Option<SocketAddr>) -> Result<()> {
     context.refuse_server("`serve`")?;
     let (stop, pipelines) = (stop_on_signal()?, Pipelines::configured(&context.config)?);
-    let (settings, office) = (web_settings(context, listen)?, Arc::new(OnceLock::new()));
+    let (settings, engine) = (web_settings(context, listen)?, Arc::new(OnceLock::new()));
     let address = settings.listen;
-    let server = Server::bind(settings, Arc::clone(&office))
+    let server = Server::bind(settings, Arc::clone(&engine))
         .with_context(|| format!("cannot listen on {address} (--listen names another address)"))?;
     let console = server.address()?;
     tracing::info!("the console is at http://{console}/");
@@ -33,18 +34,20 @@ pub(super) fn run(context: &Context, listen: Option<SocketAddr>) -> Result<()> {
             stop.set();
         }
     };
+    let parts = PartHealth::default();
     let work = || {
         let mut opened = open(context, &stop)?;
         opened.health = pipelines.all.iter().map(|one| (one.name().into(), one.health().clone())).collect();
-        let office = office.get_or_init(|| opened);
-        tracing::info!("serving the ledger at {}", office.ledger.location());
+        opened.parts = parts.clone();
+        let engine = engine.get_or_init(|| opened);
+        tracing::info!("serving the ledger at {}", engine.ledger.location());
         if pipelines.all.is_empty()
-            && let Err(advice) = office.clusters.names()
+            && let Err(advice) = engine.brokers.require()
         {
             tracing::info!("nothing is collected, since {advice}");
         }
-        Ok(Stop::beside(|stop| pipelines.serve(stop), || office.serve(&stop))?)
+        Ok(Stop::beside(|stop| pipelines.serve(&parts, stop), || restante_engine::run::serve(engine, &stop))?)
     };
-    // The watch and the probes begin first, since they must tell of a ledger that cannot be opened.
-    super::watching::serve(context, &pipelines, console, || Stop::beside(answer, work))
+    // The alerter and the probes begin first, since they must tell of a ledger that cannot be opened.
+    super::watching::serve(context, &pipelines, console, &parts, || Stop::beside(answer, work))
 }

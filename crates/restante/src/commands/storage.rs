@@ -105,7 +105,7 @@ fn purge(context: &Context, Purge { terms, reason, skip_archives, yes }: Purge) 
 
 fn retention(context: &Context, dry_run: bool) -> Result<()> {
     let stop = stop_on_signal()?;
-    let expiries = context.office()?.apply_retention(dry_run, &stop)?;
+    let expiries = context.engine()?.retention().apply(dry_run, &stop)?;
     if context.json {
         output::json(expiries)?;
     } else {
@@ -144,7 +144,7 @@ fn back_up(context: &Context, file: &Path) -> Result<()> {
     if matches!(context.config.ledger, Location::Postgres(_)) {
         bail!(Usage("this is for SQLite; back PostgreSQL up with pg_dump".into()));
     }
-    let (office, cannot) = (context.office()?, || format!("cannot write {}", file.display()));
+    let (engine, cannot) = (context.engine()?, || format!("cannot write {}", file.display()));
     ensure!(!file.exists(), "{} exists already", file.display());
     let path = std::path::absolute(file)?;
     let folder = path.parent().with_context(cannot)?;
@@ -152,7 +152,7 @@ fn back_up(context: &Context, file: &Path) -> Result<()> {
     let stop = stop_on_signal()?;
     let partial = tempfile::Builder::new().suffix(".partial").tempdir_in(folder).with_context(cannot)?;
     let (copy, signal) = (tempfile::NamedTempFile::new_in(&partial).with_context(cannot)?, stop.clone());
-    let copied = office.ledger.back_up(copy.path(), move || signal.is_set());
+    let copied = engine.ledger.back_up(copy.path(), move || signal.is_set());
     ensure!(!stop.is_set(), "stopped before the end; no backup was written");
     copied?;
     copy.as_file().sync_all()?;

@@ -16,7 +16,7 @@ pub(super) fn export(context: &Context, query: &str, csv: bool) -> Result<()> {
     let request = Export { q: query.into(), format: if csv { Format::Csv } else { Format::Jsonl } };
     match &context.server {
         Some(server) => server.export(&request, io::stdout().lock()),
-        None => context.clerk()?.export(&request, io::stdout().lock()).map_err(|error| match error {
+        None => context.api()?.export(&request, io::stdout().lock()).map_err(|error| match error {
             // So that a closed pipe is known as one.
             restante_engine::Error::Io(error) => error.into(),
             other => other.into(),
@@ -84,7 +84,7 @@ pub(super) fn import(context: &Context, files: &[PathBuf]) -> Result<()> {
         let request = Import { name };
         let imported = match &context.server {
             Some(server) => server.import(&request, reqwest::blocking::Body::new(lines)),
-            None => context.clerk_on(Open::Create)?.import(&request, lines).map_err(Into::into),
+            None => context.api_on(Open::Create)?.import(&request, lines).map_err(Into::into),
         };
         let imported = imported.with_context(|| format!("cannot import {}", request.name))?;
         for BadLine { line, reason } in &imported.bad_lines {

@@ -4,17 +4,18 @@ use std::net::{Ipv4Addr, SocketAddr};
 
 use anyhow::{Context as _, Result};
 use restante_api::web::MetricsServer;
-use restante_engine::alerts::{Duty, Watch};
-use restante_engine::{Clusters, Settings, Stop, meters};
+use restante_engine::alerts::{Alerter, Scope};
+use restante_engine::supervisor::PartHealth;
+use restante_engine::{Brokers, Settings, Stop, meters};
 
 use crate::context::Context;
 use crate::pipelines::Pipelines;
 
-fn watch(context: &Context, settings: Settings, duty: Duty, pipelines: &Pipelines) -> Watch {
+fn alerter(context: &Context, settings: Settings, scope: Scope, pipelines: &Pipelines) -> Alerter {
     meters::install();
-    let watch = Watch::new(settings, context.config.ledger.clone(), duty);
-    pipelines.all.iter().for_each(|pipeline| watch.attend(pipeline.name(), pipeline.health().clone()));
-    watch
+    let alerter = restante_engine::run::alerter(&settings, context.config.ledger.clone(), scope);
+    pipelines.all.iter().for_each(|pipeline| alerter.attend(pipeline.name(), pipeline.health().clone()));
+    alerter
 }
 
 /// Checks every rule for as long as `work` takes. Links lead to `console`, unless `public_url` is set.
@@ -22,6 +23,7 @@ pub(super) fn serve<T>(
     context: &Context,
     pipelines: &Pipelines,
     mut console: SocketAddr,
+    parts: &PartHealth,
     work: impl FnOnce() -> T,
 ) -> T {
     if console.ip().is_unspecified() {
@@ -29,8 +31,9 @@ pub(super) fn serve<T>(
     }
     let mut settings = context.config.settings.clone();
     settings.public_url.get_or_insert_with(|| format!("http://{console}"));
-    let (watch, clusters) = (watch(context, settings, Duty::All, pipelines), context.clusters());
-    Stop::beside(|done| watch.keep(&clusters, done), work)
+    let (mut alerter, brokers) = (alerter(context, settings, Scope::All, pipelines), context.brokers());
+    alerter.parts = parts.clone();
+    Stop::beside(|done| alerter.keep(&brokers, done), work)
 }
 
 /// Tells of the pipelines' health for as long as `work` takes, and serves their metrics if there is an address.
@@ -40,8 +43,8 @@ pub(super) fn run<T>(
     metrics: Option<SocketAddr>,
     work: impl FnOnce() -> Result<T>,
 ) -> Result<T> {
-    let watch = watch(context, context.config.settings.clone(), Duty::Pipelines, pipelines);
-    let watched = || Stop::beside(|done| watch.keep(&Clusters::default(), done), work);
+    let alerter = alerter(context, context.config.settings.clone(), Scope::Pipelines, pipelines);
+    let watched = || Stop::beside(|done| alerter.keep(&Brokers::default(), done), work);
     let Some(address) = metrics else { return watched() };
     let server =
         MetricsServer::bind(address).with_context(|| format!("cannot serve metrics on {address}"))?;

@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use anyhow::Result;
 use restante_core::{Letter, LetterSink, Refusal};
-use restante_engine::{Clusters, Office};
+use restante_engine::{Brokers, Engine};
 use restante_ledger::{Ledger, Location, Open};
 use restante_pipeline::Home;
 
@@ -18,7 +18,7 @@ pub(crate) struct LedgerPlace(Arc<Shared>);
 struct Shared {
     location: Location,
     settings: restante_engine::Settings,
-    office: OnceLock<Office>,
+    engine: OnceLock<Engine>,
 }
 
 pub(super) fn home(config: &Config) -> Home<LedgerPlace> {
@@ -32,24 +32,24 @@ pub(super) fn home(config: &Config) -> Home<LedgerPlace> {
     let shared = Shared {
         location: config.ledger.clone(),
         settings: config.settings.clone(),
-        office: OnceLock::new(),
+        engine: OnceLock::new(),
     };
     Home { ledger: LedgerPlace(Arc::new(shared)), ledger_files, checkpoints, buckets: config.buckets.clone() }
 }
 
 impl LedgerPlace {
-    pub(super) fn office(&self) -> restante_ledger::Result<&Office> {
-        let Shared { location, settings, office } = &*self.0;
-        if let Some(office) = office.get() {
-            return Ok(office);
+    pub(super) fn engine(&self) -> restante_ledger::Result<&Engine> {
+        let Shared { location, settings, engine } = &*self.0;
+        if let Some(engine) = engine.get() {
+            return Ok(engine);
         }
         let ledger = Ledger::open(location.clone(), Open::Create)?;
-        Ok(office.get_or_init(|| Office::new(ledger, settings.clone(), Clusters::default())))
+        Ok(engine.get_or_init(|| Engine::new(ledger, settings.clone(), Brokers::default())))
     }
 
     /// Fails now if it will never open. A database that is down may come back.
     pub(super) fn probe(&self) -> Result<()> {
-        match (self.office(), &self.0.location) {
+        match (self.engine(), &self.0.location) {
             (Err(error), Location::Postgres(_)) if error.is_unavailable() => tracing::warn!("{error}"),
             (Err(error), _) => return Err(error.into()),
             (Ok(_), _) => {}
@@ -65,7 +65,7 @@ impl LetterSink for LedgerPlace {
 
     async fn store(&self, letters: &[Letter]) -> Result<(), Refusal> {
         let (place, letters) = (self.clone(), letters.to_vec());
-        tokio::task::spawn_blocking(move || place.office()?.take_in(letters)).await??;
+        tokio::task::spawn_blocking(move || place.engine()?.intake().take_in(letters)).await??;
         Ok(())
     }
 }

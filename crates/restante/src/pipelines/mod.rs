@@ -12,8 +12,9 @@ pub(crate) use check::findings;
 pub(crate) use flags::{Handling, Run};
 use ledger::LedgerPlace;
 pub(crate) use replay::{Target, for_replays};
-use restante_core::Trouble;
+use restante_core::{Alarm, Trouble};
 use restante_engine::Stop;
+use restante_engine::supervisor::{Part, PartHealth, Supervisor};
 use restante_pipeline::{Extent, Home, Pipeline, Place, Settings, Sink};
 use tokio::runtime::Runtime;
 
@@ -97,17 +98,20 @@ impl Pipelines {
     }
 
     /// Follows every source until `stop`. A pipeline that cannot run says so in its health, and is started again.
-    pub(crate) fn serve(&self, stop: &Stop) {
-        self.each(|pipeline| {
-            let alarm = pipeline.health().alarm(Trouble::Source, format!("pipeline {}", pipeline.name()));
-            let extent = Extent { follow: true, from_start: false };
-            while !stop.is_set() {
+    pub(crate) fn serve(&self, health: &PartHealth, stop: &Stop) {
+        let parts = self.all.iter().map(|pipeline| {
+            let name = || format!("pipeline {}", pipeline.name());
+            Part::repeating(name(), move |alarm: &mut Option<Alarm>, stop| {
+                let alarm = alarm.get_or_insert_with(|| pipeline.health().alarm(Trouble::Source, name()));
+                let extent = Extent { follow: true, from_start: false };
                 if let Err(error) = self.run_one(pipeline, extent, stop, || alarm.clear()) {
                     alarm.raise(format_args!("{error:#}"));
                 }
-                stop.wait(RESTART);
-            }
+                Ok(RESTART)
+            })
         });
+        // None of them ends by an error.
+        Supervisor::new(health).run(&Vec::from_iter(parts), stop).ok();
     }
 
     fn each<T: Send>(&self, work: impl Fn(&Pipeline) -> T + Sync) -> Vec<T> {

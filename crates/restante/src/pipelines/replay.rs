@@ -1,4 +1,4 @@
-//! Pipelines, as the office replays through them.
+//! Pipelines, as the engine replays through them.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -6,11 +6,10 @@ use std::path::Path;
 use std::sync::Arc;
 
 use restante_adapters::Schemas;
-use restante_core::{Letter, Origin, Record};
 use restante_engine::replay::{self, Plan};
-use restante_engine::{Error, Office, Result};
+use restante_engine::{Engine, Error, Result};
 use restante_formats::mask::Masks;
-use restante_pipeline::{Passage, Pipeline, Settings, Sink};
+use restante_pipeline::{Pipeline, ReplayTarget, Settings, Sink};
 
 use super::Handling;
 use crate::config::Config;
@@ -26,7 +25,7 @@ struct Described {
     masks: Masks,
 }
 
-/// The pipeline as the office knows it. Nothing is checked or opened before a replay needs it.
+/// The pipeline as the engine knows it. Nothing is checked or opened before a replay needs it.
 pub(crate) fn for_replays(
     name: &str,
     settings: &Settings,
@@ -53,8 +52,8 @@ pub(crate) struct Target {
 }
 
 impl Target {
-    /// The plan, with its target. A pipeline that flags describe is known only to this process's office.
-    pub(crate) fn aim(self, plan: Plan, config: &Config, office: &mut Office) -> Result<Plan, Usage> {
+    /// The plan, with its target. A pipeline that flags describe is known only to this process's engine.
+    pub(crate) fn aim(self, plan: Plan, config: &Config, engine: &mut Engine) -> Result<Plan, Usage> {
         let configured = self.name.as_deref().map(|name| super::configured(config, name)).transpose()?;
         match (&self.to, &self.name, self.handling.is_given()) {
             (None, _, false) => return Ok(Plan { through: self.name, ..plan }),
@@ -80,7 +79,7 @@ impl Target {
             return Err(Usage(advice.into()));
         }
         if let Some(Sink::Kafka(topic)) = &self.to {
-            office.check_target(topic).map_err(Usage)?;
+            engine.replayer().check_target(topic).map_err(Usage)?;
         }
         let mut settings = self.handling.over(configured.cloned().unwrap_or_default())?;
         settings.to = self.to.unwrap_or(settings.to);
@@ -92,7 +91,7 @@ impl Target {
             Sink::File(path) => format!("{name} (from the command line, to the file {})", path.display()),
             _ => format!("{name} (from the command line)"),
         };
-        office.settings.pipelines.insert(
+        engine.settings.pipelines.insert(
             through.clone(),
             for_replays(&name, &settings, &config.clusters, &config.settings.schemas, &config.settings.masks),
         );
@@ -116,28 +115,10 @@ impl fmt::Debug for Described {
 }
 
 impl replay::Pipeline for Described {
-    fn open(&self) -> Result<Box<dyn replay::Passage>> {
+    fn open(&self) -> Result<Box<dyn restante_adapters::target::Target>> {
         let pipeline =
             Pipeline::new(&self.name, self.settings.clone(), &self.clusters, &self.schemas, &self.masks)
                 .map_err(Error::Usage)?;
-        Ok(Box::new(Opened(Passage::new(pipeline))))
-    }
-}
-
-struct Opened(Passage);
-
-impl replay::Passage for Opened {
-    fn refusal(&self, record: &Record, topic: &str) -> Option<String> {
-        self.0.refusal(record, topic)
-    }
-
-    fn send(
-        &mut self,
-        records: Vec<(Record, Option<Origin>)>,
-        is_interrupted: &dyn Fn() -> bool,
-    ) -> Result<(usize, Vec<Letter>)> {
-        let passed =
-            self.0.send(records, is_interrupted).map_err(|error| Error::Failed(format!("{error:#}")))?;
-        Ok((passed.finished, passed.letters))
+        Ok(Box::new(ReplayTarget::new(pipeline)))
     }
 }

@@ -1,4 +1,4 @@
-use crate::requests::{AlertList, Clerk, ListAlertRules, ListAlerts, ListDeliveries, Role, TestChannels};
+use crate::requests::{AlertList, Api, ListAlertRules, ListAlerts, ListDeliveries, Role, TestChannels};
 use crate::words;
 use maud::{Markup, html};
 use restante_engine::Result;
@@ -13,17 +13,17 @@ const ENDED: usize = 10;
 const DELIVERIES: usize = 10;
 
 /// The cursor is that of the deliveries.
-pub(super) fn page(clerk: &Clerk<'_>, request: ListDeliveries) -> Result<Answer> {
-    show(clerk, request.cursor, &[])
+pub(super) fn page(api: &Api<'_>, request: ListDeliveries) -> Result<Answer> {
+    show(api, request.cursor, &[])
 }
 
-pub(super) fn test(clerk: &Clerk<'_>, request: TestChannels) -> Result<Answer> {
-    show(clerk, None, &clerk.ask(request)?.items)
+pub(super) fn test(api: &Api<'_>, request: TestChannels) -> Result<Answer> {
+    show(api, None, &api.ask(request)?.items)
 }
 
-fn show(clerk: &Clerk<'_>, cursor: Option<String>, trials: &[Trial]) -> Result<Answer> {
-    let list = clerk.ask(ListAlerts { all: true })?;
-    let sent = clerk.ask(ListDeliveries { cursor, limit: Some(DELIVERIES) })?;
+fn show(api: &Api<'_>, cursor: Option<String>, trials: &[Trial]) -> Result<Answer> {
+    let list = api.ask(ListAlerts { all: true })?;
+    let sent = api.ask(ListDeliveries { cursor, limit: Some(DELIVERIES) })?;
     let (current, ended) =
         list.items.split_at(list.items.partition_point(|alert| alert.resolved_at.is_none()));
     let content = html! {
@@ -50,9 +50,9 @@ fn show(clerk: &Clerk<'_>, cursor: Option<String>, trials: &[Trial]) -> Result<A
             }
         }
         @if !list.channels.is_empty() {
-            section.card.flush { header { h2 { "Channels" } } (channels(&list, clerk.caller.has(Role::Operator))) }
+            section.card.flush { header { h2 { "Channels" } } (channels(&list, api.caller.has(Role::Operator))) }
         }
-        section.card.flush { header { h2 { "Rules" } } (rules(&clerk.ask(ListAlertRules {})?.items)) }
+        section.card.flush { header { h2 { "Rules" } } (rules(&api.ask(ListAlertRules {})?.items)) }
     };
     Ok(Section::Alerts.show("Alerts", content))
 }

@@ -1,4 +1,4 @@
-use crate::requests::{Clerk, ListAudit};
+use crate::requests::{Api, ListAudit};
 use crate::words;
 use maud::html;
 use restante_engine::Result;
@@ -7,8 +7,8 @@ use super::Answer;
 use super::layout::Section;
 use super::parts::{self, line};
 
-pub(super) fn page(clerk: &Clerk<'_>, request: ListAudit) -> Result<Answer> {
-    let page = clerk.ask(request)?;
+pub(super) fn page(api: &Api<'_>, request: ListAudit) -> Result<Answer> {
+    let page = api.ask(request)?;
     let heading = html! { th { "Time" } th { "Who" } th { "Did" } th { "What" } th.number { "Letters" } };
     let rows = html! {
         @for entry in &page.items {

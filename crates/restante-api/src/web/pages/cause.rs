@@ -1,4 +1,4 @@
-use crate::requests::{CauseDetail, Clerk, GetFacets, ListLetters, Role, ShowCause};
+use crate::requests::{Api, CauseDetail, GetFacets, ListLetters, Role, ShowCause};
 use crate::words;
 use maud::{Markup, html};
 use restante_engine::Result;
@@ -19,13 +19,13 @@ pub(super) struct Form {
     span: Option<Span>,
 }
 
-pub(super) fn page(clerk: &Clerk<'_>, Form { id, span }: Form) -> Result<Answer> {
-    let CauseDetail { cause, notes } = clerk.ask(ShowCause { id })?;
+pub(super) fn page(api: &Api<'_>, Form { id, span }: Form) -> Result<Answer> {
+    let CauseDetail { cause, notes } = api.ask(ShowCause { id })?;
     let (q, path) = (format!("cause:{}", cause.id), format!("causes/{}", cause.id));
     let span = span.unwrap_or_else(|| Span::reaching(Some(cause.first_seen)));
-    let (series, common) = (span.series(clerk, &q)?, clerk.ask(GetFacets { q: q.clone() })?);
-    let newest = clerk.ask(ListLetters { q: q.clone(), cursor: None, limit: Some(8) })?.items;
-    let (varying, operates) = (facets::of_a_cause(&common), clerk.caller.has(Role::Operator));
+    let (series, common) = (span.series(api, &q)?, api.ask(GetFacets { q: q.clone() })?);
+    let newest = api.ask(ListLetters { q: q.clone(), cursor: None, limit: Some(8) })?.items;
+    let (varying, operates) = (facets::of_a_cause(&common), api.caller.has(Role::Operator));
     let title = cause.r#type.as_deref().map_or("Failure", words::short_type);
     let content = html! {
         header.page {
@@ -45,7 +45,7 @@ pub(super) fn page(clerk: &Clerk<'_>, Form { id, span }: Form) -> Result<Answer>
                 @if let Some(trace) = newest.first().and_then(|letter| letter.failure.trace.as_ref()) {
                     section.card {
                         header { h2 { "Trace" } span.small { "of the newest letter" } }
-                        (trace::folded(trace, &clerk.office.settings.frames))
+                        (trace::folded(trace, &api.engine.settings.frames))
                     }
                 }
                 section.card.flush {

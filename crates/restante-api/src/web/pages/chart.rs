@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::requests::{Clerk, GetSeries};
+use crate::requests::{Api, GetSeries};
 use crate::words;
 use jiff::{SignedDuration, Timestamp};
 use maud::{Markup, html};
@@ -42,8 +42,8 @@ impl Span {
         SPANS[self.0].0
     }
 
-    pub(super) fn series(self, clerk: &Clerk<'_>, query: &str) -> Result<Series> {
-        clerk.ask(GetSeries { q: query.into(), span: Some(Wait(Duration::from_secs(SPANS[self.0].1))) })
+    pub(super) fn series(self, api: &Api<'_>, query: &str) -> Result<Series> {
+        api.ask(GetSeries { q: query.into(), span: Some(Wait(Duration::from_secs(SPANS[self.0].1))) })
     }
 
     /// Links to this page with each span.

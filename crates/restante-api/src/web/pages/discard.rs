@@ -1,4 +1,4 @@
-use crate::requests::{Clerk, Discard, PreviewDiscard, Restore};
+use crate::requests::{Api, Discard, PreviewDiscard, Restore};
 use crate::words;
 use maud::html;
 use restante_engine::Result;
@@ -7,9 +7,9 @@ use super::Answer;
 use super::layout::Section;
 use super::parts::{self, letters_link, line, link};
 
-pub(super) fn page(clerk: &Clerk<'_>, request: PreviewDiscard) -> Result<Answer> {
+pub(super) fn page(api: &Api<'_>, request: PreviewDiscard) -> Result<Answer> {
     let q = request.q.clone();
-    let preview = clerk.ask(request)?;
+    let preview = api.ask(request)?;
     let letters = words::count(preview.letters, "letter");
     let rows = html! {
         @for cause in &preview.causes {
@@ -38,12 +38,12 @@ pub(super) fn page(clerk: &Clerk<'_>, request: PreviewDiscard) -> Result<Answer>
     Ok(Section::Letters.show("Discard", content))
 }
 
-pub(super) fn discard(clerk: &Clerk<'_>, request: Discard) -> Result<Answer> {
+pub(super) fn discard(api: &Api<'_>, request: Discard) -> Result<Answer> {
     let q = request.q.clone();
-    Ok(Answer::Go(link("letters", &[("q", &q), ("discarded", &clerk.ask(request)?.letters.to_string())])))
+    Ok(Answer::Go(link("letters", &[("q", &q), ("discarded", &api.ask(request)?.letters.to_string())])))
 }
 
-pub(super) fn restore(clerk: &Clerk<'_>, request: Restore) -> Result<Answer> {
+pub(super) fn restore(api: &Api<'_>, request: Restore) -> Result<Answer> {
     let q = request.q.clone();
-    Ok(Answer::Go(link("letters", &[("q", &q), ("restored", &clerk.ask(request)?.letters.to_string())])))
+    Ok(Answer::Go(link("letters", &[("q", &q), ("restored", &api.ask(request)?.letters.to_string())])))
 }

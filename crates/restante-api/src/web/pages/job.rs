@@ -1,6 +1,6 @@
 //! Replays that have begun.
 
-use crate::requests::{Clerk, JobDetail, ListReplays, Role, ShowReplay};
+use crate::requests::{Api, JobDetail, ListReplays, Role, ShowReplay};
 use crate::words;
 use maud::{Markup, html};
 use restante_engine::Result;
@@ -26,8 +26,8 @@ fn bar(job: &Job) -> Markup {
     html! { div.progress { (shares(&parts, job.total)) } }
 }
 
-pub(super) fn list(clerk: &Clerk<'_>, request: ListReplays) -> Result<Answer> {
-    let page = clerk.ask(request)?;
+pub(super) fn list(api: &Api<'_>, request: ListReplays) -> Result<Answer> {
+    let page = api.ask(request)?;
     let heading = html! {
         th { "Letters" } th { "Status" } th.wide { "Progress" } th.number { "Sent" } th.number.wide { "Recovered" }
         th.number.wide { "Bounced" } th.number.wide { "Started" }
@@ -58,8 +58,8 @@ pub(super) fn list(clerk: &Clerk<'_>, request: ListReplays) -> Result<Answer> {
     Ok(Section::Replays.show("Replays", content))
 }
 
-pub(super) fn page(clerk: &Clerk<'_>, request: ShowReplay) -> Result<Answer> {
-    let JobDetail { job, failures, awaits_outcomes } = clerk.ask(request)?;
+pub(super) fn page(api: &Api<'_>, request: ShowReplay) -> Result<Answer> {
+    let JobDetail { job, failures, awaits_outcomes } = api.ask(request)?;
     let plan = Plan::of(&job)?;
     let live = (!job.status.has_ended() || awaits_outcomes || job.left() > 0).then_some(1);
     let see = |states: &str| html! { a href=(letters_link(&format!("replay:{} {states}", job.id))) { "See them" span.unseen { " " (states) } } };
@@ -69,7 +69,7 @@ pub(super) fn page(clerk: &Clerk<'_>, request: ShowReplay) -> Result<Answer> {
         // Apart from the numbers, so that a button keeps its focus while they change.
         header.page #status data-live=[live] {
             h1 { "Replay " (job.id) " " (badge(job.status)) }
-            @if clerk.caller.has(Role::Operator) && !job.status.has_ended() {
+            @if api.caller.has(Role::Operator) && !job.status.has_ended() {
                 div.actions { (control(if job.status == JobStatus::Paused { "Resume" } else { "Pause" })) (control("Cancel")) }
             }
         }

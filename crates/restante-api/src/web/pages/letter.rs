@@ -1,4 +1,4 @@
-use crate::requests::{Clerk, Family, Role};
+use crate::requests::{Api, Family, Role};
 use crate::words;
 use maud::{Markup, html};
 use restante_core::{Header, Letter, State};
@@ -33,11 +33,11 @@ pub(super) struct Form {
     shape: Option<Shape>,
 }
 
-pub(super) fn page(clerk: &Clerk<'_>, Form { id, shape }: Form) -> Result<Answer> {
-    let family = clerk.ask(Family { id })?;
+pub(super) fn page(api: &Api<'_>, Form { id, shape }: Form) -> Result<Answer> {
+    let family = api.ask(Family { id })?;
     let Some(letter) = family.letter() else { return Ok(Answer::Go("letters".into())) };
-    let (failure, is_masked) = (&letter.failure, clerk.office.settings.masks.cover(letter));
-    let may_expose = !is_masked || clerk.caller.has(Role::Admin);
+    let (failure, is_masked) = (&letter.failure, api.engine.settings.masks.cover(letter));
+    let may_expose = !is_masked || api.caller.has(Role::Admin);
     let title = failure.r#type.as_deref().map_or("Letter", words::short_type);
     let own_headers = letter.found_at.iter().flat_map(|found| &found.headers);
     let content = html! {
@@ -46,7 +46,7 @@ pub(super) fn page(clerk: &Clerk<'_>, Form { id, shape }: Form) -> Result<Answer
                 h1 { (line(title, 200)) " " (badge(letter.state)) }
                 p.message { (text(&failure.message, 2000)) }
             }
-            @if clerk.caller.has(Role::Operator) { (actions(letter, may_expose)) }
+            @if api.caller.has(Role::Operator) { (actions(letter, may_expose)) }
         }
         div.columns {
             div {
@@ -71,12 +71,12 @@ pub(super) fn page(clerk: &Clerk<'_>, Form { id, shape }: Form) -> Result<Answer
                     }
                 }
                 @if let Some(trace) = &failure.trace {
-                    section.card { h2 { "Trace" } (trace::folded(trace, &clerk.office.settings.frames)) }
+                    section.card { h2 { "Trace" } (trace::folded(trace, &api.engine.settings.frames)) }
                 }
             }
             div {
                 section.card { h2 { "About" } (about(letter)) }
-                @if !letter.labels.is_empty() { section.card { h2 { "Labels" } (labels(clerk, letter)) } }
+                @if !letter.labels.is_empty() { section.card { h2 { "Labels" } (labels(api, letter)) } }
                 section.card { h2 { "History" } (history(&family.letters, letter)) }
             }
         }
@@ -162,9 +162,9 @@ fn about(letter: &Letter) -> Markup {
     parts::facts([id].into_iter().chain(cause).chain(facts))
 }
 
-fn labels(clerk: &Clerk<'_>, letter: &Letter) -> Markup {
+fn labels(api: &Api<'_>, letter: &Letter) -> Markup {
     parts::facts(letter.labels.iter().take(ITEMS).map(|(name, value)| {
-        let can_search = value.len() <= 200 && !clerk.office.settings.masks.hide_values_of(name);
+        let can_search = value.len() <= 200 && !api.engine.settings.masks.hide_values_of(name);
         let term = Query::term(&Query::label_field(name), value);
         (name.as_str(), html! { @if can_search { a href=(letters_link(&term)) { (line(value, 200)) } } @else { (line(value, 200)) } })
     }))

@@ -1,4 +1,4 @@
-use crate::requests::{Clerk, GetFacets, ListLetters, Role};
+use crate::requests::{Api, GetFacets, ListLetters, Role};
 use crate::words;
 use maud::{Markup, html};
 use restante_engine::Result;
@@ -28,8 +28,8 @@ pub(super) struct Form {
     restored: Option<u64>,
 }
 
-pub(super) fn page(clerk: &Clerk<'_>, form: Form) -> Result<Answer> {
-    let (status, content) = parts::or_mistake(content(clerk, &form))?;
+pub(super) fn page(api: &Api<'_>, form: Form) -> Result<Answer> {
+    let (status, content) = parts::or_mistake(content(api, &form))?;
     let range = html! {
         select name="since" aria-label="Time range" {
             @for (time, name) in RANGES { option value=(time) selected[form.since == time] { (name) } }
@@ -47,21 +47,21 @@ pub(super) fn page(clerk: &Clerk<'_>, form: Form) -> Result<Answer> {
     Ok(Section::Letters.show_as(status, "Letters", page))
 }
 
-fn content(clerk: &Clerk<'_>, form: &Form) -> Result<Markup> {
+fn content(api: &Api<'_>, form: &Form) -> Result<Markup> {
     let since = RANGES.iter().find(|(time, _)| !time.is_empty() && *time == form.since);
     let q = since.map_or_else(|| form.q.clone(), |(time, _)| format!("{} since:{time}", form.q));
-    let page = clerk.ask(ListLetters { q: q.clone(), cursor: form.cursor.clone(), limit: None })?;
+    let page = api.ask(ListLetters { q: q.clone(), cursor: form.cursor.clone(), limit: None })?;
     if page.items.is_empty() {
         return Ok(html! { section.card { p.empty { "No letter matches." } } });
     }
-    let common = clerk.ask(GetFacets { q: q.clone() })?;
+    let common = api.ask(GetFacets { q: q.clone() })?;
     Ok(html! {
         div.columns {
             div {
                 section.card.flush {
                     header {
                         h2 { @if !common.exact { "More than " } (words::count(common.total, "letter")) }
-                        (actions(clerk, &common, q.trim()))
+                        (actions(api, &common, q.trim()))
                     }
                     (parts::letter_table(&page.items))
                 }
@@ -73,13 +73,13 @@ fn content(clerk: &Clerk<'_>, form: &Form) -> Result<Markup> {
 }
 
 /// Each acts on the whole result, not on the page.
-fn actions(clerk: &Clerk<'_>, common: &Facets, query: &str) -> Markup {
+fn actions(api: &Api<'_>, common: &Facets, query: &str) -> Markup {
     let states = common.facets.iter().filter(|facet| facet.field == "state").flat_map(|facet| &facet.values);
     let may_have = |wanted: &[&str]| {
         !common.exact || states.clone().any(|one| wanted.iter().any(|state| one.value == *state))
     };
     let or_all = |state: &str| if query.is_empty() { format!("state:{state}") } else { query.into() };
-    let operates = clerk.caller.has(Role::Operator);
+    let operates = api.caller.has(Role::Operator);
     html! {
         div.actions {
             @if operates && may_have(&["open", "parked"]) {

@@ -22,7 +22,7 @@ mod trace;
 
 use std::sync::Arc;
 
-use crate::requests::{self, Clerk, Request, Role};
+use crate::requests::{self, Api, Request, Role};
 use axum::Router;
 use axum::body::Body;
 use axum::extract::State;
@@ -44,7 +44,7 @@ enum Answer {
     Go(String),
 }
 
-type Render<F> = fn(&Clerk<'_>, F) -> Result<Answer>;
+type Render<F> = fn(&Api<'_>, F) -> Result<Answer>;
 type Routes = MethodRouter<Arc<App>>;
 
 pub(crate) fn routes() -> Router<Arc<App>> {
@@ -99,7 +99,7 @@ fn operate<F: DeserializeOwned + Send + 'static>(methods: MethodFilter, render: 
 
 /// A form that is a request as it stands.
 fn change<R: Request>(then: fn(R::Reply) -> String) -> Routes {
-    let render = move |clerk: &Clerk<'_>, request: R| Ok(Answer::Go(then(clerk.ask(request)?)));
+    let render = move |api: &Api<'_>, request: R| Ok(Answer::Go(then(api.ask(request)?)));
     route(MethodFilter::POST, R::ROUTE.role, Lane::Quick, render)
 }
 
@@ -107,7 +107,7 @@ fn route<F: DeserializeOwned + Send + 'static>(
     methods: MethodFilter,
     role: Role,
     lane: Lane,
-    render: impl Fn(&Clerk<'_>, F) -> Result<Answer> + Copy + Send + Sync + 'static,
+    render: impl Fn(&Api<'_>, F) -> Result<Answer> + Copy + Send + Sync + 'static,
 ) -> Routes {
     on(methods, move |State(app): State<Arc<App>>, mut parts: Parts, body: Body| async move {
         let frame = Frame::new(&app, &parts);
@@ -119,7 +119,7 @@ fn route<F: DeserializeOwned + Send + 'static>(
                 Method::POST => input::form(&input::body(body, input::MAX_BODY).await?, id.as_deref())?,
                 _ => input::query(&parts, id.as_deref())?,
             };
-            app.turn(lane).await?.with_clerk(caller, move |clerk| render(clerk, form)).await
+            app.turn(lane).await?.with_api(caller, move |api| render(api, form)).await
         };
         match answered.await {
             Ok(Answer::Show(view)) => frame.show(view),

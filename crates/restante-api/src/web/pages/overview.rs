@@ -1,4 +1,4 @@
-use crate::requests::{Backlog, Clerk, GetBacklog, ListCauses, ListSources, Sources};
+use crate::requests::{Api, Backlog, GetBacklog, ListCauses, ListSources, Sources};
 use crate::words;
 use maud::{Markup, html};
 use restante_engine::Result;
@@ -18,8 +18,8 @@ pub(super) struct Form {
     cursor: Option<String>,
 }
 
-pub(super) fn page(clerk: &Clerk<'_>, form: Form) -> Result<Answer> {
-    let (status, content) = parts::or_mistake(content(clerk, &form))?;
+pub(super) fn page(api: &Api<'_>, form: Form) -> Result<Answer> {
+    let (status, content) = parts::or_mistake(content(api, &form))?;
     let span =
         html! { @if let Some(span) = form.span { input type="hidden" name="span" value=(span.name()); } };
     let page = html! {
@@ -30,14 +30,14 @@ pub(super) fn page(clerk: &Clerk<'_>, form: Form) -> Result<Answer> {
     Ok(Section::Overview.show_as(status, "Overview", page))
 }
 
-fn content(clerk: &Clerk<'_>, Form { q, span, cursor }: &Form) -> Result<Markup> {
-    let (backlog, sources) = (clerk.ask(GetBacklog { q: q.clone() })?, clerk.ask(ListSources::default())?);
+fn content(api: &Api<'_>, Form { q, span, cursor }: &Form) -> Result<Markup> {
+    let (backlog, sources) = (api.ask(GetBacklog { q: q.clone() })?, api.ask(ListSources::default())?);
     if backlog.total == 0 && q.is_empty() {
         return Ok(empty(&sources));
     }
-    let causes = clerk.ask(ListCauses { q: q.clone(), cursor: cursor.clone(), limit: None })?;
+    let causes = api.ask(ListCauses { q: q.clone(), cursor: cursor.clone(), limit: None })?;
     let span = span.unwrap_or_else(|| Span::reaching(backlog.oldest_open));
-    let series = span.series(clerk, q)?;
+    let series = span.series(api, q)?;
     Ok(html! {
         (tiles(&backlog, &sources, q))
         section.card {

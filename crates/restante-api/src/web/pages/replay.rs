@@ -1,6 +1,6 @@
 //! From an order, through its preview, to a job.
 
-use crate::requests::{Clerk, ExactLetter, ListLetters, Order, PreviewReplay, Previewed, StartReplay};
+use crate::requests::{Api, ExactLetter, ListLetters, Order, PreviewReplay, Previewed, StartReplay};
 use crate::words::{self, Line};
 use maud::{Markup, html};
 use restante_core::{Letter, State};
@@ -15,28 +15,28 @@ use super::{Answer, job, letter};
 /// Encoded as a form, a larger value might not fit in a request.
 const MAX_EDITED: usize = 1 << 20;
 
-pub(super) fn page(clerk: &Clerk<'_>, order: Order) -> Result<Answer> {
-    let previewed = as_typed(clerk, order.clone()).and_then(|order| clerk.ask(PreviewReplay(order)));
+pub(super) fn page(api: &Api<'_>, order: Order) -> Result<Answer> {
+    let previewed = as_typed(api, order.clone()).and_then(|order| api.ask(PreviewReplay(order)));
     let (status, preview) = parts::or_mistake(previewed.map(|previewed| preview(&order, &previewed)))?;
     let content = html! {
         h1 { "Replay" }
-        div.columns.even { (form(&order, !clerk.office.settings.pipelines.is_empty())) div #preview { (preview) } }
+        div.columns.even { (form(&order, !api.engine.settings.pipelines.is_empty())) div #preview { (preview) } }
     };
     Ok(Section::Replays.show_as(status, "Replay", content))
 }
 
-pub(super) fn start(clerk: &Clerk<'_>, order: Order) -> Result<Answer> {
-    Ok(Answer::Go(job::address(clerk.ask(StartReplay(as_typed(clerk, order)?))?)))
+pub(super) fn start(api: &Api<'_>, order: Order) -> Result<Answer> {
+    Ok(Answer::Go(job::address(api.ask(StartReplay(as_typed(api, order)?))?)))
 }
 
-pub(super) fn edit(clerk: &Clerk<'_>, request: ExactLetter) -> Result<Answer> {
-    let letter = clerk.ask(request)?;
+pub(super) fn edit(api: &Api<'_>, request: ExactLetter) -> Result<Answer> {
+    let letter = api.ask(request)?;
     let order = Order { q: letter::query(&letter), value: Some(editable(&letter)?), ..Order::default() };
     let content = html! {
         div.narrow {
             h1 { "Edit and replay" }
             p { "The edited value is sent, and " a href=(letter_address(&letter)) { "the letter" } " keeps the original." }
-            (form(&order, !clerk.office.settings.pipelines.is_empty()))
+            (form(&order, !api.engine.settings.pipelines.is_empty()))
         }
     };
     Ok(Section::Replays.show("Edit and replay", content))
@@ -55,12 +55,12 @@ fn editable(letter: &Letter) -> Result<String> {
 }
 
 /// A browser sends every line break as CRLF, so an edited value gets the kind that its letter has.
-fn as_typed(clerk: &Clerk<'_>, mut order: Order) -> Result<Order> {
+fn as_typed(api: &Api<'_>, mut order: Order) -> Result<Order> {
     let Some(value) = &mut order.value else { return Ok(order) };
-    let letters = clerk.ask(ListLetters { q: order.q.clone(), ..ListLetters::default() })?.items;
+    let letters = api.ask(ListLetters { q: order.q.clone(), ..ListLetters::default() })?.items;
     let edited = letters.iter().find(|letter| matches!(letter.state, State::Open | State::Parked));
     if let Some(id) = edited.and_then(|letter| letter.id)
-        && !editable(&clerk.ask(ExactLetter { id: id.into() })?)?.contains("\r\n")
+        && !editable(&api.ask(ExactLetter { id: id.into() })?)?.contains("\r\n")
     {
         *value = value.replace("\r\n", "\n");
     }

@@ -49,7 +49,7 @@ async fn sign_in(State(app): State<Arc<App>>, request: Parts, body: Body) -> Res
 
 async fn sign_out(State(app): State<Arc<App>>, mut request: Parts) -> Result<Response, Problem> {
     if let Some(Session { id, until, .. }) = request.extensions.remove() {
-        app.with_office(Lane::Quick, move |office| Ok(office.ledger.sessions().end(&id, until)?)).await?;
+        app.with_engine(Lane::Quick, move |engine| Ok(engine.ledger.sessions().end(&id, until)?)).await?;
     }
     Ok(([(header::SET_COOKIE, set_cookie(&app.settings, None))], go(&app, "")).into_response())
 }

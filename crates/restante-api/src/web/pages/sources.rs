@@ -1,18 +1,22 @@
-use crate::requests::{Clerk, ListSources, PipelineState, Source};
+use crate::requests::{Api, ListSources, PipelineState, Source};
 use crate::words;
 use maud::{Markup, html};
 use restante_engine::Result;
+use restante_engine::supervisor::FailedPart;
 use restante_ledger::Query;
 
 use super::Answer;
 use super::layout::Section;
 use super::parts::{self, letters_link, line};
 
-pub(super) fn page(clerk: &Clerk<'_>, _: ListSources) -> Result<Answer> {
-    let sources = clerk.ask(ListSources { lag: true })?;
+pub(super) fn page(api: &Api<'_>, _: ListSources) -> Result<Answer> {
+    let sources = api.ask(ListSources { lag: true })?;
     let content = html! {
         h1 { "Sources" }
         div #live data-live="5" {
+            @if !sources.failed_parts.is_empty() {
+                section.card.flush { header { h2 { "Parts that have failed" } } (failed_parts(&sources.failed_parts)) }
+            }
             section.card.flush {
                 header { h2 { "Dead-letter topics" } }
                 @if sources.clusters.is_empty() && sources.topics.is_empty() { p.empty { "No Kafka is configured." } }
@@ -25,6 +29,24 @@ pub(super) fn page(clerk: &Clerk<'_>, _: ListSources) -> Result<Answer> {
         }
     };
     Ok(Section::Sources.show("Sources", content))
+}
+
+fn failed_parts(failed: &[FailedPart]) -> Markup {
+    let heading = html! { th { "Part" } th { "State" } th.number { "Failures" } th.wide { "Last" } };
+    let rows = html! {
+        @for part in failed {
+            tr {
+                td.long { b { (line(&part.name, 250)) } div.small.bad { (line(&part.reason, 400)) } }
+                td {
+                    @if part.is_down(jiff::Timestamp::now()) { span.badge.bounced { "restarting" } }
+                    @else { span.badge.recovered { "running" } }
+                }
+                td.number { (words::number(part.failures)) }
+                td.wide.dim { (words::ago(part.failed_at)) }
+            }
+        }
+    };
+    parts::table("List of failed parts", &heading, &rows)
 }
 
 fn topics(topics: &[Source]) -> Markup {

@@ -1,4 +1,4 @@
-//! `/api/v1`: each of the clerk's requests as JSON. One line here makes both its route and its description.
+//! `/api/v1`: each of the api's requests as JSON. One line here makes both its route and its description.
 
 mod spec;
 mod transfer;
@@ -111,5 +111,5 @@ async fn answer<R: Request>(
         input::query(&parts, id.as_deref())?
     };
     let turn = app.turn(if R::IS_LONG { Lane::Long } else { Lane::Quick }).await?;
-    turn.with_clerk(caller, |clerk| clerk.ask(request)).await.map(Json)
+    turn.with_api(caller, |api| api.ask(request)).await.map(Json)
 }

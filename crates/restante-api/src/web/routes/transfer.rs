@@ -76,7 +76,7 @@ async fn post_letters(
     // The turn comes first, which bounds the memory that bodies take together.
     let turn = app.turn(Lane::Intake).await?;
     let body = input::body(body, input::MAX_LETTERS).await?;
-    turn.with_clerk(caller, move |clerk| clerk.post(&body)).await.map(Json)
+    turn.with_api(caller, move |api| api.post(&body)).await.map(Json)
 }
 
 async fn import(State(app): State<Arc<App>>, parts: Parts, body: Body) -> Result<Json<Imported>, Problem> {
@@ -84,7 +84,7 @@ async fn import(State(app): State<Arc<App>>, parts: Parts, body: Body) -> Result
     let chunks =
         body.into_data_stream().timeout(input::PATIENCE).map(|chunk| chunk?.map_err(io::Error::other));
     let lines = BufReader::new(SyncIoBridge::new(StreamReader::new(Box::pin(chunks))));
-    app.turn(Lane::Long).await?.with_clerk(caller, move |clerk| clerk.import(&request, lines)).await.map(Json)
+    app.turn(Lane::Long).await?.with_api(caller, move |api| api.import(&request, lines)).await.map(Json)
 }
 
 fn download(kind: &str, name: &str, body: impl IntoResponse) -> Response {
@@ -94,8 +94,7 @@ fn download(kind: &str, name: &str, body: impl IntoResponse) -> Response {
 
 async fn value(State(app): State<Arc<App>>, mut parts: Parts) -> Result<Response, Problem> {
     let (caller, id) = (admit(&app, &parts, VALUE)?, input::id(&mut parts).await?.unwrap_or_default());
-    let letter =
-        app.turn(Lane::Quick).await?.with_clerk(caller, |clerk| clerk.ask(ExactLetter { id })).await?;
+    let letter = app.turn(Lane::Quick).await?.with_api(caller, |api| api.ask(ExactLetter { id })).await?;
     let name = format!("{}.bin", letter.id.map(String::from).unwrap_or_default());
     let value = letter
         .record
@@ -130,7 +129,7 @@ async fn export(State(app): State<Arc<App>>, parts: Parts) -> Result<Response, P
     let (turn, (sender, mut receiver)) = (app.turn(Lane::Long).await?, mpsc::channel(4));
     let pipe = Pipe(sender.clone());
     tokio::spawn(async move {
-        if let Err(problem) = turn.with_clerk(caller, move |clerk| clerk.export(&request, pipe)).await {
+        if let Err(problem) = turn.with_api(caller, move |api| api.export(&request, pipe)).await {
             sender.send(Err(problem)).await.ok();
         }
     });

@@ -5,7 +5,7 @@ use std::io::Read;
 use std::net::IpAddr;
 use std::str::FromStr;
 
-use base64::Engine;
+use base64::Engine as _;
 use hmac::{Hmac, KeyInit, Mac};
 use jiff::{SignedDuration, Timestamp};
 use reqwest::blocking::Client;

@@ -1,6 +1,6 @@
 //! The notification as JSON, signed as Standard Webhooks 1.0 lays down.
 
-use base64::Engine;
+use base64::Engine as _;
 use jiff::Timestamp;
 
 use super::Failure;

@@ -5,7 +5,7 @@ use std::io::Write;
 use std::process::{Command, Stdio};
 use std::sync::{Arc, Mutex};
 
-use base64::Engine;
+use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
 use restante_ledger::alerts::DeliveryStatus;
 use restante_testkit::Request;
@@ -160,7 +160,7 @@ impl Service {
 
     fn trial(&self) -> Option<String> {
         self.log.0.lock().unwrap().0 = Timestamp::now();
-        Trial::run(&self.bench.office.settings, Some("service")).unwrap().remove(0).error
+        Trial::run(&self.bench.engine.settings.for_alerts(), Some("service")).unwrap().remove(0).error
     }
 }
 
@@ -282,7 +282,8 @@ fn errors_hold_no_part_of_the_url_and_redirects_are_not_followed() {
 
     let Service { bench, server, .. } = service;
     drop(server);
-    let error = Trial::run(&bench.office.settings, Some("service")).unwrap().remove(0).error.unwrap();
+    let error =
+        Trial::run(&bench.engine.settings.for_alerts(), Some("service")).unwrap().remove(0).error.unwrap();
     assert!(error.starts_with("no reply: ") && !error.contains("token"), "{error}");
 }
 

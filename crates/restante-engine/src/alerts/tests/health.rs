@@ -1,9 +1,9 @@
 //! Restante's own health, with the ledger and without.
 
+use restante_adapters::target::Offsets;
 use restante_core::{Health, Trouble};
 use restante_ledger::alerts::DeliveryStatus;
 use restante_ledger::{Action, Position};
-use restante_rdkafka::Offsets;
 
 use super::*;
 use crate::Error;
@@ -11,8 +11,8 @@ use crate::alerts::lag::{Lag, Reading};
 
 impl Bench {
     /// An instance that finds no ledger until [`Self::link`].
-    fn cut_off(&self, duty: Duty) -> Watch {
-        Watch::new(self.office.settings.clone(), Location::Sqlite(self.path("link/restante.db")), duty)
+    fn cut_off(&self, scope: Scope) -> Alerter {
+        crate::run::alerter(&self.engine.settings, Location::Sqlite(self.path("link/restante.db")), scope)
     }
 
     fn link(&self) {
@@ -31,7 +31,7 @@ impl Bench {
             .collect()
     }
 
-    fn news_of(&self, watches: &[&Watch]) -> Vec<String> {
+    fn news_of(&self, watches: &[&Alerter]) -> Vec<String> {
         watches.iter().for_each(|watch| self.turn(watch));
         self.news()
     }
@@ -76,7 +76,7 @@ fn a_fallback_that_was_over_before_any_look_fires_too() {
 #[test]
 fn without_the_ledger_each_instance_tells_and_with_it_one() {
     let (bench, health) = (Bench::new(""), Health::default());
-    let watches = [&bench.cut_off(Duty::All), &bench.cut_off(Duty::All)];
+    let watches = [&bench.cut_off(Scope::All), &bench.cut_off(Scope::All)];
     watches[0].attend("logs", health.clone());
     let spool = health.alarm(Trouble::Spooled, "spool");
     spool.raise("letters stay in it");
@@ -96,7 +96,7 @@ fn without_the_ledger_each_instance_tells_and_with_it_one() {
 #[test]
 fn a_delivery_that_failed_without_the_ledger_is_handed_to_it() {
     let bench = Bench::new("");
-    let watch = bench.cut_off(Duty::All);
+    let watch = bench.cut_off(Scope::All);
     bench.hook.answer(|_| Reply::new(502, ""));
     bench.turn(&watch);
     assert_eq!(bench.pass("1m").news_of(&[&watch]), ["firing critical ledger-unreachable"]);
@@ -121,14 +121,14 @@ fn a_ledger_that_hangs_is_unreachable_too() {
             assert_eq!(told["title"], "[critical] The ledger cannot be written to: it does not answer");
             Vec::new()
         };
-        bench.office.ledger.alerts().change_state(began, hold).unwrap();
+        bench.engine.ledger.alerts().change_state(began, hold).unwrap();
     });
 }
 
 #[test]
 fn a_pipeline_needs_no_ledger() {
     let (bench, health) = (Bench::new(""), Health::default());
-    let watch = bench.cut_off(Duty::Pipelines);
+    let watch = bench.cut_off(Scope::Pipelines);
     watch.attend("logs", health.clone());
     for _ in 0..2 {
         watch.report_faults(bench.pass("1h").now.get()).unwrap_err();
@@ -139,7 +139,7 @@ fn a_pipeline_needs_no_ledger() {
     let (fallback, stop) = (health.alarm(Trouble::Fallback, "kafka:logs.DLT"), crate::Stop::default());
     fallback.raise("denied");
     stop.set();
-    watch.keep(&Clusters::default(), &stop);
+    watch.keep(&Brokers::default(), &stop);
     assert_eq!(bench.news(), ["firing critical fallback"], "a run that ends at once still tells");
 }
 
@@ -147,7 +147,7 @@ fn a_pipeline_needs_no_ledger() {
 fn a_loss_that_a_collector_noted_is_told_once() {
     let bench = Bench::new("");
     let note = Action::new("restante", "lost", "orders.DLT[0]").because("Kafka deleted offsets 5 to 9");
-    bench.office.ledger.audit().record(&note, None).unwrap();
+    bench.engine.ledger.audit().record(&note, None).unwrap();
     bench.tells("[critical] Letters of orders.DLT[0] are lost: Kafka deleted offsets 5 to 9");
     for _ in 0..4 {
         bench.pass("12h").is_quiet();

@@ -30,12 +30,12 @@ fn an_alert_that_flickers_is_told_once() {
 fn muted_causes_stay_quiet_until_the_mute_ends() {
     let bench = Bench::new("alerts.remind = '1h'\n[[alert]]\nbacklog_above = 3\n[[alert]]\nin_a_row = 2");
     let mute = |message, time| {
-        bench.office.ledger.causes().mute(&bench.cause(message), bench.now.get() + length(time), "ops")
+        bench.engine.ledger.causes().mute(&bench.cause(message), bench.now.get() + length(time), "ops")
     };
     bench.fail(4, "no stock").store(1, "no stock", |letter| letter["origin"]["offset"] = 1.into());
     mute("no stock", "3h").unwrap();
     bench.is_quiet();
-    let alert_state = bench.office.ledger.alerts().state().unwrap();
+    let alert_state = bench.engine.ledger.alerts().state().unwrap();
     assert_eq!(
         Vec::from_iter(alert_state.alerts.values().map(|tracked| tracked.alert.status)),
         [AlertStatus::Muted; 3]
@@ -53,7 +53,7 @@ fn muted_causes_stay_quiet_until_the_mute_ends() {
 fn instances_that_look_at_once_tell_once() {
     let bench = Bench::new("");
     bench.fail(3, "no stock");
-    let (now, hook) = (bench.now.get(), &bench.office.settings.alerts.channels["hook"]);
+    let (now, hook) = (bench.now.get(), &bench.engine.settings.alerts.channels["hook"]);
     std::thread::scope(|scope| {
         for watch in [(); 4].map(|()| bench.instance()) {
             scope.spawn(move || {
@@ -96,7 +96,7 @@ fn a_rule_has_a_bounded_number_of_alerts() {
     }
     let [digest] = &bench.round()[..] else { panic!("one digest") };
     assert_eq!((digest["alerts"].as_array().unwrap().len(), &digest["omitted"]), (100, &json!(1)));
-    let alert_state = bench.office.ledger.alerts().state().unwrap();
+    let alert_state = bench.engine.ledger.alerts().state().unwrap();
     assert!(
         alert_state.alerts.values().any(|tracked| tracked.alert.summary.starts_with("30 more are found"))
     );
@@ -130,7 +130,7 @@ fn top_labels_are_named_and_personal_data_is_not() {
     });
     let alert = bench.tells("[warning] New cause in [masked]: 10 letters open");
     assert_eq!(alert["labels"], json!([{"name": "firmware", "value": "2.1", "percent": 70}]));
-    let told = format!("{alert} {:?}", bench.office.ledger.alerts().state().unwrap());
+    let told = format!("{alert} {:?}", bench.engine.ledger.alerts().state().unwrap());
     assert!(["Wilhelmina", "555-0100", "acmecorp"].iter().all(|secret| !told.contains(secret)), "{told}");
 }
 
@@ -178,7 +178,7 @@ fn a_delivery_whose_sender_died_is_sent_by_another() {
     let bench = Bench::new("");
     bench.fail(1, "no stock").watch.check_letters(bench.now.get(), true).unwrap();
     let claimed =
-        bench.office.ledger.deliveries().claim("hook", length("0s"), bench.now.get()).unwrap().unwrap();
+        bench.engine.ledger.deliveries().claim("hook", length("0s"), bench.now.get()).unwrap().unwrap();
     bench.pass("1m").is_quiet();
     assert_eq!(bench.pass("1m").round()[0]["id"], claimed.id);
 }

@@ -19,8 +19,8 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use super::{Alerts, Channel, Duty, General, Rule, Watch};
-use crate::{Clusters, Office, Settings};
+use super::{Alerter, Alerts, Channel, General, Rule, Scope};
+use crate::{Brokers, Engine, Settings};
 
 /// Leaves only a test's own rule about letters.
 const NO_DEFAULTS: &str = "alerts.disable = ['first-backlog', 'new-cause', 'regressed-cause', 'spike', 'old-letters', 'parked', 'halted-replay']";
@@ -50,8 +50,8 @@ fn length(text: &str) -> SignedDuration {
 
 struct Bench {
     folder: TempDir,
-    office: Office,
-    watch: Watch,
+    engine: Engine,
+    watch: Alerter,
     /// The channel `hook`.
     hook: WebServer,
     now: Cell<Timestamp>,
@@ -66,10 +66,10 @@ impl Bench {
         let location = Location::Sqlite(folder.path().join("restante.db"));
         let ledger = Ledger::open(location.clone(), Open::Create).unwrap();
         let now = Cell::new(ledger.readings().watching_since().unwrap() + length("1s"));
-        let watch = Watch::new(settings.clone(), location, Duty::All);
+        let watch = crate::run::alerter(&settings, location, Scope::All);
         Self {
             folder,
-            office: Office::new(ledger, settings, Clusters::default()),
+            engine: Engine::new(ledger, settings, Brokers::default()),
             watch,
             hook,
             now,
@@ -86,8 +86,8 @@ impl Bench {
     }
 
     /// Another instance, or this one after a restart.
-    fn instance(&self) -> Watch {
-        Watch::new(self.office.settings.clone(), self.office.ledger.location().clone(), Duty::All)
+    fn instance(&self) -> Alerter {
+        crate::run::alerter(&self.engine.settings, self.engine.ledger.location().clone(), Scope::All)
     }
 
     fn pass(&self, time: &str) -> &Self {
@@ -111,37 +111,37 @@ impl Bench {
             change(&mut letter);
             format!("{letter}\n")
         };
-        self.office.ledger.clock().set(self.now.get());
+        self.engine.ledger.clock().set(self.now.get());
         let lines: String = (0..count).map(line).collect();
-        self.office.import(lines.as_bytes(), "test", "ops", |_, reason| panic!("{reason}")).unwrap();
+        self.engine.intake().import(lines.as_bytes(), "test", "ops", |_, reason| panic!("{reason}")).unwrap();
         self
     }
 
     fn cause(&self, message: &str) -> String {
-        let causes = self.office.ledger.causes().list(&Query::default()).unwrap();
+        let causes = self.engine.ledger.causes().list(&Query::default()).unwrap();
         causes.into_iter().find(|cause| cause.message.as_deref() == Some(message)).unwrap().id
     }
 
     fn discard(&self, query: &str) -> &Self {
         assert!(
-            self.office.ledger.triage().discard(&Query::parse(query).unwrap(), "ops", "test").unwrap() > 0
+            self.engine.ledger.triage().discard(&Query::parse(query).unwrap(), "ops", "test").unwrap() > 0
         );
         self
     }
 
     /// One round of each of a watch's threads.
-    fn turn(&self, watch: &Watch) {
+    fn turn(&self, watch: &Alerter) {
         let now = self.now.get();
         watch.check_letters(now, true).ok();
         watch.report_faults(now).ok();
         watch.guard(now);
-        for (name, channel) in &self.office.settings.alerts.channels {
+        for (name, channel) in &self.engine.settings.alerts.channels {
             while let Ok(Some(_)) = watch.deliver(name, channel, now) {}
         }
     }
 
     fn deliveries(&self) -> Vec<Delivery> {
-        self.office.ledger.deliveries().list(None, 100).unwrap()
+        self.engine.ledger.deliveries().list(None, 100).unwrap()
     }
 
     /// The notifications since the last call.

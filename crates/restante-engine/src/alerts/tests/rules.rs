@@ -32,7 +32,7 @@ fn per_gives_each_consumer_its_own_alert() {
     let url: url::Url = alert["url"].as_str().unwrap().parse().unwrap();
     assert_eq!(
         bench
-            .office
+            .engine
             .ledger
             .counts()
             .total(&Query::parse(&url.query_pairs().next().unwrap().1).unwrap())
@@ -112,7 +112,7 @@ fn a_new_cause_lasts_while_it_has_open_letters() {
 #[test]
 fn a_regression_counts_what_failed_after_the_cause_was_resolved() {
     let bench = Bench::with_rule("on = 'regressed-cause'");
-    let resolve = || bench.office.ledger.causes().resolve(&bench.cause("no stock"), "ops").unwrap();
+    let resolve = || bench.engine.ledger.causes().resolve(&bench.cause("no stock"), "ops").unwrap();
     bench.pass("1h").fail(9, "no stock").is_quiet();
     resolve();
     bench.is_quiet();
@@ -128,7 +128,7 @@ fn a_regression_counts_what_failed_after_the_cause_was_resolved() {
 fn parked_letters_fire_until_they_are_dealt_with() {
     let bench = Bench::with_rule("on = 'parked'");
     bench.fail(3, "no stock").is_quiet();
-    bench.office.ledger.triage().park(&Query::parse("offset:0..2").unwrap(), "ops", "test").unwrap();
+    bench.engine.ledger.triage().park(&Query::parse("offset:0..2").unwrap(), "ops", "test").unwrap();
     bench.tells("[warning] 2 letters parked, with no replay left");
     bench.discard("state:parked").pass("1s").resolves();
 }
@@ -137,7 +137,7 @@ fn parked_letters_fire_until_they_are_dealt_with() {
 fn a_halted_replay_is_told_once() {
     let bench =
         Bench::with_rule("on = 'halted-replay'\n[[alert]]\non = 'halted-replay'\nquery = 'topic:other'");
-    let (ledger, query) = (&bench.fail(3, "no stock").office.ledger, Query::default());
+    let (ledger, query) = (&bench.fail(3, "no stock").engine.ledger, Query::default());
     let end = |status| {
         let job = NewJob {
             query: &query,
@@ -193,7 +193,7 @@ fn by_default_a_flood_of_a_resolved_cause_is_one_notification() {
         .pass("1h")
         .fail(1, "no stock")
         .pass("3h")
-        .office
+        .engine
         .ledger
         .causes()
         .resolve(&bench.cause("no stock"), "ops")

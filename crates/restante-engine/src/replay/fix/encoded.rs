@@ -9,7 +9,8 @@ use restante_formats::schema::{Attempt, Part, Reading, Unread};
 use serde::{Deserialize, Serialize};
 
 use super::Fix;
-use crate::{Office, words};
+use crate::decode::Decoder;
+use crate::words;
 
 /// The schema to encode values under, instead of their own.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -57,7 +58,7 @@ impl From<SchemaChoice> for String {
 }
 
 pub(super) struct Encoder<'a> {
-    office: &'a Office,
+    decoder: Decoder<'a>,
     fix: Fix,
     /// The id that the choice stands for, or why there is none, by cluster and subject.
     chosen: HashMap<String, Result<u32, String>>,
@@ -71,9 +72,9 @@ pub(super) struct Opened {
 }
 
 impl<'a> Encoder<'a> {
-    pub(super) fn new(office: &'a Office, fix: &Fix) -> Self {
+    pub(super) fn new(decoder: Decoder<'a>, fix: &Fix) -> Self {
         let chosen = fix.schema_ids.iter().map(|(subject, id)| (subject.clone(), Ok(*id))).collect();
-        Self { office, fix: fix.clone(), chosen }
+        Self { decoder, fix: fix.clone(), chosen }
     }
 
     pub(super) fn schema_ids(&self) -> BTreeMap<String, u32> {
@@ -98,7 +99,7 @@ impl<'a> Encoder<'a> {
         takes_bytes: bool,
     ) -> Result<Option<Opened>, String> {
         let Some(bytes) = slot.clone() else { return Ok(None) };
-        let (about, unread) = match self.office.read(letter, &bytes, part) {
+        let (about, unread) = match self.decoder.read(letter, &bytes, part) {
             Some(Attempt { about, reading: Ok(reading), .. }) => {
                 *slot = Some(reading.json.clone().into());
                 return Ok(Some(Opened { bytes, about, reading }));
@@ -147,7 +148,7 @@ impl<'a> Encoder<'a> {
                     letter,
                     value.as_ref().and_then(|value| value.about.subject.as_deref()),
                 )?;
-                let schema = self.office.schema_for(letter, id)?;
+                let schema = self.decoder.schema_for(letter, id)?;
                 let written =
                     schema.write(json(record.value.as_deref())?, value.as_ref().map(|value| &value.reading));
                 record.value =
@@ -175,7 +176,7 @@ impl<'a> Encoder<'a> {
             .or_else(|| Some(format!("{}-value", letter.kafka_origin()?.topic.as_ref()?)));
         let subject = subject.ok_or("it has no subject and no origin topic, so name the schema by its id")?;
         let chosen = self.chosen.entry(format!("{}/{subject}", letter.cluster().unwrap_or_default()));
-        chosen.or_insert_with(|| self.office.registry_of(letter)?.id_of(&subject, version)).clone()
+        chosen.or_insert_with(|| self.decoder.registry_of(letter)?.id_of(&subject, version)).clone()
     }
 }
 

@@ -13,7 +13,8 @@ use sandbox::Sandbox;
 pub use sandbox::{SUBCOMMAND, serve};
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Office, Result};
+use crate::decode::Decoder;
+use crate::{Error, Result};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -74,14 +75,14 @@ enum Fault {
 }
 
 impl<'a> Fixer<'a> {
-    pub(super) fn new(office: &'a Office, fix: &Fix) -> Result<Self> {
+    pub(super) fn new(decoder: Decoder<'a>, fix: &Fix) -> Result<Self> {
         let split = |command: &String| {
             let words = shlex::split(command).filter(|words| !words.is_empty());
             words.ok_or_else(|| Error::Usage(format!("`{command}` is not a command; check its quotes")))
         };
         let has_jq = fix.value.is_some() || fix.key.is_some() || fix.headers.is_some();
         Ok(Self {
-            encoder: fix.in_words().next().map(|_| Encoder::new(office, fix)),
+            encoder: fix.in_words().next().map(|_| Encoder::new(decoder, fix)),
             edited: fix.edited.clone(),
             command: fix.exec.as_ref().map(split).transpose()?,
             sandbox: has_jq.then(|| Sandbox::start(fix)).transpose()?,

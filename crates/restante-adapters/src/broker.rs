@@ -1,0 +1,86 @@
+//! A system that has dead letters and takes replays, and the configured ones together.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use restante_ledger::Ledger;
+
+use crate::inbox::Inbox;
+use crate::target::{Offsets, Target};
+use crate::{Error, Finding, Result};
+
+/// It connects when that is first needed.
+pub trait Broker: Send + Sync {
+    /// In the configuration.
+    fn name(&self) -> &str;
+
+    /// What letters know it by.
+    fn id(&self) -> Result<String>;
+
+    fn is_connected(&self) -> bool;
+
+    fn inbox<'a>(&'a self, ledger: &'a Ledger, mode: Mode) -> Box<dyn Inbox + 'a>;
+
+    fn target(&self, ledger: &Ledger) -> Result<Box<dyn Target>>;
+
+    /// Why no replay may go to this topic, such as that it holds dead letters.
+    fn refusal(&self, topic: &str) -> Option<String>;
+
+    /// What these topics hold; with none given, the dead-letter topics.
+    fn extent(&self, topics: Option<&[&str]>) -> Result<Extent>;
+
+    /// Tests the connection, and looks for ways to lose letters.
+    fn check(&self) -> Vec<Finding>;
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Mode {
+    /// Ends once it has read what was there when it began.
+    UntilEnd,
+    /// Follows, but fails if the broker cannot be reached at the start.
+    Follow,
+    /// Follows, and waits for the broker even at the start.
+    Serve,
+    /// Follows these dead-letter topics and those of these sources, unless another collector does.
+    StandIn { dead_letter_topics: BTreeSet<String>, sources: BTreeSet<String> },
+}
+
+#[derive(Debug, Default)]
+pub struct Extent {
+    pub starts: Offsets,
+    pub ends: Offsets,
+}
+
+#[derive(Clone, Default)]
+pub struct Brokers(Vec<Arc<dyn Broker>>);
+
+impl Brokers {
+    pub fn new(brokers: impl IntoIterator<Item = Arc<dyn Broker>>) -> Self {
+        Self(brokers.into_iter().collect())
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &dyn Broker> + Clone {
+        self.0.iter().map(|broker| &**broker)
+    }
+
+    /// Fails if there is none.
+    pub fn require(&self) -> Result<()> {
+        let advice = "no Kafka is named; give --brokers HOST:PORT, or a [cluster.NAME] table";
+        if self.0.is_empty() { Err(Error::Usage(advice.into())) } else { Ok(()) }
+    }
+
+    /// With no id, the only one. A broker that is down matters only if no other fits.
+    pub fn with_id(&self, id: Option<&str>) -> Result<Option<&dyn Broker>> {
+        self.require()?;
+        let (connected, others): (Vec<_>, Vec<_>) = self.iter().partition(|broker| broker.is_connected());
+        let mut found = Ok(None);
+        for broker in connected.into_iter().chain(others) {
+            match broker.id() {
+                Ok(own) if id.map_or(self.0.len() == 1, |id| own == id) => return Ok(Some(broker)),
+                Ok(_) => {}
+                Err(error) => found = Err(error),
+            }
+        }
+        found
+    }
+}

@@ -1,0 +1,155 @@
+//! The seam that replays go out through. A method with a default is one that a target may be unable to do.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::time::Duration;
+
+use restante_core::{Letter, Origin, Record};
+use restante_ledger::{Positions, SentPosition};
+pub use restante_rdkafka::{Offsets, Partition, Waiting};
+use serde::{Deserialize, Serialize};
+
+use crate::{Error, Result};
+
+pub trait Target {
+    /// Or why nothing may be sent to that topic.
+    fn describe(&mut self, topic: &str) -> Result<Result<Description, String>> {
+        Ok(Err(format!("it has no topic {topic}")))
+    }
+
+    /// Why the record would fail, if that can be told without sending it.
+    fn refusal(&self, _outgoing: &Outgoing) -> Option<String> {
+        None
+    }
+
+    /// From where [`read_back`](Self::read_back) would find these records. Nothing if a topic has gone since it was
+    /// described.
+    fn mark(&mut self, _batch: &[Outgoing]) -> Result<Option<Vec<Mark>>> {
+        Ok(Some(Vec::new()))
+    }
+
+    /// Sends in order, for as long as `go_on` says. After an error, nothing has left.
+    fn send(&mut self, batch: &[Outgoing], go_on: &mut dyn FnMut(Waiting) -> bool) -> Result<Sent>;
+
+    /// The records past the marks whose replay id begins with `prefix`.
+    fn read_back(&mut self, _marks: &[Mark], _prefix: &str) -> Result<ReadBack> {
+        Ok(ReadBack::default())
+    }
+
+    /// The records that consumers read at these offsets, as far as they are still there.
+    fn originals(&mut self, _wanted: Wanted) -> Result<Originals> {
+        Ok(Originals::default())
+    }
+
+    /// Without any, outcomes are those that [`send`](Self::send) tells.
+    fn evidence(&self) -> Option<&dyn Evidence> {
+        None
+    }
+
+    fn abilities(&self) -> Abilities {
+        Abilities { most_in_batch: 5_000, stops_cleanly: false }
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Abilities {
+    pub most_in_batch: usize,
+    /// Whether a send that is told to stop still knows what became of each record.
+    pub stops_cleanly: bool,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Description {
+    pub partitions: i32,
+    /// The groups that read it, unless the broker will not say.
+    pub readers: Option<BTreeSet<String>>,
+    pub compacted: bool,
+    pub max_bytes: Option<usize>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Outgoing {
+    pub topic: String,
+    /// With none, the key decides.
+    pub partition: Option<i32>,
+    pub record: Record,
+    /// For a target that writes letters itself.
+    pub origin: Option<Origin>,
+}
+
+/// Where a partition ended before a batch. The ledger keeps it as JSON.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Mark {
+    pub cluster: String,
+    pub topic: String,
+    pub partition: i32,
+    pub end: i64,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Delivery {
+    Written {
+        partition: i32,
+        offset: i64,
+    },
+    /// The target has processed it. It has recovered, unless it is among the bounces.
+    Handled,
+    /// For good, with the reason.
+    Refused(String),
+    /// It has not left, and may be sent again.
+    Unsent,
+    /// It may have arrived, or may still.
+    Unknown(String),
+}
+
+#[derive(Debug, Default)]
+pub struct Sent {
+    /// One for each record.
+    pub deliveries: Vec<Delivery>,
+    pub bounces: Vec<Letter>,
+    /// Why some are unsent, if that should be waited out.
+    pub trouble: Option<Error>,
+    /// The size of a batch that closes in on a record which is refused.
+    pub shrink_to: Option<usize>,
+    /// How long the target has asked to be left alone.
+    pub throttled_for: Duration,
+}
+
+#[derive(Debug, Default)]
+pub struct ReadBack {
+    /// Where each replay id is.
+    pub found: HashMap<Vec<u8>, (Partition, i64)>,
+    /// Whether everything past the marks could be read.
+    pub is_whole: bool,
+}
+
+pub type Wanted = BTreeMap<Partition, BTreeSet<i64>>;
+
+#[derive(Debug, Default)]
+pub struct Originals {
+    pub records: HashMap<(Partition, i64), Record>,
+    /// What tells each topic from an earlier one of its name.
+    pub topic_ids: BTreeMap<String, String>,
+}
+
+/// What shows that a consumer is done with a sent record, and that any bounce of it would have been collected.
+pub trait Evidence {
+    /// The offsets before which the consumer has read.
+    fn committed(&self, sent: &SentPosition, partitions: BTreeSet<Partition>) -> Result<Offsets>;
+
+    /// How long after its commit the consumer may still write a dead letter.
+    fn settle_time(&self, sent: &SentPosition) -> Duration;
+
+    /// The ends of the consumer's retry topics; nothing if its framework has none.
+    fn retry_ends(&self, _sent: &SentPosition) -> Result<Option<Offsets>> {
+        Ok(None)
+    }
+
+    fn has_retried(&self, _sent: &SentPosition, _ends: &Offsets) -> Result<bool> {
+        Ok(true)
+    }
+
+    fn dead_letter_ends(&self, sent: &SentPosition) -> Result<Offsets>;
+
+    /// Whether the letters before these ends are stored. `positions` are the ledger's.
+    fn is_collected(&self, ends: &Offsets, positions: &Positions) -> bool;
+}

@@ -1,0 +1,1 @@
+//! For tests: a broker in memory, and what every inbox and target must pass.

@@ -1,0 +1,134 @@
+//! One round of the rules about letters.
+
+use std::cmp::Reverse;
+use std::collections::BTreeSet;
+
+use jiff::{SignedDuration, Timestamp};
+use restante_ledger::Result;
+use restante_ledger::alerts::{Alert, Tracked};
+
+use super::Alerter;
+use crate::alerts::alert_state::{self, End};
+use crate::alerts::describe;
+use crate::alerts::finding::{Finding, total};
+use crate::alerts::look::Look;
+use crate::alerts::rule::{Condition, Rule};
+use restante_core::lock;
+
+/// A rule has at most this many alerts, and one for the rest.
+const SUBJECTS: usize = 100;
+/// Labels are counted anew for this many alerts in a round.
+const SAMPLES: usize = 20;
+/// How long the summary of a first backlog waits for that backlog to be read.
+const LONGEST_GATHERING: SignedDuration = SignedDuration::from_mins(5);
+/// An alert whose rule this instance lacks may be another's, until it has not been found for this long.
+const ORPHANED: SignedDuration = SignedDuration::from_hours(1);
+
+pub(super) struct Gathering {
+    letters: u64,
+    since: Timestamp,
+}
+
+impl Alerter {
+    /// With `patient`, another round will follow.
+    pub(in crate::alerts) fn check_letters(&self, now: Timestamp, patient: bool) -> Result<()> {
+        let (ledger, alerts) = (self.ledger()?, &self.settings.alerts);
+        let before = ledger.alerts().state()?;
+        let look = Look::new(ledger, &before, now)?;
+        let (mut found, mut broken) = (Vec::new(), BTreeSet::new());
+        for rule in &alerts.rules {
+            let voice = alerts.voice_of(rule);
+            match look.at(rule, &voice) {
+                Ok(findings) if patient && self.is_gathering(&look, rule, &findings, now) => {}
+                Ok(findings) => {
+                    found.extend(
+                        limit(&look, rule, findings).into_iter().map(|finding| (voice.clone(), finding)),
+                    );
+                }
+                Err(error) if error.is_unavailable() => return Err(error),
+                Err(error) => {
+                    broken.insert(describe::masked(&self.settings, &rule.name));
+                    let summary = format!("The alert `{}` cannot be checked: {error}", rule.name);
+                    let finding = Finding { subject: Some(rule.name.clone()), summary, ..Finding::default() };
+                    found.extend(alerts.voice_of_broken_rule().map(|voice| (voice, finding)));
+                }
+            }
+        }
+
+        let earlier = |alert: &Alert| before.alerts.get(&alert.id).map(|earlier| &earlier.alert);
+        let described = found
+            .iter()
+            .map(|(voice, finding)| (describe::alert(&self.settings, voice, finding, now), finding));
+        let mut described = Vec::from_iter(described);
+        described.sort_by_key(|(Tracked { alert, .. }, _)| {
+            (
+                earlier(alert).is_some_and(|earlier| earlier.resolved_at.is_none()),
+                Reverse((alert.severity, alert.letters)),
+            )
+        });
+        let mut samples = 0..SAMPLES;
+        for (Tracked { alert, .. }, finding) in &mut described {
+            let earlier = earlier(alert).filter(|earlier| earlier.resolved_at.is_none());
+            alert.labels = earlier.map(|earlier| earlier.labels.clone()).unwrap_or_default();
+            if earlier.is_none_or(|earlier| earlier.letters != alert.letters) && samples.next().is_some() {
+                // An alert without labels is better than none.
+                alert.labels = describe::labels(ledger, &self.settings, finding, now).unwrap_or_default();
+            }
+        }
+
+        let known = alerts.in_force().into_iter().map(|rule| describe::masked(&self.settings, &rule.name));
+        let known = BTreeSet::from_iter(known);
+        ledger.alerts().change_state(now, |alert_state, loads| {
+            described.into_iter().for_each(|(tracked, _)| alert_state::see(alert_state, tracked));
+            alert_state::end_unseen(alert_state, now, |Tracked { alert, telling }| {
+                if telling.manner.health || broken.contains(&alert.rule) {
+                    End::Never
+                } else if known.contains(&alert.rule) {
+                    End::Resolve(alerts.general.resolve_after.0)
+                } else {
+                    End::Drop(ORPHANED)
+                }
+            });
+            alert_state.checked_at = alert_state.checked_at.max(Some(now));
+            alert_state::tell(alert_state, &self.settings, &loads, now)
+        })?;
+        Ok(())
+    }
+
+    /// Whether this is a first backlog that has grown since the last round.
+    fn is_gathering(&self, look: &Look<'_>, rule: &Rule, findings: &[Finding], now: Timestamp) -> bool {
+        let (Condition::Found, [finding]) = (rule.condition, findings) else { return false };
+        let (letters, mut gathering) = (total(&finding.causes), lock(&self.gathering));
+        if look.is_on(rule, None) {
+            *gathering = None;
+            return false;
+        }
+        let gathering = gathering.get_or_insert(Gathering { letters: 0, since: now });
+        std::mem::replace(&mut gathering.letters, letters) < letters
+            && now.duration_since(gathering.since) < LONGEST_GATHERING
+    }
+}
+
+/// Keeps the alerts that are on and then the largest, and makes one of the rest.
+fn limit(look: &Look<'_>, rule: &Rule, mut findings: Vec<Finding>) -> Vec<Finding> {
+    if findings.len() <= SUBJECTS {
+        return findings;
+    }
+    findings.sort_by_cached_key(|finding| {
+        (!look.is_on(rule, finding.subject.as_deref()), finding.muted, Reverse(total(&finding.causes)))
+    });
+    let rest = findings.split_off(SUBJECTS);
+    findings.push(Finding {
+        subject: Some("(the rest)".into()),
+        summary: format!("{} more are found by {} than are listed", rest.len(), rule.name),
+        muted: rest.iter().all(|finding| finding.muted),
+        causes: rest
+            .into_iter()
+            .filter(|finding| !finding.muted)
+            .flat_map(|finding| finding.causes)
+            .collect(),
+        letters: None,
+        page: Some("/causes".into()),
+    });
+    findings
+}

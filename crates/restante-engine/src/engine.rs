@@ -1,0 +1,82 @@
+//! Wiring: it owns what the parts share, and gives each only what it uses.
+
+use std::collections::BTreeMap;
+
+use restante_adapters::Brokers;
+use restante_core::Health;
+use restante_formats::dialect::Dialects;
+use restante_ledger::Ledger;
+
+use crate::Settings;
+use crate::decode::{self, Decoder};
+use crate::intake::Intake;
+use crate::outcomes::Outcomes;
+use crate::replay::Replayer;
+use crate::rules::Rules;
+use crate::storage::{Mirror, Purge, Retention};
+use crate::supervisor::PartHealth;
+
+pub struct Engine {
+    pub ledger: Ledger,
+    pub settings: Settings,
+    pub brokers: Brokers,
+    /// Of the pipelines that run in this process, by name.
+    pub health: BTreeMap<String, Health>,
+    pub parts: PartHealth,
+    dialects: Dialects,
+    schemas: decode::Memory,
+}
+
+impl Engine {
+    pub fn new(ledger: Ledger, settings: Settings, brokers: Brokers) -> Self {
+        let (health, parts, schemas) = Default::default();
+        Self {
+            ledger: settings.configure(ledger),
+            dialects: settings.dialects(),
+            settings,
+            brokers,
+            health,
+            parts,
+            schemas,
+        }
+    }
+
+    pub fn intake(&self) -> Intake<'_> {
+        let (ledger, Settings { schemas, pipeline_clusters, masks, labels, causes, frames, .. }) =
+            (&self.ledger, &self.settings);
+        let decoder = Decoder { ledger, schemas, pipeline_clusters, memory: &self.schemas };
+        Intake { ledger, decoder, masks, labels, causes, frames }
+    }
+
+    pub fn replayer(&self) -> Replayer<'_> {
+        let (Self { ledger, brokers, dialects, .. }, Settings { pipelines, consumers, replay, .. }) =
+            (self, &self.settings);
+        Replayer { ledger, intake: self.intake(), brokers, pipelines, consumers, settings: replay, dialects }
+    }
+
+    pub(crate) fn outcomes<'a>(&'a self, job: Option<&'a str>) -> Outcomes<'a> {
+        let Self { ledger, brokers, settings, .. } = self;
+        Outcomes { ledger, brokers, consumers: &settings.consumers, job, rounds: BTreeMap::new() }
+    }
+
+    pub(crate) fn rules(&self) -> Rules<'_> {
+        Rules::new(&self.ledger, self.replayer(), &self.settings.rules)
+    }
+
+    pub fn retention(&self) -> Retention<'_> {
+        Retention { ledger: &self.ledger, storage: &self.settings.storage }
+    }
+
+    pub fn mirror(&self) -> Mirror<'_> {
+        Mirror::new(&self.ledger, &self.settings.masks, self.settings.storage.mirror.as_ref())
+    }
+
+    pub fn purge(&self) -> Purge<'_> {
+        Purge {
+            ledger: &self.ledger,
+            intake: self.intake(),
+            storage: &self.settings.storage,
+            mirror: self.mirror(),
+        }
+    }
+}

@@ -1,0 +1,55 @@
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use restante_adapters::Brokers;
+use restante_formats::dialect::Dialects;
+use restante_ledger::{Claim, Job, Lease, Ledger};
+
+use super::settings::{Consumer, Pipelines, Replay};
+use crate::intake::Intake;
+use crate::{Result, Stop};
+
+#[derive(Clone, Copy)]
+pub struct Replayer<'a> {
+    pub(crate) ledger: &'a Ledger,
+    /// For the bounces that a target hands back, and for its decoder.
+    pub(crate) intake: Intake<'a>,
+    pub(crate) brokers: &'a Brokers,
+    pub(crate) pipelines: &'a Pipelines,
+    pub(crate) consumers: &'a BTreeMap<String, Consumer>,
+    pub(crate) settings: &'a Replay,
+    pub(crate) dialects: &'a Dialects,
+}
+
+impl Replayer<'_> {
+    /// Refuses a topic that no replay may be sent to.
+    pub fn check_target(&self, topic: &str) -> Result<(), String> {
+        self.check_allowed(topic)?;
+        self.brokers.iter().find_map(|broker| broker.refusal(topic)).map_or(Ok(()), Err)
+    }
+
+    pub(super) fn check_allowed(&self, topic: &str) -> Result<(), String> {
+        let is_allowed =
+            self.settings.allow.as_ref().is_none_or(|allowed| allowed.iter().any(|glob| glob.matches(topic)));
+        if is_allowed { Ok(()) } else { Err(format!("{topic} is not in the allow-list under [replay]")) }
+    }
+
+    /// Takes a job over, waiting out the lease of a process that has died. Returns nothing if one is alive.
+    pub fn take_over(&self, id: &str, stop: &Stop) -> Result<Option<Lease>> {
+        let mut first_seen = None;
+        loop {
+            match self.ledger.replays().lease(id)? {
+                Claim::Granted(lease) => return Ok(Some(lease)),
+                Claim::HeldUntil(until) if *first_seen.get_or_insert(until) != until => return Ok(None),
+                Claim::HeldUntil(_) if stop.wait(Duration::from_millis(200)) => return Ok(None),
+                Claim::HeldUntil(_) => {}
+            }
+        }
+    }
+
+    /// Whether some of the job's sends have no outcome yet, and can get one.
+    pub fn awaits_outcomes(&self, job: &Job) -> Result<bool> {
+        Ok(job.undecided() > 0
+            && self.ledger.replays().unsettled()?.iter().any(|unsettled| unsettled.job == job.id))
+    }
+}
