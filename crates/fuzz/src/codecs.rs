@@ -6,7 +6,6 @@ use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
 use prost_reflect::prost::Message;
 use restante_formats::schema::{Part, Reading, Schema};
-
 use serde_json::json;
 
 /// With the id of [`compile`].

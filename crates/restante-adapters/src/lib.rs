@@ -8,7 +8,7 @@ mod indices;
 mod store;
 mod verdict;
 
-use blocking::wait;
+pub use blocking::wait;
 pub use endpoint::{Answer, Endpoint};
 pub use indices::{Indices, Write};
 pub use store::{Address, Bucket, Buckets, LETTERS_ENDING, Store, gzip, lines};

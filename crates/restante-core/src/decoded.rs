@@ -2,7 +2,7 @@ use std::borrow::Cow;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Bytes, Letter, Record};
+use crate::{Bytes, Record};
 
 /// What schemas make of a record's key and value. A ledger works it out, whatever a letter brings.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -72,19 +72,5 @@ impl Decoding {
         let json = self.json.as_deref()?;
         let string = json.starts_with('"').then(|| serde_json::from_str(json).ok()).flatten();
         Some(string.map_or(Cow::Borrowed(json), Cow::Owned))
-    }
-}
-
-impl Letter {
-    /// The record as people and rules read it: [decoded](Decoded::over), where a schema has done that.
-    pub fn readable(&self) -> Cow<'_, Record> {
-        self.decoded
-            .as_ref()
-            .map_or(Cow::Borrowed(&self.record), |decoded| Cow::Owned(decoded.over(&self.record)))
-    }
-
-    /// What a schema makes of the value.
-    pub fn decoded_value(&self) -> Option<&Decoding> {
-        self.decoded.as_ref()?.value.as_ref()
     }
 }

@@ -20,7 +20,7 @@ use std::{fmt, slice};
 use serde::de::DeserializeOwned;
 
 use crate::error::Site;
-use crate::runner::Ticket;
+use crate::ticket::Ticket;
 use crate::{HandlerError, Message, Record};
 
 /// Handles records. The functions of [this module](self) make one.

@@ -1,9 +1,10 @@
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::{Decoded, Failure, FoundAt, KafkaOrigin, LetterId, Origin, Record, State};
+use crate::{Decoded, Decoding, Failure, FoundAt, KafkaOrigin, LetterId, Origin, Record, State};
 
 /// One record that one consumer gave up on, with its origin and failure.
 ///
@@ -184,6 +185,20 @@ impl TryFrom<u32> for Format {
             1 => Ok(Self),
             _ => Err(format!("this version of Restante reads letter format 1, not {format}")),
         }
+    }
+}
+
+impl Letter {
+    /// The record as people and rules read it: [decoded](Decoded::over), where a schema has done that.
+    pub fn readable(&self) -> Cow<'_, Record> {
+        self.decoded
+            .as_ref()
+            .map_or(Cow::Borrowed(&self.record), |decoded| Cow::Owned(decoded.over(&self.record)))
+    }
+
+    /// What a schema makes of the value.
+    pub fn decoded_value(&self) -> Option<&Decoding> {
+        self.decoded.as_ref()?.value.as_ref()
     }
 }
 

@@ -10,6 +10,7 @@
 
 mod cut;
 mod decoded;
+mod entry;
 mod error;
 #[doc(hidden)]
 pub mod fail_point;
@@ -19,7 +20,11 @@ mod frames;
 pub mod handler;
 pub mod headers;
 mod health;
+#[cfg(feature = "remote")]
+#[doc(hidden)]
+pub mod http;
 mod id;
+mod identity;
 mod json_bytes;
 mod letter;
 mod letter_file;
@@ -39,6 +44,7 @@ mod spool;
 mod state;
 #[cfg(any(test, feature = "testing"))]
 pub mod testing;
+mod ticket;
 mod totals;
 
 pub use bytes::Bytes;

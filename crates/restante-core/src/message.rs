@@ -1,7 +1,7 @@
 use std::fmt;
 use std::ops::Deref;
 
-use crate::runner::Ticket;
+use crate::ticket::Ticket;
 use crate::{HandlerError, Origin, Record};
 
 /// A record as a handler gets it. It dereferences to the decoded value, if there is one.

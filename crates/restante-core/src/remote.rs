@@ -2,16 +2,16 @@ use std::fmt;
 use std::time::Duration;
 
 use reqwest::header::CONTENT_TYPE;
-use reqwest::{Client, StatusCode, Url, redirect};
+use reqwest::{Client, StatusCode, Url};
 use serde::Deserialize;
 
-use crate::{BoxError, Letter, LetterSink, Refusal};
+use crate::{BoxError, Letter, LetterSink, Refusal, http};
 
 /// What a request is filled to. The server takes 32 MiB, so a letter up to that size can go alone.
 const REQUEST_BYTES: usize = 4 << 20;
 const LONGEST_REQUEST: usize = 32 << 20;
 const LONGEST_ANSWER: usize = 64 << 10;
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
+
 /// Under the runner's own limit, which would refuse the letters of earlier requests too.
 const TIMEOUT: Duration = Duration::from_secs(20);
 
@@ -42,12 +42,9 @@ impl Remote {
     /// `server` is an `http` or `https` URL, with the server's path prefix if it has one. Nothing is sent yet.
     pub fn new(server: &str) -> Result<Self, BoxError> {
         let wrong = "a server is named by a URL that begins with http:// or https://";
-        let mut url =
-            Url::parse(server).ok().filter(|url| ["http", "https"].contains(&url.scheme())).ok_or(wrong)?;
+        let mut url = http::url(server).ok_or(wrong)?;
         url.path_segments_mut().map_err(|()| wrong)?.pop_if_empty().extend(["api", "v1", "letters"]);
-        // A redirect would turn the POST into a GET, whose success means nothing.
-        let client = Client::builder().redirect(redirect::Policy::none());
-        let client = client.connect_timeout(CONNECT_TIMEOUT).timeout(TIMEOUT).build()?;
+        let client = http::client(Some(&url), Some(TIMEOUT)).build()?;
         Ok(Self { client, name: url.origin().ascii_serialization(), url, token: None })
     }
 
@@ -62,14 +59,8 @@ impl Remote {
         if let Some(token) = &self.token {
             request = request.bearer_auth(token);
         }
-        let mut response = request.body(lines).send().await.map_err(reqwest::Error::without_url)?;
-        let mut body = Vec::new();
-        while body.len() < LONGEST_ANSWER
-            && let Some(chunk) = response.chunk().await.map_err(reqwest::Error::without_url)?
-        {
-            body.extend(chunk);
-        }
-        match (response.status(), serde_json::from_slice(&body).unwrap_or_default()) {
+        let answer = http::send(request.body(lines), LONGEST_ANSWER).await?;
+        match (answer.status, serde_json::from_slice(&answer.body).unwrap_or_default()) {
             (StatusCode::OK, Answer { new: Some(_), .. }) => Ok(()),
             (StatusCode::OK, _) => Err("the answer is not that of a Restante server".into()),
             (status, Answer { detail: Some(detail), .. }) => Err(format!("{status}: {detail}").into()),

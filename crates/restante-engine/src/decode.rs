@@ -4,10 +4,8 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use restante_adapters::Registry;
-use restante_adapters::Schemas;
-use restante_core::lock;
-use restante_core::{Bytes, Decoded, Decoding, Incomplete, Letter, Record};
+use restante_adapters::{Registry, Schemas};
+use restante_core::{Bytes, Decoded, Decoding, Incomplete, Letter, Record, lock};
 use restante_formats::schema::{Attempt, Part, Schema, Unread, framed_id};
 use restante_ledger::{Awaited, Ledger};
 

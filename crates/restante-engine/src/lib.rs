@@ -18,6 +18,8 @@ pub mod settings;
 mod stop;
 pub mod storage;
 pub mod supervisor;
+#[cfg(test)]
+mod tests;
 mod values;
 pub mod words;
 

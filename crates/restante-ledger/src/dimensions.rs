@@ -6,8 +6,8 @@ use restante_core::{Letter, Origin};
 use restante_sql::Column::{Int, Text};
 use restante_sql::{Tx, sql};
 
+use crate::Result;
 use crate::columns::{hash, number, short};
-use crate::{Reason, Result};
 
 /// Past this many causes of one consumer and type, the messages vary in a way that masking misses.
 const MAX_CAUSES: i64 = 100;
@@ -145,4 +145,13 @@ pub(crate) fn store<'a>(
     let ids =
         distinct.iter().map(|(dimensions, seen)| dimensions.store(tx, *seen)).collect::<Result<Vec<_>>>()?;
     Ok(of_letters.into_iter().map(|index| ids[index]).collect())
+}
+
+/// What tells a letter's cause from the others of its consumer, topic and stage.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Reason {
+    /// The root type, the masked message, and the first application frame.
+    Failure { message: String, frame: Option<String> },
+    /// The name that a rule gives.
+    Named(String),
 }

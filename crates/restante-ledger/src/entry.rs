@@ -6,22 +6,13 @@ use restante_core::{Bytes, LetterId, State};
 use crate::Occurrence;
 use crate::decoded::Columns;
 use crate::dictionary::Dictionary;
-use crate::dimensions::Dimensions;
+use crate::dimensions::{Dimensions, Reason};
 
 /// What the rules make of a letter. Unlike the letter, it can be worked out again.
 #[derive(Clone, Debug)]
 pub struct Class {
     pub reason: Reason,
     pub labels: BTreeMap<String, String>,
-}
-
-/// What tells a letter's cause from the others of its consumer, topic and stage.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum Reason {
-    /// The root type, the masked message, and the first application frame.
-    Failure { message: String, frame: Option<String> },
-    /// The name that a rule gives.
-    Named(String),
 }
 
 /// A letter that is ready to be stored. Making one is the costly half of storing, and needs no database.

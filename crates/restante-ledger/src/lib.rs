@@ -6,6 +6,7 @@ mod arrivals;
 mod audit;
 mod causes;
 mod columns;
+mod compress;
 mod counts;
 mod decoded;
 mod deletion;
@@ -23,6 +24,7 @@ mod letters;
 mod loose;
 mod migrations;
 mod mirror;
+mod occurrence;
 mod outbox;
 mod packing;
 mod positions;
@@ -43,16 +45,17 @@ pub use causes::{Cause, CauseStatus, Causes};
 pub use columns::random_id;
 pub use counts::{Count, Counts, Facet, Facets, Series, census};
 pub use deletion::{Deletion, DeletionBatch, Deletions};
-pub use entry::{Class, Entry, Reason};
+pub use dimensions::Reason;
+pub use entry::{Class, Entry};
 pub use error::{Error, Result};
 pub use leases::{Followed, Leases, SILENCE};
 pub use ledger::{Ledger, REPLAY_LIMIT};
 pub use letters::Letters;
 pub use mirror::{Change, Changes, Mirror};
+pub use occurrence::Occurrence;
 pub use packing::Packer;
 pub use positions::{Advance, Collected, Position, Positions};
 pub use query::{Cursor, Query, TYPE_SEPARATORS, parse_duration};
-pub use repeats::Occurrence;
 pub use replay::{
     Batch, Batches, Claim, Delay, Job, JobStatus, Lease, NewJob, Pending, Replays, Sending, SentPosition,
     Settled, Unsettled,

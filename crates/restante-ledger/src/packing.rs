@@ -8,8 +8,9 @@ use jiff::Timestamp;
 use restante_core::{Bytes, Letter, Origin, State};
 use xxhash_rust::xxh3::Xxh3DefaultBuilder;
 
+use crate::compress::{Compressor, Known};
 use crate::decoded::Columns;
-use crate::detail::{Compressor, Detail, Known};
+use crate::detail::Detail;
 use crate::dictionary::{Dictionary, MAX_CACHED};
 use crate::dimensions::Dimensions;
 use crate::entry::Lineage;

@@ -4,7 +4,8 @@ use restante_core::{Bytes, Letter};
 use restante_sql::{FromRow, Row, Sql, Tx, sql};
 
 use crate::columns::{Id, InState, Time};
-use crate::detail::{Decompressor, Extent, Known};
+use crate::compress::{Decompressor, Known};
+use crate::detail::Extent;
 use crate::{Cursor, Error, Query, Result, Shared, decoded, history};
 
 /// A page ends at whichever of these comes first.

@@ -5,8 +5,9 @@ use std::path::Path;
 
 use anyhow::{Result, anyhow, ensure};
 use restante_adapters::{Endpoint, Statuses};
-use restante_rdkafka::{Cluster, Settings, Topic};
+use restante_rdkafka::{Cluster, Settings};
 
+use crate::kafka::existing;
 use crate::source::files::Globs;
 use crate::{Pipeline, Place, Sink, Source};
 
@@ -65,15 +66,6 @@ impl Pipeline {
         };
         self.settings().source.iter().filter_map(unmatched).collect()
     }
-}
-
-/// The topics of these names, each of which must be there.
-pub(crate) fn existing(mut topics: Vec<Topic>, names: &[String]) -> Result<Vec<Topic>> {
-    topics.retain(|topic| names.contains(&topic.name));
-    for name in names {
-        ensure!(topics.iter().any(|topic| topic.name == *name), "the topic {name} is missing or denied");
-    }
-    Ok(topics)
 }
 
 fn has_folder(file: &Path) -> Result<()> {

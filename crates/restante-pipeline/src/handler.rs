@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use restante_adapters::Fault;
+use restante_core::fail_point::fail_point;
 use restante_core::handler::Batch;
 use restante_core::{Handler, HandlerError, Kind, Link, Message, Origin};
 use restante_formats::mqtt;
@@ -50,6 +51,7 @@ impl Handler for RecordHandler {
         };
         if self.stages.may_block() { tokio::task::block_in_place(stage) } else { stage() }?;
         let sent = if items.is_empty() { Ok(Vec::new()) } else { self.output.send(&items).await };
+        fail_point("pipeline.delivered");
         let faults = match sent {
             Ok(faults) => faults,
             Err(fault) if items.len() == 1 => vec![(0, fault)],

@@ -6,28 +6,32 @@
 mod address;
 mod check;
 mod encoding;
+mod format;
 mod handler;
-
+mod kafka;
 mod pipeline;
 mod places;
+mod program;
 mod replay_target;
 mod settings;
+mod setup;
 mod sink;
 mod source;
 mod stage;
+mod subscription;
 mod tally;
 pub mod telemetry;
 
 pub use address::{Place, Sink, Source};
 pub use bytesize::ByteSize;
 pub use encoding::Encoding;
-pub use pipeline::{Extent, Home, Pipeline};
+pub use format::Format;
+pub use pipeline::Pipeline;
 pub use replay_target::ReplayTarget;
 pub use restante_adapters::{Statuses, Verdict};
-pub use settings::{Order, Separator, Settings, Tables, Wait};
-pub use source::mqtt::{Settings as MqttSettings, Subscription};
-pub use source::probe::{Found, Probe};
-pub use stage::Format;
-pub use tally::{Cause, Summary};
-
 use restante_core::lock;
+pub use settings::{Order, Separator, Settings, Tables, Wait};
+pub use setup::{Extent, Home};
+pub use source::probe::{Found, Probe};
+pub use subscription::{MqttSettings, Subscription};
+pub use tally::{Cause, Summary};

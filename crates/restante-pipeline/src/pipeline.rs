@@ -5,43 +5,25 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::telemetry::Telemetry;
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Result, bail};
 use restante_core::{Health, LetterSink, Origin, Policy, Runner};
 use restante_formats::mask::Masks;
 use restante_rdkafka as broker;
 
 use crate::handler::RecordHandler;
+use crate::setup::{Extent, Home, Setup};
 use crate::sink::{Output, telemetry};
 use crate::source::files::{Files, Written};
 use crate::source::stream::Stream;
 use crate::source::{Framing, mqtt, topics};
 use crate::stage::Stages;
 use crate::tally::Tally;
+use crate::telemetry::Telemetry;
 use crate::{Place, Settings, Sink, Source, Summary, places};
 
 /// The bytes of records that may be read and not finished. Kafka's share theirs among the partitions.
 const FILE_BUFFER: usize = 8 << 20;
 const KAFKA_BUFFER: usize = 32 << 20;
-
-/// How much of its source a run reads.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Extent {
-    /// Waits for more at the end.
-    pub follow: bool,
-    /// Forgets how far earlier runs came.
-    pub from_start: bool,
-}
-
-/// What the binary gives to a run.
-pub struct Home<L> {
-    pub ledger: L,
-    pub buckets: restante_adapters::Buckets,
-    /// A glob may match these, and they are not read.
-    pub ledger_files: Vec<PathBuf>,
-    /// The folder for checkpoints, unless the settings name one.
-    pub checkpoints: PathBuf,
-}
 
 pub struct Pipeline {
     name: String,
@@ -124,7 +106,12 @@ impl Pipeline {
     }
 
     pub(crate) fn kafka(&self) -> Result<broker::Settings> {
-        self.kafka.clone().map_err(|reason| anyhow!(reason))
+        self.setup().kafka()
+    }
+
+    pub(crate) fn setup(&self) -> Setup<'_> {
+        let Self { name, settings, kafka, telemetry, health, .. } = self;
+        Setup { name, settings, kafka, telemetry, health }
     }
 
     /// Runs until the source ends, or until `stop` completes and the records in flight are finished.
@@ -135,9 +122,9 @@ impl Pipeline {
         stop: impl Future<Output = ()>,
     ) -> Result<()> {
         let input = self.input()?;
-        let output = Arc::new(Output::open(self, matches!(input, Input::Files(_))).await?);
+        let output = Arc::new(Output::open(&self.setup(), matches!(input, Input::Files(_))).await?);
         let has_keys = matches!(input, Input::Topics(_) | Input::Mqtt(_));
-        let (runner, first) = places::open(self, self.runner(has_keys), home)?;
+        let (runner, first) = places::open(&self.setup(), self.runner(has_keys), home)?;
         let handler = self.handler(&output);
         let framing = Arc::clone(&self.framing);
         let stop_or_closed = async |stop| {

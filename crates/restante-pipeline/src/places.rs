@@ -5,7 +5,8 @@ use restante_adapters::Store;
 use restante_core::{Letter, LetterFile, LetterSink, Refusal, Remote, Runner, Spool};
 use restante_kafka::DeadLetterTopic;
 
-use crate::{Home, Pipeline, Place};
+use crate::setup::Setup;
+use crate::{Home, Place};
 
 pub(crate) enum Opened<L> {
     Ledger(L),
@@ -17,11 +18,11 @@ pub(crate) enum Opened<L> {
 
 /// Returns the runner with its fallbacks, and the first place.
 pub(crate) fn open<L: LetterSink + Clone>(
-    pipeline: &Pipeline,
+    pipeline: &Setup<'_>,
     mut runner: Runner,
     home: &Home<L>,
 ) -> Result<(Runner, Opened<L>)> {
-    let (settings, mut first) = (pipeline.settings(), None);
+    let (settings, mut first) = (pipeline.settings, None);
     for place in settings.places() {
         let opened = match place {
             Place::Ledger => Opened::Ledger(home.ledger.clone()),
@@ -39,7 +40,7 @@ pub(crate) fn open<L: LetterSink + Clone>(
             }
             Place::Spool(folder) => {
                 // Pipelines may name the same folder, and a spool drains to one place only.
-                runner = runner.spool(Spool::new(folder.join(pipeline.name())));
+                runner = runner.spool(Spool::new(folder.join(pipeline.name)));
                 continue;
             }
         };

@@ -44,7 +44,10 @@ impl ReplayTarget {
             Some(open) => open,
             closed => {
                 let runtime = Runtime::new()?;
-                closed.insert((Arc::new(runtime.block_on(Output::open(&self.pipeline, false))?), runtime))
+                closed.insert((
+                    Arc::new(runtime.block_on(Output::open(&self.pipeline.setup(), false))?),
+                    runtime,
+                ))
             }
         };
         let has_keys = records.iter().any(|(record, _)| record.key.is_some());

@@ -16,8 +16,7 @@ use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer};
 use serde::de::{Error, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 
-use crate::sink::find_program;
-use crate::source::mqtt;
+use crate::program::find_program;
 use crate::{Encoding, Format, Place, Sink, Source};
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -33,7 +32,7 @@ pub struct Settings {
     pub max_record: Option<ByteSize>,
     pub checkpoints: Option<PathBuf>,
     pub cluster: Option<String>,
-    pub mqtt: mqtt::Settings,
+    pub mqtt: crate::subscription::MqttSettings,
 
     pub parse: Option<Format>,
     pub separator: Option<Separator>,
@@ -107,7 +106,7 @@ impl Settings {
         self.to != Sink::Telemetry && self.mqtt.envelope.unwrap_or_else(|| self.format().is_none())
     }
 
-    pub(crate) fn subscriptions(&self) -> impl Iterator<Item = &mqtt::Subscription> {
+    pub(crate) fn subscriptions(&self) -> impl Iterator<Item = &crate::subscription::Subscription> {
         self.source.iter().filter_map(|source| if let Source::Mqtt(one) = source { Some(one) } else { None })
     }
 

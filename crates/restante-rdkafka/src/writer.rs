@@ -1,7 +1,6 @@
 use std::time::{Duration, Instant};
 
 use rdkafka::error::RDKafkaErrorCode;
-
 use restante_core::Record;
 
 use crate::raw::event::Queue;

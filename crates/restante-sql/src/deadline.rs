@@ -3,9 +3,6 @@
 use std::cell::Cell;
 use std::time::{Duration, Instant};
 
-use crate::tx::Connection;
-use crate::{Result, Tx};
-
 thread_local! {
     static DEADLINE: Cell<Option<Instant>> = const { Cell::new(None) };
 }
@@ -24,23 +21,11 @@ pub fn reading_within<T>(limit: Option<Duration>, work: impl FnOnce() -> T) -> T
     work()
 }
 
-impl Tx {
-    /// Applies the thread's deadline to the transaction that has just begun, if it only reads.
-    pub(crate) fn watch_deadline(&mut self, reads: bool) -> Result<()> {
-        match (&mut self.0, DEADLINE.get().filter(|_| reads)) {
-            (Connection::Sqlite(connection), deadline) => {
-                Ok(connection.progress_handler(1000, deadline.map(|at| move || Instant::now() >= at))?)
-            }
-            (Connection::Postgres(_), Some(at)) => {
-                let left = at.saturating_duration_since(Instant::now()).as_millis().clamp(1, 1 << 30);
-                self.script(&format!("SET LOCAL statement_timeout = {left}"))
-            }
-            (Connection::Postgres(_), None) => Ok(()),
-        }
-    }
-}
-
 /// Tells our own timeout from an administrator's, after which the same work may succeed.
 pub(crate) fn has_passed() -> bool {
     DEADLINE.get().is_some_and(|at| at <= Instant::now() + Duration::from_millis(1))
+}
+
+pub(crate) fn current() -> Option<Instant> {
+    DEADLINE.get()
 }

@@ -26,5 +26,5 @@ pub use lease::LeaseColumns;
 pub use location::{Location, Open};
 pub use server::Server;
 pub use sql::{Part, Sql};
-pub use tx::{Column, Engine, Tx};
-pub use value::{FromRow, FromValue, Row, Value};
+pub use tx::{Engine, Tx};
+pub use value::{Column, FromRow, FromValue, Row, Value};

@@ -1,3 +1,6 @@
+use std::time::Instant;
+
+use crate::value::Column;
 use crate::{Error, FromRow, Result, Row, Sql, Value, postgres, sql, sqlite};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -31,21 +34,6 @@ impl Engine {
             Self::Sqlite => sql!(r"CAST(? AS TEXT) LIKE ? ESCAPE '\'", bytes, pattern),
             Self::Postgres => sql!("? LIKE ?", bytes, pattern.as_bytes()),
         }
-    }
-}
-
-/// A column's name and type, for work on many rows at once.
-#[derive(Clone, Copy)]
-pub enum Column {
-    Int(&'static str),
-    Text(&'static str),
-    Bytes(&'static str),
-}
-
-impl Column {
-    pub(crate) fn name(self) -> &'static str {
-        let (Self::Int(name) | Self::Text(name) | Self::Bytes(name)) = self;
-        name
     }
 }
 
@@ -182,6 +170,22 @@ impl Tx {
                 let text = format!("UPDATE {table} SET {set} FROM {} WHERE {find}", postgres::unnest(N));
                 postgres::with_arrays(client, &text, columns, rows)
             }
+        }
+    }
+}
+
+impl Tx {
+    /// Applies the thread's deadline to the transaction that has just begun, if it only reads.
+    pub(crate) fn watch_deadline(&mut self, reads: bool) -> Result<()> {
+        match (&mut self.0, crate::deadline::current().filter(|_| reads)) {
+            (Connection::Sqlite(connection), deadline) => {
+                Ok(connection.progress_handler(1000, deadline.map(|at| move || Instant::now() >= at))?)
+            }
+            (Connection::Postgres(_), Some(at)) => {
+                let left = at.saturating_duration_since(Instant::now()).as_millis().clamp(1, 1 << 30);
+                self.script(&format!("SET LOCAL statement_timeout = {left}"))
+            }
+            (Connection::Postgres(_), None) => Ok(()),
         }
     }
 }

@@ -163,3 +163,18 @@ macro_rules! tuples {
     )*};
 }
 tuples!((A, B)(A, B, C)(A, B, C, D)(A, B, C, D, E)(A, B, C, D, E, F));
+
+/// A column's name and type, for work on many rows at once.
+#[derive(Clone, Copy)]
+pub enum Column {
+    Int(&'static str),
+    Text(&'static str),
+    Bytes(&'static str),
+}
+
+impl Column {
+    pub(crate) fn name(self) -> &'static str {
+        let (Self::Int(name) | Self::Text(name) | Self::Bytes(name)) = self;
+        name
+    }
+}

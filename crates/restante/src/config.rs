@@ -17,7 +17,7 @@ use toml::de::{DeTable, DeValue, Deserializer};
 
 use crate::Usage;
 use crate::cli::Common;
-use crate::pipelines::for_replays;
+use crate::replay_pipeline::for_replays;
 
 const DEFAULT_FILE: &str = "restante.toml";
 

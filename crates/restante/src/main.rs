@@ -7,6 +7,7 @@ mod context;
 mod demo;
 mod output;
 mod pipelines;
+mod replay_pipeline;
 mod schemas;
 mod server;
 

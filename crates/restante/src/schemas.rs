@@ -3,9 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use restante_adapters::SchemaFile;
-
-use restante_adapters::{Registry, Schemas};
+use restante_adapters::{Registry, SchemaFile, Schemas};
 
 use crate::Usage;
 use crate::cli::Common;

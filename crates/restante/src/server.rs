@@ -1,13 +1,13 @@
 //! Requests by way of another Restante's API.
 
 use std::io::Write;
-use std::time::Duration;
 
 use anyhow::{Context as _, Result, anyhow, bail};
 use reqwest::StatusCode;
-use reqwest::blocking::{Body, Client, Response};
+use reqwest::blocking::{Body, Client, ClientBuilder, Response};
 use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderValue};
 use restante_api::requests::{Export, Import, Imported, Request, Route};
+use restante_core::http::{self, Unanswered};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -22,9 +22,7 @@ pub(crate) struct Server {
 
 impl Server {
     pub(crate) fn new(url: &str, token: Option<&str>) -> Result<Self> {
-        let url = Url::parse(url)
-            .ok()
-            .filter(|url| ["http", "https"].contains(&url.scheme()) && url.password().is_none());
+        let url = http::url(url).filter(|url| url.password().is_none());
         let url =
             url.ok_or_else(|| Usage("--server takes a URL such as https://restante.example.com".into()))?;
         let mut headers = HeaderMap::new();
@@ -36,11 +34,8 @@ impl Server {
             );
         }
         // The server limits how long a request takes, and an export can take any time.
-        let client = Client::builder().timeout(None).connect_timeout(Duration::from_secs(8));
-        Ok(Self {
-            url,
-            client: client.redirect(reqwest::redirect::Policy::none()).default_headers(headers).build()?,
-        })
+        let client = ClientBuilder::from(http::client(Some(&url), None)).timeout(None);
+        Ok(Self { url, client: client.default_headers(headers).build()? })
     }
 
     pub(crate) fn ask<R: Request>(&self, request: &R) -> Result<R::Reply> {
@@ -84,7 +79,7 @@ impl Server {
                 None => self.client.get(url),
             }
         };
-        let reply = request.send().map_err(reqwest::Error::without_url);
+        let reply = request.send().map_err(Unanswered::from);
         let reply = reply.with_context(|| format!("cannot reach Restante at {}", self.url))?;
         if reply.status().is_success() { Ok(reply) } else { Err(self.refusal(reply)) }
     }

@@ -97,3 +97,9 @@ pub(crate) fn free_addresses() -> [String; 2] {
     let listeners = [(); 2].map(|()| wait_until("a free port", bind));
     listeners.map(|listener| listener.local_addr().expect("a bound listener has an address").to_string())
 }
+
+/// Gives the producers with this `client.id` a quota on the shared broker, for good.
+pub fn limit_writes(client: &str, bytes_a_second: u32) {
+    let arguments = ["com.shop.harness.Quota", &crate::services().kafka, client, &bytes_a_second.to_string()];
+    java::run(java::interop().args(arguments));
+}

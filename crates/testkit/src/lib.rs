@@ -21,7 +21,7 @@ mod tampered;
 mod wait;
 mod web;
 
-pub use broker::PrivateBroker;
+pub use broker::{PrivateBroker, limit_writes};
 pub use database::Database;
 pub use handled::{DltHeaders, Handled, Header, Order};
 pub use mosquitto::Mosquitto;

@@ -1,10 +1,9 @@
 //! A TCP proxy that makes a shared server look down to one client.
 
-use std::io;
 use std::net::{Ipv4Addr, Shutdown, SocketAddr, TcpListener, TcpStream};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
-use std::thread;
+use std::{io, thread};
 
 use crate::process::lock;
 

@@ -49,12 +49,6 @@ pub fn services() -> &'static Services {
 }
 
 impl Services {
-    /// Gives the producers with this `client.id` a quota on the shared broker, for good.
-    pub fn limit_writes(&self, client: &str, bytes_a_second: u32) {
-        let arguments = ["com.shop.harness.Quota", &self.kafka, client, &bytes_a_second.to_string()];
-        crate::java::run(crate::java::interop().args(arguments));
-    }
-
     /// The address of the PostgreSQL server, to put a [`Proxy`](crate::Proxy) in front of.
     pub fn postgres_address(&self) -> SocketAddr {
         let address = self.postgres.rsplit(['@', '/']).nth(1).and_then(|address| address.parse().ok());

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
-use restante_core::FoundAt;
+use restante_core::{FoundAt, lock};
 use restante_formats::dialect::Dialects;
 use restante_formats::topic;
 use restante_ledger::Ledger;
@@ -13,7 +13,6 @@ use restante_rdkafka::{Cluster, ErrorKind, Isolation, Offsets, Reader, Topic};
 
 use super::Collect;
 use crate::Result;
-use restante_core::lock;
 
 /// Of each partition. The last offsets may be markers of transactions.
 const NEWEST: i64 = 5;
@@ -68,8 +67,7 @@ impl Discovery {
         let usual = Collect { exclude: self.collect.exclude.clone(), ..Collect::default() };
         let is_dead = (self.collect.takes(target) || usual.takes(target))
             && (topic::without_suffix(target).is_some() || !is_live());
-        let kind = topic::is_internal(target).then_some("an internal").or(is_dead.then_some("a dead-letter"));
-        kind.map(|kind| format!("{target} is {kind} topic"))
+        is_dead.then(|| format!("{target} is a dead-letter topic"))
     }
 
     pub(super) fn is_live(&self, cluster: &Cluster, topic: &str) -> Result<bool> {

@@ -4,9 +4,8 @@ use std::collections::HashMap;
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
-use restante_rdkafka::Cluster;
-
 use restante_core::lock;
+use restante_rdkafka::Cluster;
 
 /// A letter that gets the id of its topic's predecessor is only refused `--from-origin`.
 const FRESH: Duration = Duration::from_secs(1);

@@ -1,16 +1,15 @@
 //! GET requests, and what their answers mean.
 
-use std::error::Error;
-use std::io::Read;
-use std::net::IpAddr;
 use std::sync::OnceLock;
 use std::time::Duration;
 
 use reqwest::header::HeaderMap;
-use reqwest::redirect::Policy;
-use reqwest::{Certificate, Identity, StatusCode, Url, blocking};
+use reqwest::{Certificate, Identity, StatusCode, Url};
+use restante_core::http::{self, Unanswered};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
+
+use crate::wait;
 
 const TIMEOUT: Duration = Duration::from_secs(5);
 pub(super) const LONGEST_ANSWER: usize = 8 << 20;
@@ -37,7 +36,7 @@ pub(super) struct Client {
     pub(super) authorities: Vec<Certificate>,
     pub(super) identity: Option<Identity>,
     /// Made for the first request, since most commands make none.
-    pub(super) http: OnceLock<reqwest::Result<blocking::Client>>,
+    pub(super) http: OnceLock<Result<reqwest::Client, Unanswered>>,
 }
 
 impl Client {
@@ -57,7 +56,7 @@ impl Client {
             segments.pop_if_empty().extend(path);
         }
         url.set_query(query);
-        // reqwest refuses to block on a thread of an asynchronous runtime, such as a pipeline's.
+        // The caller may be a thread of another runtime, such as a pipeline's, which must not block on this one.
         let answer = std::thread::scope(|scope| scope.spawn(|| self.send(url)).join());
         let (status, body) =
             answer.unwrap_or_else(|panic| std::panic::resume_unwind(panic)).map_err(|reason| {
@@ -82,37 +81,20 @@ impl Client {
     }
 
     fn send(&self, url: Url) -> Result<(StatusCode, Vec<u8>), String> {
-        let http = self.http.get_or_init(|| self.build()).as_ref().map_err(|error| root(error))?;
-        // A request's own timeout covers its body too.
-        let response = http.get(url).timeout(TIMEOUT).send().map_err(|error| root(&error.without_url()))?;
-        let (status, mut body) = (response.status(), Vec::new());
-        response
-            .take(LONGEST_ANSWER as u64 + 1)
-            .read_to_end(&mut body)
-            .map_err(|_| "its answer broke off")?;
-        Ok((status, body))
+        let client = self.http.get_or_init(|| self.build()).as_ref().map_err(ToString::to_string)?;
+        let answer =
+            wait(async { http::send(client.get(url), LONGEST_ANSWER).await.map_err(|error| error.reason) })?;
+        if answer.broke_off { Err("its answer broke off".into()) } else { Ok((answer.status, answer.body)) }
     }
 
-    fn build(&self) -> reqwest::Result<blocking::Client> {
-        // A redirect would take the credentials to a place that nobody configured.
-        let builder = blocking::Client::builder()
-            .redirect(Policy::none())
-            .user_agent(concat!("restante/", env!("CARGO_PKG_VERSION")))
-            .default_headers(self.headers.clone());
+    fn build(&self) -> Result<reqwest::Client, Unanswered> {
+        let builder = http::client(Some(&self.url), Some(TIMEOUT)).default_headers(self.headers.clone());
         let builder =
             self.authorities.iter().cloned().fold(builder, |builder, one| builder.add_root_certificate(one));
-        let builder = self.identity.iter().cloned().fold(builder, |builder, own| builder.identity(own));
-        let host = self.url.host_str().unwrap_or_default().trim_matches(['[', ']']);
-        let is_local =
-            host == "localhost" || host.parse::<IpAddr>().is_ok_and(|address| address.is_loopback());
-        if is_local { builder.no_proxy() } else { builder }.build()
+        Ok(self.identity.iter().cloned().fold(builder, |builder, own| builder.identity(own)).build()?)
     }
 }
 
 pub(super) fn too_large(what: &str) -> String {
     format!("{what} is larger than {} MiB", LONGEST_ANSWER >> 20)
-}
-
-fn root(error: &(dyn Error + 'static)) -> String {
-    std::iter::successors(Some(error), |error| (*error).source()).last().unwrap_or(error).to_string()
 }

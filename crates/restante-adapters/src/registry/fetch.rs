@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use restante_formats::schema::Definition;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use super::client::{Client, Failure, LONGEST_ANSWER, too_large};
-use restante_formats::schema::Definition;
 
 const MAX_REFERENCES: usize = 200;
 /// Records outlive the deletion of their schema's version.

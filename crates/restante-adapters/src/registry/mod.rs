@@ -14,9 +14,8 @@ use std::time::Instant;
 
 use client::{Client, Failure};
 use restante_core::lock;
-use restraint::Restraint;
-
 use restante_formats::schema::{Schema, Unread};
+use restraint::Restraint;
 
 /// Past this many, all are forgotten and asked for again.
 const MAX_KNOWN: usize = 5000;

@@ -4,8 +4,9 @@
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
-use super::client::Failure;
 use restante_formats::schema::Unread;
+
+use super::client::Failure;
 
 /// So many ids can be asked for in vain at once, and then one in each pace.
 const BURST: u32 = 30;

@@ -8,9 +8,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use object_store::aws::AmazonS3Builder;
+use object_store::client::{HttpClient, HttpConnector};
 use object_store::local::LocalFileSystem;
 use object_store::path::Path;
 use object_store::{ClientOptions, ObjectStore, RetryConfig};
+use restante_core::http;
 use serde::Deserialize;
 
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
@@ -96,22 +98,31 @@ impl Bucket {
             }
         };
         if let Some(endpoint) = &self.endpoint {
-            let url =
-                reqwest::Url::parse(endpoint).ok().filter(|url| ["http", "https"].contains(&url.scheme()));
+            let url = http::url(endpoint);
             url.ok_or_else(|| {
                 format!("the endpoint of [bucket.{name}] must begin with http:// or https://")
             })?;
             builder = builder.with_endpoint(endpoint.trim_end_matches('/'));
         }
-        let options = ClientOptions::new()
-            .with_allow_http(self.endpoint.is_some())
-            .with_connect_timeout(Duration::from_secs(3))
-            .with_timeout(Duration::from_secs(60));
+        let connector = Connector(self.endpoint.as_deref().and_then(http::url));
         // Callers try again by themselves, and say so.
         let retry =
             RetryConfig { max_retries: 2, retry_timeout: Duration::from_secs(10), ..RetryConfig::default() };
         let builder = self.region.iter().fold(builder, AmazonS3Builder::with_region);
-        Ok(builder.with_bucket_name(name).with_client_options(options).with_retry(retry))
+        Ok(builder.with_bucket_name(name).with_http_connector(connector).with_retry(retry))
+    }
+}
+
+/// For the endpoint, if it is not Amazon's.
+#[derive(Debug)]
+struct Connector(Option<reqwest::Url>);
+
+impl HttpConnector for Connector {
+    fn connect(&self, _: &ClientOptions) -> object_store::Result<HttpClient> {
+        let client = http::client(self.0.as_ref(), Some(Duration::from_secs(60))).build();
+        client
+            .map(HttpClient::new)
+            .map_err(|error| object_store::Error::Generic { store: "S3", source: error.into() })
     }
 }
 

@@ -4,14 +4,14 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
+use restante_engine::Result;
+use restante_engine::alerts::{RuleInForce, Trial};
 use restante_ledger::alerts::{Alert, AlertStatus, Delivery};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::{Api, Page, Request, Role, Route, page_size};
 use crate::words;
-use restante_engine::Result;
-use restante_engine::alerts::{RuleInForce, Trial};
 
 /// Lists the alerts that have not ended.
 #[derive(Default, Serialize, Deserialize, ToSchema)]

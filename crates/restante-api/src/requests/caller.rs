@@ -1,7 +1,6 @@
+use restante_engine::{Error, Result};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
-
-use restante_engine::{Error, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema, strum::Display)]
 #[serde(rename_all = "lowercase")]

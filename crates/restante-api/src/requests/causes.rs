@@ -1,11 +1,11 @@
 use jiff::Timestamp;
+use restante_engine::settings::Wait;
+use restante_engine::{Error, Result};
 use restante_ledger::{Action, Audit, Cause, Query};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::{Api, Page, Request, Role, Route, not_found, page_size, read_cursor};
-use restante_engine::settings::Wait;
-use restante_engine::{Error, Result};
 
 const MAX_NOTE: usize = 4000;
 

@@ -3,14 +3,14 @@ use std::io::{self, Write};
 use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
 use restante_core::{Bytes, Letter, Origin};
+use restante_engine::Result;
+use restante_formats::letter_lines::BYTE_ORDER_MARK;
 use restante_ledger::Order;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::{Api, Role, Route};
 use crate::words;
-use restante_engine::Result;
-use restante_formats::letter_lines::BYTE_ORDER_MARK;
 
 #[rustfmt::skip]
 const COLUMNS: [&str; 15] = [

@@ -1,10 +1,10 @@
 //! Whatever could show masked text, or tell it bit by bit, is an admin's action and goes into the audit trail.
 
+use restante_engine::{Error, Result};
 use restante_formats::mask::{MASKED, Masks};
 use restante_ledger::{Action, Query};
 
 use super::{Api, Role};
-use restante_engine::{Error, Result};
 
 impl Api<'_> {
     pub(crate) fn masks(&self) -> &Masks {

@@ -1,13 +1,13 @@
 use std::collections::VecDeque;
 
 use restante_core::{Letter, LetterId};
+use restante_engine::Result;
 use restante_ledger::{Audit, Query};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::{Api, Page, Request, Role, Route, not_found, page_size};
 use crate::words;
-use restante_engine::Result;
 
 /// Bounds the walk, since imported letters can name any parent.
 const GENERATIONS: usize = 50;

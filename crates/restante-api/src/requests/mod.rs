@@ -32,6 +32,7 @@ pub use page::{MAX_PAGE, Page};
 pub(crate) use page::{page_size, read_cursor};
 pub use post::{BadLine, Import, Imported, MAX_POSTED, POST_LETTERS};
 pub use replays::{CancelReplay, JobDetail, ListReplays, PauseReplay, ResumeReplay, ShowReplay, Unsent};
+use restante_engine::{Engine, Error, Result};
 use restante_ledger::{Query, reading_within};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -42,8 +43,6 @@ pub use storage::{
 };
 pub use triage::{Changed, Discard, DiscardPreview, PreviewDiscard, Reclassify, Restore, refuse_empty};
 use utoipa::ToSchema;
-
-use restante_engine::{Engine, Error, Result};
 
 /// A long request may read this many times as long as others.
 const LONG: u32 = 30;

@@ -2,13 +2,13 @@ use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
 use restante_core::State;
+use restante_engine::Result;
+use restante_engine::settings::Wait;
 use restante_ledger::{Count, Facets, Query, Series};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::{Api, Page, Request, Role, Route};
-use restante_engine::Result;
-use restante_engine::settings::Wait;
 
 /// Counts letters.
 #[derive(Default, Serialize, Deserialize, ToSchema)]

@@ -1,11 +1,10 @@
 //! Lists, a part at a time.
 
+use restante_engine::{Error, Result};
 use serde::{Deserialize, Serialize};
 use utoipa::openapi::schema::{ArrayBuilder, ObjectBuilder, SchemaType};
 use utoipa::openapi::{Ref, RefOr, Schema, Type};
 use utoipa::{PartialSchema, ToSchema};
-
-use restante_engine::{Error, Result};
 
 /// The most items on one page.
 pub const MAX_PAGE: usize = 1000;

@@ -5,6 +5,9 @@ use std::io::BufRead;
 use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
 use restante_core::{Event, Letter, LetterId, Origin, State};
+use restante_engine::replay::POSTED;
+use restante_engine::{Error, Result};
+use restante_formats::letter_lines::BYTE_ORDER_MARK;
 use restante_ledger::{Packer, Stored};
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
@@ -13,9 +16,6 @@ use utoipa::ToSchema;
 
 use super::{Api, Role, Route};
 use crate::words;
-use restante_engine::replay::POSTED;
-use restante_engine::{Error, Result};
-use restante_formats::letter_lines::BYTE_ORDER_MARK;
 
 /// The most letters in one post.
 pub const MAX_POSTED: usize = 50_000;

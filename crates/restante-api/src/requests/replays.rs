@@ -1,14 +1,14 @@
 //! Looking at replays, and controlling them.
 
 use restante_core::LetterId;
+use restante_engine::Result;
+use restante_engine::replay::Plan;
 use restante_formats::mask::MASKED;
 use restante_ledger::{Job, JobStatus};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::{Api, Page, Request, Role, Route, not_found, page_size, refused};
-use restante_engine::Result;
-use restante_engine::replay::Plan;
 
 #[derive(Serialize, Deserialize, ToSchema)]
 pub struct JobDetail {

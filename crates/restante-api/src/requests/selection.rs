@@ -1,10 +1,10 @@
 //! What ties a confirmation to its preview, so that it never does more than that showed.
 
 use jiff::Timestamp;
+use restante_engine::{Error, Result};
 use restante_ledger::{Ledger, Query};
 
 use super::Api;
-use restante_engine::{Error, Result};
 
 #[derive(Clone, Copy)]
 pub(super) struct Selection {
@@ -42,13 +42,11 @@ impl Selection {
     }
 }
 
-impl Api<'_> {
-    /// The caller's letters that match, as they are now or as they were for the preview that gave `token`.
-    pub(super) fn select_fixed(&self, text: &str, token: Option<&str>) -> Result<(Query, Selection)> {
-        let selection = match token.map(Selection::parse) {
-            Some(given) => given.ok_or_else(|| Error::Usage("selection is not that of a preview".into()))?,
-            None => Selection::now(&self.engine.ledger)?,
-        };
-        Ok((self.select_at(text, selection.time)?.unchanged_since(selection.version), selection))
-    }
+/// The caller's letters that match, as they are now or as they were for the preview that gave `token`.
+pub(super) fn select(api: &Api<'_>, text: &str, token: Option<&str>) -> Result<(Query, Selection)> {
+    let selection = match token.map(Selection::parse) {
+        Some(given) => given.ok_or_else(|| Error::Usage("selection is not that of a preview".into()))?,
+        None => Selection::now(&api.engine.ledger)?,
+    };
+    Ok((api.select_at(text, selection.time)?.unchanged_since(selection.version), selection))
 }

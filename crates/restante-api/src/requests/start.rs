@@ -3,15 +3,15 @@
 use std::num::NonZeroU32;
 
 use restante_core::{Record, State};
+use restante_engine::replay::fix::{Fix, SchemaChoice};
+use restante_engine::replay::{Plan, Preview, Risk};
+use restante_engine::settings::{Percent, Replay, Sink, Wait};
+use restante_engine::{Error, Result};
 use restante_ledger::Lease;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::{Api, JobDetail, Request, Role, Route, refuse_empty, refused};
-use restante_engine::replay::fix::{Fix, SchemaChoice};
-use restante_engine::replay::{Plan, Preview, Risk};
-use restante_engine::settings::{Percent, Replay, Sink, Wait};
-use restante_engine::{Error, Result};
 
 /// What to replay, and how. It can name no command, file or URL.
 #[derive(Clone, Default, Serialize, Deserialize, ToSchema)]
@@ -102,7 +102,7 @@ impl Api<'_> {
                 "{topic} is outside the query that the token is confined to"
             )));
         }
-        let (query, selection) = self.select_fixed(&order.q, order.selection.as_deref())?;
+        let (query, selection) = super::selection::select(self, &order.q, order.selection.as_deref())?;
         let replayable = query.clone().in_states(&[State::Open, State::Parked]);
         if plan.fix.edited.is_some() && self.engine.ledger.counts().total(&replayable)? > 1 {
             return Err(Error::Usage(

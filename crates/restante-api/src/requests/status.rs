@@ -1,14 +1,14 @@
 //! The state of the engine itself.
 
 use restante_core::{Health, State};
+use restante_engine::check::{self, Finding};
 use restante_engine::supervisor::FailedPart;
+use restante_engine::{Engine, Error, Result};
 use restante_ledger::{Audit, Count, Followed, Query};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::{Api, Caller, Page, Request, Role, Route, page_size, read_cursor};
-use restante_engine::check::{self, Finding};
-use restante_engine::{Engine, Error, Result};
 
 /// Tells whose token this is.
 #[derive(Serialize, Deserialize, ToSchema)]

@@ -1,13 +1,13 @@
 //! Purging, and the search mirror.
 
 use restante_core::State;
+use restante_engine::Result;
+use restante_engine::storage::Sifted;
 use restante_ledger::Action;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::{Api, Request, Role, Route, refuse_empty};
-use restante_engine::Result;
-use restante_engine::storage::Sifted;
 
 /// Tells what a purge would erase.
 #[derive(Default, Serialize, Deserialize, ToSchema)]
@@ -35,7 +35,7 @@ impl Request for PreviewPurge {
 
     fn answer(self, api: &Api<'_>) -> Result<PurgePreview> {
         refuse_empty(&self.q, State::Discarded)?;
-        let (query, selection) = api.select_fixed(&self.q, None)?;
+        let (query, selection) = super::selection::select(api, &self.q, None)?;
         let letters = api.engine.ledger.counts().total(&query)?;
         let archived = if self.skip_archives {
             0
@@ -76,7 +76,7 @@ impl Request for Purge {
 
     fn answer(self, api: &Api<'_>) -> Result<Purged> {
         refuse_empty(&self.q, State::Discarded)?;
-        let (query, selection) = api.select_fixed(&self.q, self.selection.as_deref())?;
+        let (query, selection) = super::selection::select(api, &self.q, self.selection.as_deref())?;
         let (engine, all) = (api.engine, api.select_at(&self.q, selection.time)?);
         selection.refuse_more(|| {
             // Archives that cannot be read are reported below.

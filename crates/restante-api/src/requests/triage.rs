@@ -1,10 +1,10 @@
 use restante_core::State;
+use restante_engine::{Error, Result};
 use restante_ledger::Cause;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::{Api, Request, Role, Route};
-use restante_engine::{Error, Result};
 
 const DISCARDABLE: &[State] = &[State::Open, State::Parked];
 const CAUSES_SHOWN: usize = 20;
@@ -47,7 +47,7 @@ impl Request for PreviewDiscard {
 
     fn answer(self, api: &Api<'_>) -> Result<DiscardPreview> {
         refuse_empty(&self.q, State::Open)?;
-        let (query, selection) = api.select_fixed(&self.q, None)?;
+        let (query, selection) = super::selection::select(api, &self.q, None)?;
         let mut causes = api.causes(&query.in_states(DISCARDABLE))?;
         let (letters, cause_count) = (causes.iter().map(|cause| cause.total).sum(), causes.len() as u64);
         causes.truncate(CAUSES_SHOWN);
@@ -77,7 +77,7 @@ impl Request for Discard {
         if self.reason.trim().is_empty() {
             return Err(Error::Usage("a discard needs a reason".into()));
         }
-        let (query, selection) = api.select_fixed(&self.q, self.selection.as_deref())?;
+        let (query, selection) = super::selection::select(api, &self.q, self.selection.as_deref())?;
         let query = query.in_states(DISCARDABLE);
         selection.refuse_more(|| Ok(api.engine.ledger.counts().total(&query)?))?;
         Ok(Changed { letters: api.engine.ledger.triage().discard(&query, &api.caller.name, &self.reason)? })

@@ -7,7 +7,6 @@ use axum::http::request::Parts;
 use axum::http::{StatusCode, header};
 
 use crate::requests::Caller;
-
 use crate::web::problem::Problem;
 use crate::web::session::Session;
 use crate::web::settings::{Settings, Token};

@@ -3,11 +3,11 @@
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use crate::requests::{Api, Caller};
 use axum::http::StatusCode;
 use restante_engine::Engine;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
+use crate::requests::{Api, Caller};
 use crate::web::problem::Problem;
 use crate::web::settings::Settings;
 

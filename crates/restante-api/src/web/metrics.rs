@@ -5,7 +5,6 @@ use std::net::{SocketAddr, TcpListener};
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::requests::Role;
 use axum::Router;
 use axum::extract::State;
 use axum::http::request::Parts;
@@ -16,6 +15,7 @@ use jiff::Timestamp;
 use restante_engine::{Stop, meters};
 use restante_ledger::reading_within;
 
+use crate::requests::Role;
 use crate::web::app::{App, Lane};
 use crate::web::problem::Problem;
 
@@ -37,7 +37,10 @@ pub(crate) async fn scrape(
         return Err(Problem::new(StatusCode::FORBIDDEN, reason));
     }
     let reading = app.with_engine(Lane::Scrape, |engine| {
-        Ok(reading_within(Some(PATIENCE), || meters::of_ledger(Some(engine), Timestamp::now())))
+        let channels = Vec::from_iter(engine.settings.alerts.channels.keys().map(String::as_str));
+        Ok(reading_within(Some(PATIENCE), || {
+            meters::of_ledger(Some((&engine.ledger, &channels)), Timestamp::now())
+        }))
     });
     let of_ledger = tokio::time::timeout(PATIENCE, reading).await.ok().and_then(Result::ok);
     let of_ledger = of_ledger.unwrap_or_else(|| meters::of_ledger(None, Timestamp::now()));

@@ -3,11 +3,11 @@
 
 use std::sync::Arc;
 
-use crate::requests::Caller;
 use axum::http::{HeaderMap, header};
 use cookie::{Cookie, SameSite};
 use jiff::{SignedDuration, Timestamp};
 
+use crate::requests::Caller;
 use crate::web::app::{App, Lane};
 use crate::web::problem::Problem;
 use crate::web::settings::{Settings, Token};

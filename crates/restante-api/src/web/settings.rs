@@ -4,13 +4,14 @@ use std::collections::{BTreeMap, HashSet};
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::time::Duration;
 
-use crate::requests::{Caller, Role};
 use axum::http::HeaderName;
 use ipnet::IpNet;
 use restante_engine::settings::Wait;
 use restante_ledger::Query;
 use serde::Deserialize;
 use url::Url;
+
+use crate::requests::{Caller, Role};
 
 const USUAL_ADDRESS: SocketAddr = SocketAddr::new(IpAddr::V4(Ipv4Addr::LOCALHOST), 7878);
 const SHORTEST_SECRET: usize = 16;

@@ -3,10 +3,10 @@
 use std::time::Duration;
 
 use restante_core::{Decoded, Record};
+use restante_engine::replay::Change;
 use similar::{ChangeTag, TextDiff};
 
 use super::{as_text, header, hex_dump, indented_json, short_bytes};
-use restante_engine::replay::Change;
 
 const LINES: usize = 30;
 const HEX_BYTES: usize = 4096;

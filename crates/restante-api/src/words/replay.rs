@@ -1,9 +1,9 @@
 use restante_core::Record;
+use restante_engine::replay::{Change, Preview};
 use restante_ledger::Job;
 use serde::de::IgnoredAny;
 
 use super::{count, number};
-use restante_engine::replay::{Change, Preview};
 
 /// Each topic or pipeline that would get records.
 pub fn destinations(preview: &Preview) -> Vec<String> {

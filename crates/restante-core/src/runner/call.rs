@@ -7,9 +7,10 @@ use std::time::Duration;
 
 use tracing::Instrument;
 
-use super::{Ticket, panics};
+use super::panics;
 use crate::error::Site;
 use crate::handler::Batch;
+use crate::ticket::Ticket;
 use crate::{Handler, HandlerError, Kind};
 
 /// Calls the handler, and makes errors of a panic and of a timeout.

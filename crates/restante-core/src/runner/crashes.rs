@@ -11,9 +11,9 @@ use std::sync::Mutex;
 
 use tokio::sync::{RwLock, RwLockReadGuard, RwLockWriteGuard};
 
-use super::Stream;
 use crate::letter_file::claim;
 use crate::lock;
+use crate::ticket::Stream;
 
 const SLOT: usize = 32;
 const HEADER: &[u8; SLOT] = b"restante crash guard, format 1\n\0";

@@ -9,8 +9,9 @@ use tokio::task::JoinSet;
 
 use super::schedule::Schedule;
 use super::work::Worker;
-use super::{Chunk, Progress, Run, panics, post};
+use super::{Progress, Run, panics, post};
 use crate::Handler;
+use crate::ticket::Chunk;
 
 /// Tells the source that the lane has ended, even if its task is dropped before it ever ran.
 struct Ending(Arc<Progress>);

@@ -2,8 +2,8 @@
 
 use std::panic::{self, AssertUnwindSafe};
 
-use super::ticket::Notes;
-use super::{Run, Ticket};
+use super::Run;
+use crate::ticket::{Notes, Ticket};
 use crate::{Failure, Header, Incomplete, Letter, Record, Timestamp, headers, replay};
 
 /// Bounds the memory of a waiting letter. A place may cut further.

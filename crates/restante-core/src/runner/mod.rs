@@ -8,6 +8,7 @@
 mod call;
 mod chain;
 mod crashes;
+pub(crate) mod feed;
 mod flag;
 mod lane;
 mod letters;
@@ -15,10 +16,10 @@ mod outage;
 mod panics;
 mod post;
 mod progress;
+mod run;
 mod schedule;
 #[cfg(test)]
 mod tests;
-mod ticket;
 mod work;
 
 use std::fmt;
@@ -32,10 +33,10 @@ use tokio::sync::Semaphore;
 
 use self::chain::{Chain, Place};
 use self::crashes::CrashGuard;
+use self::feed::{Feed, Source};
 use self::flag::Flag;
-pub(crate) use self::progress::{Progress, Stream};
-pub(crate) use self::ticket::{Chunk, Ticket};
-use crate::source::{Feed, Source};
+pub(crate) use self::progress::Progress;
+use self::run::Run;
 use crate::{BoxError, Handler, Health, LetterSink, Order, Policy, Processor, Spool, Totals};
 
 /// Gives a source's records to a handler, and makes letters of those that fail.
@@ -61,26 +62,6 @@ pub struct Runner {
 #[derive(Debug, thiserror::Error)]
 #[error(transparent)]
 pub struct RunError(BoxError);
-
-/// What all lanes share.
-pub(crate) struct Run {
-    pub(crate) consumer: String,
-    pub(crate) health: Health,
-    pub(crate) totals: Totals,
-    pub(crate) buffer: usize,
-    pub(crate) lanes: AtomicUsize,
-    pub(crate) stop: Flag,
-    policy: Policy,
-    processor: Processor,
-    chain: Chain,
-    /// Bounds the calls of the handler, unless the order does.
-    permits: Option<Semaphore>,
-    crash_guard: Option<CrashGuard>,
-    log_messages: bool,
-    /// Whether the message of an outage may be told. No hook has redacted it.
-    tells_outages: bool,
-    fault: OnceLock<String>,
-}
 
 impl Runner {
     /// A runner whose letters name `consumer` as the one who failed.

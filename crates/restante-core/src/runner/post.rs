@@ -6,9 +6,9 @@ use std::time::Duration;
 use tokio::sync::{Semaphore, mpsc};
 use tokio::time::Instant;
 
-use super::ticket::span;
-use super::work::Abandoned;
-use super::{Progress, Run, Stream, Ticket};
+use super::{Progress, Run};
+use crate::runner::progress::Abandoned;
+use crate::ticket::{Stream, Ticket, span};
 use crate::{FileOrigin, Letter, Origin, Trouble};
 
 /// The bytes of diagnostics that may wait in one lane before its jobs do. The records count in the buffer.

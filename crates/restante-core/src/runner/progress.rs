@@ -1,36 +1,18 @@
 //! How far a lane has come: what its source and its tasks share.
 
 use std::collections::VecDeque;
-use std::fmt;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
 use tokio::sync::Notify;
 
-use super::{Chunk, Flag};
-use crate::source::Entry;
-use crate::{Header, Origin, lock};
+use super::Flag;
+use crate::entry::Entry;
+use crate::ticket::{Chunk, Stream};
+use crate::{Header, lock};
 
 /// What a record costs in memory besides its bytes, roughly.
 const OVERHEAD: usize = 256;
-
-type Locate = dyn Fn(&Entry) -> Option<Origin> + Send + Sync;
-
-/// What a lane reads.
-pub(crate) struct Stream {
-    pub(crate) topic: String,
-    pub(crate) partition: i32,
-    pub(crate) origin: Box<Locate>,
-}
-
-impl fmt::Display for Stream {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.partition {
-            ..0 => f.write_str(&self.topic),
-            partition => write!(f, "{}/{partition}", self.topic),
-        }
-    }
-}
 
 pub(crate) struct Progress {
     pub(crate) stream: Arc<Stream>,
@@ -137,3 +119,6 @@ impl Progress {
         self.abandoned.fetch_min(position, Ordering::Relaxed);
     }
 }
+
+/// The lane is winding down, and the job's other records stay unfinished.
+pub(crate) struct Abandoned;

@@ -3,7 +3,7 @@
 use std::collections::hash_map::Entry;
 use std::collections::{BTreeMap, HashMap, VecDeque};
 
-use super::Ticket;
+use crate::ticket::Ticket;
 use crate::{Bytes, Order};
 
 /// How many records one job takes in partition order, so that starting it costs little for each.

@@ -9,9 +9,10 @@ use super::call::call;
 use super::crashes::Standing;
 use super::outage::{Outage, OutageWait};
 use super::post::LetterQueue;
-use super::ticket::{Notes, span};
-use super::{Progress, Run, Ticket, letters, panics};
+use super::{Progress, Run, letters, panics};
 use crate::error::Site;
+use crate::runner::progress::Abandoned;
+use crate::ticket::{Notes, Ticket, span};
 use crate::{Failure, Handler, HandlerError, Kind, Trouble};
 
 /// What the jobs of one lane share.
@@ -25,9 +26,6 @@ pub(super) struct Worker<H> {
     handled: Counter,
     retries: Counter,
 }
-
-/// The lane is winding down, and the job's other records stay unfinished.
-pub(super) struct Abandoned;
 
 enum Outcome {
     Returned(Result<(), HandlerError>),

@@ -110,7 +110,8 @@ pub(super) fn tell(
             }
             items.push(Item { change, alert: tracked.alert.clone() });
         }
-        deliveries.push(Notification::new(items, settings, now).to(channel));
+        deliveries
+            .push(Notification::new(items, super::describe::link(settings, "/alerts"), now).to(channel));
     }
     deliveries
 }

@@ -10,8 +10,8 @@ use restante_ledger::{Ledger, Order, Result};
 
 use super::finding::{Finding, total};
 use super::settings::Voice;
-use super::text::cut;
 use crate::alerts::Settings;
+use crate::alerts::words::cut;
 
 /// Where the console is, unless the configuration says otherwise.
 const LOCAL_URL: &str = "http://127.0.0.1:7878";

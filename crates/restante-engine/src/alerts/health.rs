@@ -7,8 +7,8 @@ use jiff::Timestamp;
 use restante_core::{Problem, Trouble};
 
 use super::finding::Finding;
-use super::settings::General;
-use super::text::{letters, span};
+use crate::alerts::general::General;
+use crate::alerts::words::{letters, span};
 use crate::supervisor::FailedPart;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::Display, strum::VariantArray)]

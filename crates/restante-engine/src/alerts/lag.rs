@@ -10,10 +10,9 @@ use restante_ledger::{Ledger, Positions};
 
 use super::finding::Finding;
 use super::health::Fault;
-use super::settings::General;
-use super::text::span;
 use crate::Result;
-
+use crate::alerts::general::General;
+use crate::alerts::words::span;
 use crate::words::number;
 
 /// What the dead-letter topics hold.

@@ -9,7 +9,7 @@ use restante_ledger::{Ledger, Result};
 use super::finding::{Finding, Scope, total};
 use super::rule::{Condition, DAY, Event, Per, Rule};
 use super::settings::Voice;
-use super::text::{letters, span};
+use crate::alerts::words::{letters, span};
 use crate::words::number;
 
 /// A cause has no baseline before it is this old.

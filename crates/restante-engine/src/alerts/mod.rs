@@ -6,6 +6,7 @@ mod alerter;
 mod channel;
 mod describe;
 mod finding;
+mod general;
 mod health;
 mod lag;
 mod look;
@@ -16,9 +17,11 @@ mod settings;
 #[cfg(test)]
 mod tests;
 mod text;
+mod words;
 
 pub use alerter::{Alerter, Scope};
 pub use channel::Channel;
+pub use general::General;
 pub use notifier::Trial;
 pub use rule::Rule;
-pub use settings::{Alerts, General, RuleInForce, Settings};
+pub use settings::{Alerts, RuleInForce, Settings};

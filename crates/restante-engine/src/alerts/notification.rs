@@ -4,9 +4,6 @@ use jiff::Timestamp;
 use restante_ledger::alerts::{Alert, Delivery, DeliveryStatus};
 use serde::{Deserialize, Serialize};
 
-use super::describe::link;
-use crate::alerts::Settings;
-
 /// A digest holds this many alerts, and counts the rest.
 const ALERTS: usize = 100;
 
@@ -59,7 +56,7 @@ enum Type {
 }
 
 impl Notification {
-    pub(super) fn new(mut alerts: Vec<Item>, settings: &Settings, now: Timestamp) -> Self {
+    pub(super) fn new(mut alerts: Vec<Item>, url: String, now: Timestamp) -> Self {
         alerts.sort_by_key(|Item { change, alert }| {
             (*change == Change::Resolved, Reverse(alert.severity), *change, Reverse(alert.letters))
         });
@@ -70,13 +67,13 @@ impl Notification {
         };
         let omitted = alerts.len().saturating_sub(ALERTS);
         alerts.truncate(ALERTS);
-        let (id, url) = (format!("{:032x}", fastrand::u128(..)), link(settings, "/alerts"));
+        let id = format!("{:032x}", fastrand::u128(..));
         Self { format: 1, id, r#type: Type::Alerts, timestamp: now, title, alerts, omitted, url }
     }
 
-    pub(super) fn test(settings: &Settings, now: Timestamp) -> Self {
+    pub(super) fn test(url: String, now: Timestamp) -> Self {
         let title = "[test] This channel works; nothing is wrong".into();
-        Self { r#type: Type::Test, title, ..Self::new(Vec::new(), settings, now) }
+        Self { r#type: Type::Test, title, ..Self::new(Vec::new(), url, now) }
     }
 
     pub(super) fn json(&self) -> String {

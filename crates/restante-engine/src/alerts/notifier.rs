@@ -57,7 +57,8 @@ impl Trial {
             settings.alerts.channels.iter().filter(|(name, _)| only.is_none_or(|only| only == *name));
         let trial = |(name, channel): (&String, &Channel)| {
             let now = Timestamp::now();
-            let error = channel.send(&Notification::test(settings, now), now).err();
+            let error =
+                channel.send(&Notification::test(super::describe::link(settings, "/alerts"), now), now).err();
             Self {
                 channel: name.clone(),
                 kind: channel.kind().into(),

@@ -8,7 +8,7 @@ use restante_ledger::alerts::Severity;
 use restante_ledger::{Query, parse_duration};
 use serde::Deserialize;
 
-use super::text::span;
+use crate::alerts::words::span;
 use crate::words::number;
 
 const WITHIN: SignedDuration = SignedDuration::from_mins(15);

@@ -3,51 +3,19 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::SignedDuration;
+use restante_formats::mask::Masks;
 use restante_ledger::alerts::{Manner, Severity};
 use serde::{Deserialize, Serialize};
 use strum::VariantArray;
 use utoipa::ToSchema;
 
-use restante_formats::mask::Masks;
-
 use super::Channel;
 use super::health::Fault;
-use super::rule::{Condition, DAY, Event, Length, Remind, Rule};
+use super::rule::{Condition, Event, Remind, Rule};
+use crate::alerts::general::General;
 
 /// The alert that a rule cannot be checked.
 pub(super) const BROKEN_RULE: &str = "broken-rule";
-
-/// `[alerts]`.
-#[derive(Clone, Debug, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct General {
-    /// Built-in rules to turn off.
-    disable: Vec<String>,
-    /// For rules that name none; else all.
-    channels: Option<Vec<String>>,
-    remind: Remind,
-    remind_critical: Remind,
-    pub(super) every: Length,
-    pub(super) resolve_after: Length,
-    /// How long the ledger, a source or a sink can be away before that is an alert.
-    pub(super) grace: Length,
-    pub(super) collector_behind: Length,
-}
-
-impl Default for General {
-    fn default() -> Self {
-        Self {
-            disable: Vec::new(),
-            channels: None,
-            remind: Remind(Some(DAY)),
-            remind_critical: Remind(Some(SignedDuration::from_hours(1))),
-            every: Length(SignedDuration::from_secs(10)),
-            resolve_after: Length(SignedDuration::from_mins(5)),
-            grace: Length(SignedDuration::from_mins(1)),
-            collector_behind: Length(SignedDuration::from_mins(5)),
-        }
-    }
-}
 
 #[derive(Clone, Debug)]
 pub struct Alerts {

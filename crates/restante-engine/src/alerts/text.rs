@@ -2,31 +2,15 @@
 
 use std::sync::LazyLock;
 
-use jiff::SignedDuration;
 use regex::{Captures, Regex};
 use restante_ledger::alerts::CauseShare;
 
 use super::notification::{Change, Item, Notification};
+use crate::alerts::words::{cut, letters};
 use crate::words;
 
 /// A digest spells out this many alerts.
 const ALERTS: usize = 10;
-
-pub(super) fn letters(count: u64) -> String {
-    words::count(count, "letter")
-}
-
-pub(super) fn span(length: SignedDuration) -> String {
-    format!("{length:#}")
-}
-
-/// At most this many bytes.
-pub(super) fn cut(text: &str, bytes: usize) -> String {
-    if text.len() <= bytes {
-        return text.into();
-    }
-    format!("{}…", &text[..text.floor_char_boundary(bytes.saturating_sub('…'.len_utf8()))])
-}
 
 /// One line in which a chat or mail program finds no link and no mention. Dotted names of topics and classes are
 /// left as they are, so a bare host name is caught only by a path or a common ending.

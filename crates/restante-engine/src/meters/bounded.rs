@@ -4,9 +4,9 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Mutex;
 
 use metrics::{Counter, Gauge, Histogram, Key, KeyName, Label, Metadata, Recorder, SharedString, Unit};
+use restante_core::lock;
 
 use super::{OTHER, taps};
-use restante_core::lock;
 
 const SERIES: usize = 1000;
 

@@ -11,7 +11,6 @@ use restante_ledger::{Cause, Ledger, Query, Result};
 use strum::VariantArray;
 
 use super::OTHER;
-use crate::Engine;
 
 /// The first pairs of consumer and topic to have letters keep their own series for good.
 const STREAMS: usize = 200;
@@ -46,13 +45,13 @@ fn zeros(values: impl IntoIterator<Item = impl ToString>) -> impl Iterator<Item 
     values.into_iter().map(|value| ([value.to_string()], 0))
 }
 
-pub(super) fn record(engine: Option<&Engine>, now: Timestamp) -> Result<()> {
+pub(super) fn record(ledger: Option<(&Ledger, &[&str])>, now: Timestamp) -> Result<()> {
     gauge(
         ("restante_ledger_up", "Whether the ledger answered this scrape."),
         [],
-        [([], engine.is_some().into())],
+        [([], ledger.is_some().into())],
     );
-    let Some(Engine { ledger, settings, .. }) = engine else { return Ok(()) };
+    let Some((ledger, channels)) = ledger else { return Ok(()) };
     let census = ledger.counts().census()?;
     letters(ledger, &census, now)?;
 
@@ -87,10 +86,10 @@ pub(super) fn record(engine: Option<&Engine>, now: Timestamp) -> Result<()> {
         ("restante_alerts_checked_timestamp_seconds", "When an instance last checked the alert rules.");
     gauge(about, [], alert_state.checked_at.map(|at| ([], at.as_second().unsigned_abs())));
     let deliveries = census.deliveries.into_iter().map(|((channel, status), n)| ([channel, status], n));
-    let of_channel = |channel: &'_ String| {
-        Vec::from_iter(zeros(DeliveryStatus::VARIANTS).map(|([status], n)| ([channel.clone(), status], n)))
+    let of_channel = |channel: &str| {
+        Vec::from_iter(zeros(DeliveryStatus::VARIANTS).map(|([status], n)| ([channel.to_owned(), status], n)))
     };
-    let deliveries = settings.alerts.channels.keys().flat_map(of_channel).chain(deliveries);
+    let deliveries = channels.iter().copied().flat_map(of_channel).chain(deliveries);
     gauge(("restante_deliveries", "Notifications of the last 7 days."), ["channel", "status"], deliveries);
     Ok(())
 }

@@ -9,8 +9,7 @@ use std::sync::OnceLock;
 
 use jiff::Timestamp;
 use metrics_exporter_prometheus::{PrometheusBuilder, PrometheusHandle};
-
-use crate::Engine;
+use restante_ledger::Ledger;
 
 pub const CONTENT_TYPE: &str = "text/plain; version=0.0.4; charset=utf-8";
 /// Stands for the label values past a limit.
@@ -57,16 +56,17 @@ pub fn of_process() -> String {
     PROCESS.get().map(PrometheusHandle::render).unwrap_or_default()
 }
 
-/// A ledger that does not answer is a reading too. Each scrape has its own recorder, so what is gone is left out.
-pub fn of_ledger(engine: Option<&Engine>, now: Timestamp) -> String {
-    let record = |engine: Option<&Engine>| {
+/// The ledger comes with the names of the configured channels.
+/// One that does not answer is a reading too. Each scrape has its own recorder, so what is gone is left out.
+pub fn of_ledger(ledger: Option<(&Ledger, &[&str])>, now: Timestamp) -> String {
+    let record = |ledger: Option<(&Ledger, &[&str])>| {
         let recorder = PrometheusBuilder::new().build_recorder();
-        let read = metrics::with_local_recorder(&recorder, || ledger::record(engine, now));
+        let read = metrics::with_local_recorder(&recorder, || ledger::record(ledger, now));
         read.map(|()| recorder.handle().render())
     };
     let unread = |error| {
         tracing::debug!("the ledger's metrics cannot be read: {error}");
         record(None)
     };
-    record(engine).or_else(unread).unwrap_or_default()
+    record(ledger).or_else(unread).unwrap_or_default()
 }

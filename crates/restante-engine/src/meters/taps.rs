@@ -5,7 +5,6 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
 use metrics::{Counter, CounterFn, Gauge, GaugeFn, Key};
-
 use restante_core::lock;
 
 static TAPPED: Mutex<BTreeMap<String, Tapped>> = Mutex::new(BTreeMap::new());

@@ -26,3 +26,5 @@ pub use plan::{Plan, Risk};
 pub use preview::{Change, Preview, Refusal, Target, Through};
 pub use replayer::Replayer;
 pub use settings::{Consumer, Pipeline, Pipelines, Replay};
+#[cfg(test)]
+pub(crate) use {renewal::Renewal, worker::Worker};

@@ -3,10 +3,10 @@
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
+use restante_core::lock;
 use restante_ledger::{Delay, Lease, Ledger};
 
 use crate::Stop;
-use restante_core::lock;
 
 /// Shared by the thread that sends and the one that renews, so that a ledger that hangs cannot prolong a send.
 #[derive(Default)]

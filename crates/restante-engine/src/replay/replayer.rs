@@ -3,6 +3,7 @@ use std::time::Duration;
 
 use restante_adapters::Brokers;
 use restante_formats::dialect::Dialects;
+use restante_formats::topic;
 use restante_ledger::{Claim, Job, Lease, Ledger};
 
 use super::settings::{Consumer, Pipelines, Replay};
@@ -25,10 +26,15 @@ impl Replayer<'_> {
     /// Refuses a topic that no replay may be sent to.
     pub fn check_target(&self, topic: &str) -> Result<(), String> {
         self.check_allowed(topic)?;
-        self.brokers.iter().find_map(|broker| broker.refusal(topic)).map_or(Ok(()), Err)
+        let by_name = self.brokers.require().is_err() && topic::has_usual_name(topic);
+        let by_name = by_name.then(|| format!("{topic} is a dead-letter topic"));
+        self.brokers.iter().find_map(|broker| broker.refusal(topic)).or(by_name).map_or(Ok(()), Err)
     }
 
     pub(super) fn check_allowed(&self, topic: &str) -> Result<(), String> {
+        if topic::is_internal(topic) {
+            return Err(format!("{topic} is an internal topic"));
+        }
         let is_allowed =
             self.settings.allow.as_ref().is_none_or(|allowed| allowed.iter().any(|glob| glob.matches(topic)));
         if is_allowed { Ok(()) } else { Err(format!("{topic} is not in the allow-list under [replay]")) }

@@ -8,11 +8,11 @@ use jiff::Timestamp;
 use restante_core::State;
 use restante_ledger::{JobStatus, Ledger, Query};
 use settings::RuleReplay;
+pub use settings::{Rule, RuleAction};
 
 use crate::replay::{Plan, Replayer};
 use crate::supervisor::{Next, Service};
 use crate::{Error, Result, Stop};
-pub use settings::{Rule, RuleAction};
 
 /// How long a rule rests after it could not act.
 const REST: Duration = Duration::from_secs(60);

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::Secrets;
-use super::path::note_scalars;
+use crate::mask::secrets::note_scalars;
 
 pub(super) fn note_values(text: &str, name: &str, secrets: &mut Secrets) {
     static WORDS: LazyLock<Regex> = LazyLock::new(|| {

@@ -6,6 +6,7 @@ mod builtin;
 mod decoded;
 mod path;
 mod rule;
+mod secrets;
 
 use std::borrow::Cow;
 use std::collections::BTreeSet;

@@ -1,14 +1,13 @@
 //! Hiding what a JSON path names, and leaving every other byte as it is.
 
 use std::fmt;
-use std::sync::LazyLock;
 
-use regex::Regex;
 use serde::Deserializer;
 use serde::de::{MapAccess, SeqAccess, Visitor};
 use serde_json::value::RawValue;
 
 use super::{MASKED, Secrets, broken};
+use crate::mask::secrets::note_scalars;
 
 /// The step that stands for every member.
 pub(super) const ANY: &str = "*";
@@ -65,18 +64,6 @@ fn in_json(json: &str, path: &[String], secrets: &mut Secrets) -> Option<String>
         }
     }
     (done > 0).then(|| hidden + &json[done..])
-}
-
-/// Notes each string and number that is not a member's name.
-pub(super) fn note_scalars(json: &str, secrets: &mut Secrets) {
-    static SCALAR: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r#""((?:[^"\\]|\\.)*)"(\s*:)?|(-?[0-9][0-9.eE+-]*)"#).expect("the pattern is a constant")
-    });
-    for found in SCALAR.captures_iter(json).filter(|found| found.get(2).is_none()) {
-        // Errors quote it either as it is written or as it is meant.
-        secrets.extend(found.get(1).or(found.get(3)).map(|written| written.as_str().into()));
-        secrets.extend(serde_json::from_str::<String>(&found[0]).map(String::into_bytes));
-    }
 }
 
 /// The members that a step names; an object can have one name twice.

@@ -5,7 +5,6 @@ use std::fmt;
 use num_bigint::{BigInt, Sign};
 
 use crate::schema::flaw::{Flaw, Result};
-use crate::schema::json::Json;
 
 /// Of digits, and of a scale. Printing a number takes time by the square of its length.
 pub(crate) const MAX_DIGITS: u32 = 1000;
@@ -21,12 +20,6 @@ impl Decimal {
     pub(crate) fn of_bytes(bytes: &[u8], scale: i32) -> Option<Self> {
         (bytes.len() <= MAX_BYTES && scale.unsigned_abs() <= MAX_DIGITS)
             .then(|| Self { unscaled: BigInt::from_signed_bytes_be(bytes), scale })
-    }
-
-    /// A number, or a string that spells one.
-    pub(crate) fn of_json(json: &Json) -> Result<Self> {
-        let text = if let Json::Number(text) | Json::Text(text) = json.bare() { text.as_str() } else { "" };
-        Self::parse(text).ok_or_else(|| json.must_be("a decimal number"))
     }
 
     pub(crate) fn parse(text: &str) -> Option<Self> {

@@ -4,10 +4,10 @@ use std::io;
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
-use crate::Glob;
 use restante_core::Bytes;
 use serde::Deserialize;
 
+use crate::Glob;
 use crate::schema::reading::Layout;
 use crate::schema::registered::{FRAME, framed_avro};
 use crate::schema::wire::Cursor;

@@ -13,7 +13,6 @@ use serde_json::value::RawValue;
 
 use crate::schema::decimal::Decimal;
 use crate::schema::flaw::{Flaw, Result};
-use crate::schema::notes::Note;
 
 const MAX_DEPTH: usize = 128;
 
@@ -30,6 +29,12 @@ pub(crate) enum Json {
 }
 
 impl Json {
+    /// A number, or a string that spells one.
+    pub(crate) fn decimal(&self) -> Result<Decimal> {
+        let text = if let Json::Number(text) | Json::Text(text) = self.bare() { text.as_str() } else { "" };
+        Decimal::parse(text).ok_or_else(|| self.must_be("a decimal number"))
+    }
+
     pub(crate) fn parse(text: &str) -> Result<Self> {
         Self::of_raw(serde_json::from_str(text).map_err(not_json)?, 0)
     }
@@ -218,4 +223,15 @@ impl<'de> Visitor<'de> for Members {
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> std::result::Result<Self::Value, A::Error> {
         std::iter::from_fn(|| map.next_entry().transpose()).collect()
     }
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Note {
+    /// The branch of an Avro union that the value was written as.
+    Branch(String),
+    /// The fields of a Protobuf message that its schema does not know, each with its number.
+    Unknown(Vec<(u32, Bytes)>),
+    /// A well-known Protobuf type, or an Avro logical type that the value breaks, and the bytes for which the value
+    /// stands while it is unchanged.
+    Exact(String, Vec<Bytes>),
 }

@@ -2,21 +2,8 @@
 
 use std::collections::{HashMap, VecDeque};
 
-use restante_core::Bytes;
-
 use crate::schema::flaw::{Flaw, Result};
-use crate::schema::json::Json;
-
-#[derive(Clone, Debug)]
-pub(crate) enum Note {
-    /// The branch of an Avro union that the value was written as.
-    Branch(String),
-    /// The fields of a Protobuf message that its schema does not know, each with its number.
-    Unknown(Vec<(u32, Bytes)>),
-    /// A well-known Protobuf type, or an Avro logical type that the value breaks, and the bytes for which the value
-    /// stands while it is unchanged.
-    Exact(String, Vec<Bytes>),
-}
+use crate::schema::json::{Json, Note};
 
 /// The new JSON, with the notes that the old one has in the same places.
 pub(crate) fn carry(old: &Json, new: Json) -> Result<Json> {

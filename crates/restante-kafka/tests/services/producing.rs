@@ -64,6 +64,7 @@ fn every_failure_is_reported_with_its_kind() {
     let producer = Producer::builder(away.address().to_string()).property("delivery.timeout.ms", "500");
     let error = block_on(producer.build().unwrap().send(&topic, Record::new("v"))).unwrap_err();
     assert!(error.kind() == ErrorKind::Unconfirmed && error.to_string().contains("timed out"), "{error:?}");
-    let weak = Producer::builder(kafka.brokers()).property("acks", "1").build();
-    assert_eq!(weak.unwrap_err().kind(), ErrorKind::Settings);
+    let with_acks = |acks: &str| Producer::builder(kafka.brokers()).property("acks", acks).build();
+    assert_eq!(with_acks("some").unwrap_err().kind(), ErrorKind::Settings);
+    block_on(with_acks("1").unwrap().send(&topic, Record::new("v"))).unwrap();
 }

@@ -53,7 +53,7 @@ pub struct Delivery {
     pub next_at: Option<Timestamp>,
     /// Why the last attempt failed.
     pub error: Option<String>,
-    /// JSON, as the office wrote it. Lists leave it out.
+    /// JSON, as the engine wrote it. Lists leave it out.
     #[serde(skip)]
     pub notification: String,
 }

@@ -6,9 +6,6 @@ mod deliveries;
 mod readings;
 
 pub use alert::{Alert, AlertStatus, CauseShare, LabelShare, Manner, Severity, Telling, Tracked};
-pub use alert_state::Alerts;
-pub use alert_state::{AlertState, FLOOD_WINDOW, Load};
-pub use deliveries::Deliveries;
-pub use deliveries::{Delivery, DeliveryStatus};
-pub use readings::Readings;
-pub use readings::{KnownCauses, Loss, Run, Seen};
+pub use alert_state::{AlertState, Alerts, FLOOD_WINDOW, Load};
+pub use deliveries::{Deliveries, Delivery, DeliveryStatus};
+pub use readings::{KnownCauses, Loss, Readings, Run, Seen};

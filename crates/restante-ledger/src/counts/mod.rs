@@ -2,13 +2,12 @@ pub mod census;
 mod facets;
 mod series;
 
+pub use facets::{Facet, Facets};
 use jiff::Timestamp;
 use restante_sql::{Sql, Value, sql};
 use serde::{Deserialize, Serialize};
-use utoipa::ToSchema;
-
-pub use facets::{Facet, Facets};
 pub use series::Series;
+use utoipa::ToSchema;
 
 use crate::columns::DAY;
 use crate::query::{Field, KEY};

@@ -9,12 +9,10 @@ mod lease;
 mod outcomes;
 mod position;
 
-pub use batches::Batches;
-pub use batches::{Batch, Delay, Pending, Sending, Settled};
+pub use batches::{Batch, Batches, Delay, Pending, Sending, Settled};
 pub(crate) use bounces::link_arrivals;
 pub use claim::NewJob;
-pub use job::Replays;
-pub use job::{Job, JobStatus};
+pub use job::{Job, JobStatus, Replays};
 pub use lease::{Claim, Lease};
 pub use outcomes::Unsettled;
 pub use position::SentPosition;

@@ -2,8 +2,6 @@
 
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStringExt;
-use std::os::unix::fs::PermissionsExt;
-use std::path::PathBuf;
 use std::process::{ExitStatus, Stdio};
 use std::time::Duration;
 
@@ -41,20 +39,6 @@ impl Drop for Running {
         if let Some(group) = self.0.id().and_then(|id| Pid::from_raw(id.cast_signed())) {
             kill_process_group(group, Signal::KILL).ok();
         }
-    }
-}
-
-/// Fails for a mistyped command, which would otherwise look like an outage.
-pub(crate) fn find_program(name: &str) -> Result<(), String> {
-    let folders: Vec<_> = match std::env::var_os("PATH") {
-        _ if name.contains('/') => vec![PathBuf::new()],
-        Some(path) => std::env::split_paths(&path).collect(),
-        None => return Ok(()),
-    };
-    let mut files = folders.iter().filter_map(|folder| folder.join(name).metadata().ok());
-    match files.any(|file| file.is_file() && file.permissions().mode() & 0o111 != 0) {
-        true => Ok(()),
-        false => Err(format!("the program `{name}` is missing or not executable")),
     }
 }
 

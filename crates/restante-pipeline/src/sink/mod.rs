@@ -15,8 +15,8 @@ use file::OutputFile;
 use restante_adapters::Fault;
 use restante_core::{Failure, Kind, Letter, Message, Origin};
 
-pub(crate) use self::exec::find_program;
-use crate::{Pipeline, Sink};
+use crate::Sink;
+use crate::setup::Setup;
 
 /// A record that has passed its stages.
 pub(crate) struct Item<'a> {
@@ -39,8 +39,8 @@ pub(crate) enum Output {
 
 impl Output {
     /// With `is_checkpointed`, the source syncs an output file before it moves on, so no write has to.
-    pub(crate) async fn open(pipeline: &Pipeline, is_checkpointed: bool) -> Result<Self> {
-        let (name, settings) = (pipeline.name(), pipeline.settings());
+    pub(crate) async fn open(pipeline: &Setup<'_>, is_checkpointed: bool) -> Result<Self> {
+        let (name, settings) = (pipeline.name, pipeline.settings);
         Ok(match &settings.to {
             Sink::Stdout => Self::Stdout(stdout::Stdout::default()),
             Sink::File(path) => {

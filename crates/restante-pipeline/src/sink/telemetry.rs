@@ -3,7 +3,6 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::telemetry::{Rejection, Relay, Stage, Telemetry};
 use anyhow::{Context, Result, anyhow};
 use restante_adapters::Fault;
 use restante_core::{Kind, Letter, Trouble};
@@ -11,7 +10,8 @@ use tokio::sync::Semaphore;
 use tokio::task::{block_in_place, spawn_blocking};
 
 use super::{Item, Sent, topic};
-use crate::Pipeline;
+use crate::setup::Setup;
+use crate::telemetry::{Rejection, Relay, Stage, Telemetry};
 
 /// A call that has timed out goes on in its thread, so this also bounds what a database that hangs can tie up.
 const MOST_CALLS: usize = 4;
@@ -24,16 +24,16 @@ pub(crate) struct Recorder {
 }
 
 impl Recorder {
-    pub(super) async fn open(pipeline: &Pipeline) -> Result<Self> {
+    pub(super) async fn open(pipeline: &Setup<'_>) -> Result<Self> {
         let telemetry = pipeline.telemetry.clone().context("the pipeline has no telemetry table")?;
         block_in_place(|| telemetry.open()).map_err(|reason| anyhow!(reason))?;
         let mut relay = None;
-        if let Some(events) = pipeline.settings().events() {
+        if let Some(events) = pipeline.settings.events() {
             topic::expect(pipeline.kafka()?, events).await?;
-            let alarm = pipeline.health().alarm(Trouble::Outage, "outbox");
+            let alarm = pipeline.health.alarm(Trouble::Outage, "outbox");
             relay = Some(Arc::new(telemetry.relay(pipeline.kafka()?, events, alarm)?));
         }
-        let (calls, timeout) = (Arc::new(Semaphore::new(MOST_CALLS)), pipeline.settings().timeout());
+        let (calls, timeout) = (Arc::new(Semaphore::new(MOST_CALLS)), pipeline.settings.timeout());
         Ok(Self { telemetry, relay, calls, timeout })
     }
 

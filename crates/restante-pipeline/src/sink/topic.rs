@@ -9,7 +9,7 @@ use restante_rdkafka::{self as broker, Cluster, Delivery, ErrorKind, Purpose, Se
 use tokio::sync::oneshot;
 
 use super::{Item, Sent};
-use crate::check::existing;
+use crate::kafka::existing;
 use crate::stage::csv;
 use crate::{Settings, lock};
 

@@ -6,7 +6,7 @@ use restante_kafka::Consumer;
 use restante_rdkafka::{Cluster, Isolation, Reader, Settings, Topic};
 
 use crate::Extent;
-use crate::check::existing;
+use crate::kafka::existing;
 
 pub(crate) async fn connect(
     kafka: Settings,

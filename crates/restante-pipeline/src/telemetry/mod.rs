@@ -8,6 +8,7 @@ mod command;
 mod connection;
 mod event;
 mod models;
+mod pattern;
 mod rejection;
 mod schema;
 mod service;

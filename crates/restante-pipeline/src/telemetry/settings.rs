@@ -7,8 +7,8 @@ use serde::de::{Error, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 
 use crate::telemetry::History;
-use crate::telemetry::access::Pattern;
 use crate::telemetry::connection::Address;
+use crate::telemetry::pattern::Pattern;
 use crate::telemetry::store::Store;
 
 #[derive(Clone, Debug, Deserialize)]

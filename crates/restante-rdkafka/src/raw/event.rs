@@ -4,10 +4,9 @@ use std::marker::PhantomData;
 use std::ptr;
 use std::time::Duration;
 
-use rdkafka::ClientContext;
-use rdkafka::bindings as sys;
 use rdkafka::client::Client;
 use rdkafka::error::RDKafkaErrorCode;
+use rdkafka::{ClientContext, bindings as sys};
 
 use super::message::RawMessage;
 use super::{Owned, text};

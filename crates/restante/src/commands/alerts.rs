@@ -1,32 +1,13 @@
 use anyhow::{Result, ensure};
-use clap::Subcommand;
 use restante_api::requests::{ListAlertRules, ListAlerts, ListDeliveries, TestChannels};
 use restante_engine::alerts::{Scope, Trial};
 use restante_ledger::alerts::{Alert, AlertStatus, Delivery, DeliveryStatus};
 
-use crate::cli::Limit;
+use crate::cli::subcommands::Action;
 use crate::context::Context;
 use crate::output::table::Column::{Main, Number, Text, Whole};
 use crate::output::table::Table;
 use crate::output::{self, words};
-
-#[derive(Subcommand)]
-pub(crate) enum Action {
-    /// List the alerts that have not ended, the most severe first
-    List {
-        /// Add those that ended in the last 7 days
-        #[arg(long)]
-        all: bool,
-    },
-    /// Check the rules about letters once and notify, where no `restante serve` does
-    Check,
-    /// List notifications and how their delivery went, newest first
-    Deliveries(Limit),
-    /// List the rules in force, built-in ones too
-    Rules,
-    /// Send a test message to one channel, or to each
-    Test { channel: Option<String> },
-}
 
 pub(super) fn run(context: &Context, action: Option<Action>) -> Result<()> {
     match action.unwrap_or(Action::List { all: false }) {

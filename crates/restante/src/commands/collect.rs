@@ -3,8 +3,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use restante_core::lock;
-use restante_engine::run;
-use restante_engine::{Engine, Stop};
+use restante_engine::{Engine, Stop, run};
 use restante_ledger::{Open, Stored};
 use serde_json::json;
 

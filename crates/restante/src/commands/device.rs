@@ -1,23 +1,12 @@
 use anyhow::{Result, anyhow};
-use clap::Args;
 use restante_pipeline::telemetry::{Event, Reading, Settings};
 
 use crate::Usage;
+use crate::cli::subcommands::Device;
 use crate::context::Context;
 use crate::output::table::Column::{Main, Text, Whole};
 use crate::output::table::Table;
 use crate::output::{self, words};
-
-#[derive(Args)]
-pub(crate) struct Device {
-    id: String,
-    /// The pipeline whose store is read, where several store telemetry
-    #[arg(long, value_name = "NAME")]
-    name: Option<String>,
-    /// List at most this many events
-    #[arg(long, value_name = "N", default_value_t = 10, value_parser = clap::value_parser!(u32).range(..=100_000))]
-    limit: u32,
-}
 
 pub(super) fn run(context: &Context, Device { id, name, limit }: &Device) -> Result<()> {
     context.refuse_server("`device`")?;

@@ -4,14 +4,14 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context as _, Result, bail, ensure};
 use indicatif::ProgressBar;
-use restante_api::requests::{JobDetail, PauseReplay, ShowReplay};
+use restante_api::requests::{JobDetail, PauseReplay, ShowReplay, Unsent};
 use restante_engine::replay::Plan;
 use restante_engine::{Engine, Stop};
 use restante_ledger::{Job, JobStatus, Lease};
 
-use super::replays::failures;
+use super::show::section;
 use crate::context::Context;
-use crate::output::{self, words};
+use crate::output::{self, clean_line, words};
 
 const POLL: Duration = Duration::from_millis(150);
 
@@ -121,4 +121,11 @@ impl<'a> Progress<'a> {
         );
         Ok(())
     }
+}
+
+pub(crate) fn failures(detail: &JobDetail) -> Result<()> {
+    let line = |Unsent { reason, count, letter }: &Unsent| {
+        format!("{}, such as {letter}: {}", words::count(*count, "letter"), clean_line(reason))
+    };
+    section("Not sent", detail.failures.iter().map(line))
 }

@@ -1,18 +1,17 @@
 use anyhow::{Context as _, Result, bail};
-use restante_api::requests::{
-    CancelReplay, JobDetail, ListReplays, PauseReplay, ResumeReplay, ShowReplay, Unsent,
-};
+use restante_api::requests::{CancelReplay, JobDetail, ListReplays, PauseReplay, ResumeReplay, ShowReplay};
 use restante_engine::replay::Plan;
 use restante_ledger::{Job, JobStatus};
 
 use super::driving;
-use super::show::{fact, section};
+use super::show::fact;
 use crate::Usage;
 use crate::cli::{Limit, Replays};
+use crate::commands::driving::failures;
 use crate::context::{Context, stop_on_signal};
 use crate::output::table::Column::{Main, Number, Text, Whole};
 use crate::output::table::Table;
-use crate::output::{self, clean_line, words};
+use crate::output::{self, words};
 
 pub(super) fn run(context: &Context, action: Option<Replays>) -> Result<()> {
     match action.unwrap_or(Replays::List(Limit::default())) {
@@ -33,7 +32,7 @@ pub(super) fn run(context: &Context, action: Option<Replays>) -> Result<()> {
 
 fn cancel(context: &Context, id: String) -> Result<()> {
     let job = context.ask(CancelReplay { id: id.clone() })?.job;
-    // A batch is in batch. If its process has died, nobody else may be there to settle it.
+    // A batch is under way. If its process has died, nobody else may be there to settle it.
     if job.left() > 0 && context.server.is_none() {
         let (engine, stop) = (context.engine()?, stop_on_signal()?);
         engine
@@ -71,13 +70,6 @@ fn resume(context: &Context, id: String, wait: bool, fix_exec: Option<&String>) 
         Some(lease) => driving::drive(context, &engine, &lease, wait, &stop),
         None => show(context, &context.ask(ShowReplay { id })?),
     }
-}
-
-pub(super) fn failures(detail: &JobDetail) -> Result<()> {
-    let line = |Unsent { reason, count, letter }: &Unsent| {
-        format!("{}, such as {letter}: {}", words::count(*count, "letter"), clean_line(reason))
-    };
-    section("Not sent", detail.failures.iter().map(line))
 }
 
 fn show(context: &Context, detail: &JobDetail) -> Result<()> {

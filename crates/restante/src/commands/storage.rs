@@ -1,10 +1,9 @@
 //! Retention, purging, the search mirror, and backups.
 
 use std::fs::File;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::{Context as _, Result, bail, ensure};
-use clap::{Args, Subcommand};
 use restante_api::requests::{
     self, MirrorState, PreviewPurge, RebuildMirror, ShowMirror, StopMirror, refuse_empty,
 };
@@ -14,58 +13,11 @@ use restante_ledger::Location;
 use serde_json::json;
 
 use crate::Usage;
-use crate::cli::Terms;
+use crate::cli::subcommands::{Command, Mirror, Purge};
 use crate::context::{Context, confirm, stop_on_signal};
 use crate::output::table::Column::{Main, Number, Text, Whole};
 use crate::output::table::Table;
 use crate::output::{self, words};
-
-#[derive(Subcommand)]
-pub(crate) enum Command {
-    /// Erase letters for good: from the ledger, the object stores and the mirror
-    Purge(Purge),
-    /// Archive and delete the letters that are due, as `serve` does by itself
-    Retention {
-        /// Only count them
-        #[arg(long)]
-        dry_run: bool,
-    },
-    /// Show how far the search mirror is behind, or rebuild it
-    Mirror {
-        #[command(subcommand)]
-        action: Option<Mirror>,
-    },
-    /// Copy a SQLite ledger while it is in use
-    Backup {
-        /// It must not exist yet
-        file: PathBuf,
-    },
-}
-
-#[derive(Args)]
-pub(crate) struct Purge {
-    #[command(flatten)]
-    terms: Terms,
-    /// Why, for the audit trail
-    #[arg(long, value_name = "TEXT")]
-    reason: Option<String>,
-    /// Leave the archives as they are; otherwise each is read whole
-    #[arg(long)]
-    skip_archives: bool,
-    /// Do not ask
-    #[arg(long, short)]
-    yes: bool,
-}
-
-#[derive(Clone, Copy, Subcommand)]
-pub(crate) enum Mirror {
-    /// Show how far it is behind
-    Status,
-    /// Drop its indices; `serve` then sends every letter again
-    Rebuild,
-    /// Stop noting changes for it, once [mirror] is gone from the configuration
-    Stop,
-}
 
 pub(super) fn run(context: &Context, command: Command) -> Result<()> {
     match command {

@@ -1,8 +1,7 @@
 //! The shop's web log, and the pipeline that ships it.
 
-use std::fs;
-use std::io;
 use std::path::Path;
+use std::{fs, io};
 
 use serde_json::json;
 

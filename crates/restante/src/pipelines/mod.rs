@@ -1,7 +1,6 @@
 //! Pipelines, wired to the configuration, the ledger and replays.
 
 mod check;
-mod flags;
 mod ledger;
 mod replay;
 
@@ -9,9 +8,8 @@ use std::time::Duration;
 
 use anyhow::Result;
 pub(crate) use check::findings;
-pub(crate) use flags::{Handling, Run};
 use ledger::LedgerPlace;
-pub(crate) use replay::{Target, for_replays};
+pub(crate) use replay::Target;
 use restante_core::{Alarm, Trouble};
 use restante_engine::Stop;
 use restante_engine::supervisor::{Part, PartHealth, Supervisor};
@@ -19,6 +17,7 @@ use restante_pipeline::{Extent, Home, Pipeline, Place, Settings, Sink};
 use tokio::runtime::Runtime;
 
 use crate::Usage;
+pub(crate) use crate::cli::{Handling, Run};
 use crate::config::Config;
 
 /// How long `serve` waits before it starts a pipeline again that could not run.

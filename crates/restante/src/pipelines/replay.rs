@@ -1,48 +1,15 @@
-//! Pipelines, as the engine replays through them.
+//! Where the flags of `replay` send the letters.
 
-use std::collections::BTreeMap;
-use std::fmt;
 use std::path::Path;
-use std::sync::Arc;
 
-use restante_adapters::Schemas;
-use restante_engine::replay::{self, Plan};
-use restante_engine::{Engine, Error, Result};
-use restante_formats::mask::Masks;
-use restante_pipeline::{Pipeline, ReplayTarget, Settings, Sink};
+use restante_engine::replay::Plan;
+use restante_engine::{Engine, Result};
+use restante_pipeline::Sink;
 
 use super::Handling;
 use crate::config::Config;
+use crate::replay_pipeline::for_replays;
 use crate::{Usage, output};
-
-type Clusters = BTreeMap<String, restante_rdkafka::Settings>;
-
-struct Described {
-    name: String,
-    settings: Settings,
-    clusters: Clusters,
-    schemas: Schemas,
-    masks: Masks,
-}
-
-/// The pipeline as the engine knows it. Nothing is checked or opened before a replay needs it.
-pub(crate) fn for_replays(
-    name: &str,
-    settings: &Settings,
-    clusters: &Clusters,
-    schemas: &Schemas,
-    masks: &Masks,
-) -> Arc<dyn replay::Pipeline> {
-    // A replay reads no source, and its letters go to the ledger.
-    let settings = Settings { source: Vec::new(), letters: Vec::new(), ..settings.clone() };
-    Arc::new(Described {
-        name: name.into(),
-        settings,
-        clusters: clusters.clone(),
-        schemas: schemas.clone(),
-        masks: masks.clone(),
-    })
-}
 
 /// Where the flags of `replay` send the letters.
 pub(crate) struct Target {
@@ -105,20 +72,4 @@ fn may_be_topic(path: &Path) -> bool {
     !path.exists()
         && path.components().count() == 1
         && !path.extension().is_some_and(|own| ENDINGS.iter().any(|one| own == *one))
-}
-
-/// Leaves out the settings, which hold secrets.
-impl fmt::Debug for Described {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.name)
-    }
-}
-
-impl replay::Pipeline for Described {
-    fn open(&self) -> Result<Box<dyn restante_adapters::target::Target>> {
-        let pipeline =
-            Pipeline::new(&self.name, self.settings.clone(), &self.clusters, &self.schemas, &self.masks)
-                .map_err(Error::Usage)?;
-        Ok(Box::new(ReplayTarget::new(pipeline)))
-    }
 }

@@ -14,6 +14,7 @@ macro_rules! on_both {
     };
 }
 
+mod adapters;
 mod alerts;
 mod conformance;
 mod limits;
@@ -25,6 +26,7 @@ mod schemas;
 #[cfg(feature = "services")]
 mod services;
 mod storage;
+mod supervisor;
 mod support;
 mod telemetry;
 mod triage;

@@ -1,5 +1,3 @@
-use crate::requests::{AlertList, Api, ListAlertRules, ListAlerts, ListDeliveries, Role, TestChannels};
-use crate::words;
 use maud::{Markup, html};
 use restante_engine::Result;
 use restante_engine::alerts::{RuleInForce, Trial};
@@ -8,6 +6,8 @@ use restante_ledger::alerts::{Alert, AlertStatus, Delivery, DeliveryStatus};
 use super::Answer;
 use super::layout::Section;
 use super::parts::{self, ago, badge, line};
+use crate::requests::{AlertList, Api, ListAlertRules, ListAlerts, ListDeliveries, Role, TestChannels};
+use crate::words;
 
 const ENDED: usize = 10;
 const DELIVERIES: usize = 10;

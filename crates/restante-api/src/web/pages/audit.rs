@@ -1,11 +1,11 @@
-use crate::requests::{Api, ListAudit};
-use crate::words;
 use maud::html;
 use restante_engine::Result;
 
 use super::Answer;
 use super::layout::Section;
 use super::parts::{self, line};
+use crate::requests::{Api, ListAudit};
+use crate::words;
 
 pub(super) fn page(api: &Api<'_>, request: ListAudit) -> Result<Answer> {
     let page = api.ask(request)?;

@@ -1,5 +1,3 @@
-use crate::requests::{Api, CauseDetail, GetFacets, ListLetters, Role, ShowCause};
-use crate::words;
 use maud::{Markup, html};
 use restante_engine::Result;
 use restante_ledger::{Audit, Cause, CauseStatus};
@@ -9,6 +7,8 @@ use super::chart::{Span, chart};
 use super::layout::Section;
 use super::parts::{self, ago, badge, letters_link, line, link, text};
 use super::{Answer, facets, trace};
+use crate::requests::{Api, CauseDetail, GetFacets, ListLetters, Role, ShowCause};
+use crate::words;
 
 const MUTES: [(&str, &str); 4] =
     [("2h", "2 hours"), ("24h", "24 hours"), ("7d", "7 days"), ("30d", "30 days")];

@@ -2,8 +2,6 @@
 
 use std::time::Duration;
 
-use crate::requests::{Api, GetSeries};
-use crate::words;
 use jiff::{SignedDuration, Timestamp};
 use maud::{Markup, html};
 use restante_engine::Result;
@@ -12,6 +10,8 @@ use restante_ledger::Series;
 use serde::Deserialize;
 
 use super::parts::{letters_link, link};
+use crate::requests::{Api, GetSeries};
+use crate::words;
 
 const HOUR: u64 = 3600;
 const SPANS: [(&str, u64); 4] =

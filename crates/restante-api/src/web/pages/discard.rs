@@ -1,11 +1,11 @@
-use crate::requests::{Api, Discard, PreviewDiscard, Restore};
-use crate::words;
 use maud::html;
 use restante_engine::Result;
 
 use super::Answer;
 use super::layout::Section;
 use super::parts::{self, letters_link, line, link};
+use crate::requests::{Api, Discard, PreviewDiscard, Restore};
+use crate::words;
 
 pub(super) fn page(api: &Api<'_>, request: PreviewDiscard) -> Result<Answer> {
     let q = request.q.clone();

@@ -1,11 +1,11 @@
 //! What letters have in common.
 
-use crate::words;
 use maud::{Markup, html};
 use restante_ledger::{Count, Facet, Facets, Query};
 
 use super::chart::shares;
 use super::parts::{letters_link, line};
+use crate::words;
 
 fn value(count: &Count) -> &str {
     count.value.as_str().unwrap_or_default()

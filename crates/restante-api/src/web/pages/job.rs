@@ -1,7 +1,5 @@
 //! Replays that have begun.
 
-use crate::requests::{Api, JobDetail, ListReplays, Role, ShowReplay};
-use crate::words;
 use maud::{Markup, html};
 use restante_engine::Result;
 use restante_engine::replay::Plan;
@@ -11,6 +9,8 @@ use super::Answer;
 use super::chart::shares;
 use super::layout::Section;
 use super::parts::{self, ago, badge, letters_link, line, tile};
+use crate::requests::{Api, JobDetail, ListReplays, Role, ShowReplay};
+use crate::words;
 
 pub(super) fn address(detail: JobDetail) -> String {
     format!("replays/{}", detail.job.id)

@@ -2,17 +2,16 @@
 
 use std::sync::LazyLock;
 
-use crate::requests::Caller;
-use crate::words::{clean_line, cut};
 use axum::http::StatusCode;
 use axum::http::request::Parts;
 use axum::response::{Html, IntoResponse, Response};
 use maud::{DOCTYPE, Markup, html};
 
-use super::Answer;
 use super::parts::{self, line};
+use crate::requests::Caller;
 use crate::web::app::App;
 use crate::web::problem::Problem;
+use crate::words::{clean_line, cut};
 
 pub(super) const STYLE: &str =
     concat!(include_str!("../../../assets/base.css"), include_str!("../../../assets/parts.css"));
@@ -124,4 +123,10 @@ impl Frame {
         };
         (status, Html(page.into_string())).into_response()
     }
+}
+
+pub(crate) enum Answer {
+    Show(View),
+    /// After a change, so that reloading does not repeat it.
+    Go(String),
 }

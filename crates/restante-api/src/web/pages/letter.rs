@@ -1,5 +1,3 @@
-use crate::requests::{Api, Family, Role};
-use crate::words;
 use maud::{Markup, html};
 use restante_core::{Header, Letter, State};
 use restante_engine::Result;
@@ -9,6 +7,8 @@ use serde::Deserialize;
 use super::layout::Section;
 use super::parts::{self, badge, letter_address, letters_link, line, link, text};
 use super::{Answer, trace};
+use crate::requests::{Api, Family, Role};
+use crate::words;
 
 /// How much of a value is shown; the download has all of it.
 const PREVIEW: usize = 64 << 10;

@@ -1,5 +1,3 @@
-use crate::requests::{Api, GetFacets, ListLetters, Role};
-use crate::words;
 use maud::{Markup, html};
 use restante_engine::Result;
 use restante_ledger::Facets;
@@ -8,6 +6,8 @@ use serde::Deserialize;
 use super::layout::Section;
 use super::parts::{self, link};
 use super::{Answer, facets};
+use crate::requests::{Api, GetFacets, ListLetters, Role};
+use crate::words;
 
 const RANGES: [(&str, &str); 5] = [
     ("", "Any time"),

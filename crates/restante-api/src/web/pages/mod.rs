@@ -22,7 +22,6 @@ mod trace;
 
 use std::sync::Arc;
 
-use crate::requests::{self, Api, Request, Role};
 use axum::Router;
 use axum::body::Body;
 use axum::extract::State;
@@ -30,19 +29,15 @@ use axum::http::request::Parts;
 use axum::http::{Method, StatusCode, header};
 use axum::response::{IntoResponse, Redirect, Response};
 use axum::routing::{MethodFilter, MethodRouter, get, on};
-use layout::{Frame, View};
+use layout::Frame;
 use restante_engine::Result;
 use serde::de::DeserializeOwned;
 
+use crate::requests::{self, Api, Request, Role};
 use crate::web::app::{App, Lane};
 use crate::web::input;
+use crate::web::pages::layout::Answer;
 use crate::web::problem::Problem;
-
-enum Answer {
-    Show(View),
-    /// After a change, so that reloading does not repeat it.
-    Go(String),
-}
 
 type Render<F> = fn(&Api<'_>, F) -> Result<Answer>;
 type Routes = MethodRouter<Arc<App>>;

@@ -1,5 +1,3 @@
-use crate::requests::{Api, Backlog, GetBacklog, ListCauses, ListSources, Sources};
-use crate::words;
 use maud::{Markup, html};
 use restante_engine::Result;
 use restante_ledger::{Cause, CauseStatus, Series};
@@ -9,6 +7,8 @@ use super::Answer;
 use super::chart::{Span, chart, sparkline};
 use super::layout::Section;
 use super::parts::{self, badge, letters_link, line, tile};
+use crate::requests::{Api, Backlog, GetBacklog, ListCauses, ListSources, Sources};
+use crate::words;
 
 #[derive(Default, Deserialize)]
 #[serde(default)]

@@ -1,6 +1,5 @@
 //! Pieces that several pages share.
 
-use crate::words;
 use axum::http::StatusCode;
 use axum::http::request::Parts;
 use jiff::Timestamp;
@@ -11,6 +10,7 @@ use restante_ledger::Cause;
 use url::form_urlencoded;
 
 use crate::web::problem::Problem;
+use crate::words;
 
 const QUERY_HELP: [(&str, &str); 9] = [
     ("topic:order.*", "A field; * stands for anything"),

@@ -1,7 +1,5 @@
 //! From an order, through its preview, to a job.
 
-use crate::requests::{Api, ExactLetter, ListLetters, Order, PreviewReplay, Previewed, StartReplay};
-use crate::words::{self, Line};
 use maud::{Markup, html};
 use restante_core::{Letter, State};
 use restante_engine::replay::Preview;
@@ -11,6 +9,8 @@ use url::form_urlencoded;
 use super::layout::Section;
 use super::parts::{self, letter_address, letters_link, line};
 use super::{Answer, job, letter};
+use crate::requests::{Api, ExactLetter, ListLetters, Order, PreviewReplay, Previewed, StartReplay};
+use crate::words::{self, Line};
 
 /// Encoded as a form, a larger value might not fit in a request.
 const MAX_EDITED: usize = 1 << 20;

@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use crate::requests::Role;
 use axum::Router;
 use axum::body::Body;
 use axum::extract::State;
@@ -15,6 +14,7 @@ use serde::Deserialize;
 
 use super::layout::{Frame, View};
 use super::{go, parts};
+use crate::requests::Role;
 use crate::web::app::{App, Lane};
 use crate::web::input;
 use crate::web::problem::Problem;

@@ -1,5 +1,3 @@
-use crate::requests::{Api, ListSources, PipelineState, Source};
-use crate::words;
 use maud::{Markup, html};
 use restante_engine::Result;
 use restante_engine::supervisor::FailedPart;
@@ -8,6 +6,8 @@ use restante_ledger::Query;
 use super::Answer;
 use super::layout::Section;
 use super::parts::{self, letters_link, line};
+use crate::requests::{Api, ListSources, PipelineState, Source};
+use crate::words;
 
 pub(super) fn page(api: &Api<'_>, _: ListSources) -> Result<Answer> {
     let sources = api.ask(ListSources { lag: true })?;

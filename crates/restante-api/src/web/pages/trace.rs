@@ -1,10 +1,10 @@
 //! A stack trace, with the frames that are not the application's folded.
 
-use crate::words;
 use maud::{Markup, html};
 use restante_formats::trace::Frames;
 
 use super::parts::text;
+use crate::words;
 
 const LINES: usize = 500;
 /// Fewer frames than this take no more room than their fold.

@@ -5,7 +5,6 @@ mod transfer;
 
 use std::sync::Arc;
 
-use crate::requests::{self, Request, Route};
 use axum::body::Body;
 use axum::extract::State;
 use axum::handler::Handler;
@@ -15,6 +14,7 @@ use axum::routing::{any, get, post};
 use axum::{Json, Router};
 use spec::Spec;
 
+use crate::requests::{self, Request, Route};
 use crate::web::app::{App, Lane};
 use crate::web::input;
 use crate::web::problem::Problem;
@@ -22,13 +22,13 @@ use crate::web::problem::Problem;
 const ROOT: &str = "/api/v1";
 
 #[derive(Default)]
-struct Api {
+struct Routes {
     router: Router<Arc<App>>,
     spec: Spec,
 }
 
 pub(crate) fn routes() -> Router<Arc<App>> {
-    let Api { router, spec } = transfer::add_to(Api::default())
+    let Routes { router, spec } = transfer::add_to(Routes::default())
         .add::<requests::ListLetters>()
         .add::<requests::ShowLetter>()
         .add::<requests::ExactLetter>()
@@ -79,7 +79,7 @@ pub(crate) fn routes() -> Router<Arc<App>> {
         .route("/api/{*rest}", any(unknown(StatusCode::NOT_FOUND)))
 }
 
-impl Api {
+impl Routes {
     fn add<R: Request>(mut self) -> Self {
         self.spec.request::<R>();
         self.serve(R::ROUTE, answer::<R>)

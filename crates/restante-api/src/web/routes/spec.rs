@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use crate::requests::{Request, Route};
 use serde_json::{Value, json};
 use utoipa::ToSchema;
 
+use crate::requests::{Request, Route};
 use crate::web::problem::Problem;
 
 #[derive(Default)]

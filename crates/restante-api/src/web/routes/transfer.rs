@@ -3,7 +3,6 @@
 use std::io::{self, BufReader, Write};
 use std::sync::Arc;
 
-use crate::requests::{ExactLetter, Export, Format, Import, Imported, POST_LETTERS, Request, Route};
 use axum::Json;
 use axum::body::{Body, Bytes};
 use axum::extract::State;
@@ -20,7 +19,8 @@ use tokio_stream::wrappers::ReceiverStream;
 use tokio_util::io::{StreamReader, SyncIoBridge};
 
 use super::spec::parameters;
-use super::{Api, admit};
+use super::{Routes, admit};
+use crate::requests::{ExactLetter, Export, Format, Import, Imported, POST_LETTERS, Request, Route};
 use crate::web::app::{App, Lane};
 use crate::web::input;
 use crate::web::problem::Problem;
@@ -29,7 +29,7 @@ const LINES: &str = "application/x-ndjson";
 const BYTES: &str = "application/octet-stream";
 const VALUE: Route = Route::get("/letters/{id}/value", ExactLetter::ROUTE.role);
 
-pub(super) fn add_to(mut api: Api) -> Api {
+pub(super) fn add_to(mut api: Routes) -> Routes {
     let spec = &mut api.spec;
     let letter = json!({"schema": spec.component::<Letter>()});
     let stored = json!({"application/json": {"schema": spec.component::<Stored>()}});

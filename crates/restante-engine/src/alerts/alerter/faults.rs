@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use jiff::Timestamp;
+use restante_core::lock;
 use restante_ledger::Result;
 use restante_ledger::alerts::{
     AlertState, AlertStatus, Delivery, DeliveryStatus, FLOOD_WINDOW, Load, Tracked,
@@ -17,7 +18,6 @@ use crate::alerts::health::{self, Fault};
 use crate::alerts::rule::DAY;
 use crate::alerts::{describe, notifier};
 use crate::meters::taps;
-use restante_core::lock;
 
 #[derive(Default)]
 pub(super) struct Faults {

@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
 use jiff::{SignedDuration, Timestamp};
+use restante_core::lock;
 use restante_ledger::Result;
 use restante_ledger::alerts::{Alert, Tracked};
 
@@ -13,7 +14,6 @@ use crate::alerts::describe;
 use crate::alerts::finding::{Finding, total};
 use crate::alerts::look::Look;
 use crate::alerts::rule::{Condition, Rule};
-use restante_core::lock;
 
 /// A rule has at most this many alerts, and one for the rest.
 const SUBJECTS: usize = 100;

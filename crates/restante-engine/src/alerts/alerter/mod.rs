@@ -11,7 +11,6 @@ use std::time::Duration;
 use jiff::Timestamp;
 use restante_core::fail_point::fail_point;
 use restante_core::{Health, lock};
-
 use restante_ledger::alerts::{Delivery, DeliveryStatus};
 use restante_ledger::{Ledger, Result};
 

@@ -6,7 +6,8 @@ use serde_json::{Value, json};
 use super::Failure;
 use super::http::{Endpoint, sign};
 use crate::alerts::notification::Notification;
-use crate::alerts::text::{Text, cut};
+use crate::alerts::text::Text;
+use crate::alerts::words::cut;
 
 /// A robot that sends more than 20 messages in a minute is blocked for 10 minutes.
 pub(super) const PAUSE: SignedDuration = SignedDuration::from_secs(4);

@@ -9,7 +9,8 @@ use serde::Deserialize;
 
 use super::{Failure, TIMEOUT, Table, needed};
 use crate::alerts::notification::Notification;
-use crate::alerts::text::{Text, cut};
+use crate::alerts::text::Text;
+use crate::alerts::words::cut;
 
 #[derive(Clone, Copy, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]

@@ -6,7 +6,8 @@ use serde_json::{Value, json};
 use super::Failure;
 use super::http::Endpoint;
 use crate::alerts::notification::Notification;
-use crate::alerts::text::{Text, cut};
+use crate::alerts::text::Text;
+use crate::alerts::words::cut;
 
 /// Slack takes about one message a second.
 pub(super) const PAUSE: SignedDuration = SignedDuration::from_millis(1200);

@@ -182,3 +182,16 @@ fn a_delivery_whose_sender_died_is_sent_by_another() {
     bench.pass("1m").is_quiet();
     assert_eq!(bench.pass("1m").round()[0]["id"], claimed.id);
 }
+
+#[test]
+fn a_notification_whose_sender_died_is_sent_again_with_its_id() {
+    let bench = Bench::with_rule("backlog_above = 0");
+    bench.fail(1, "no stock");
+    assert!(
+        restante_core::fail_point::crash_at(Some("notification.sent"), || bench.turn(&bench.instance()))
+            .is_none()
+    );
+    let [first] = bench.received().try_into().unwrap();
+    bench.pass("1m").is_quiet();
+    assert_eq!(Vec::from_iter(bench.pass("2m").round().iter().map(|again| &again["id"])), [&first["id"]]);
+}

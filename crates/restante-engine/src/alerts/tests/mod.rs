@@ -19,7 +19,8 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use super::{Alerter, Alerts, Channel, General, Rule, Scope};
+use super::{Alerter, Alerts, Channel, Rule, Scope};
+use crate::alerts::general::General;
 use crate::{Brokers, Engine, Settings};
 
 /// Leaves only a test's own rule about letters.

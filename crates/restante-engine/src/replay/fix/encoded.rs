@@ -1,61 +1,14 @@
 //! Fixing Avro, Protobuf and JSON Schema records: the fix is given JSON, and what it makes is encoded again.
 
 use std::collections::{BTreeMap, HashMap};
-use std::fmt;
-use std::str::FromStr;
 
 use restante_core::{Bytes, Decoding, Letter, Record};
 use restante_formats::schema::{Attempt, Part, Reading, Unread};
-use serde::{Deserialize, Serialize};
 
 use super::Fix;
 use crate::decode::Decoder;
+use crate::replay::fix::spec::SchemaChoice;
 use crate::words;
-
-/// The schema to encode values under, instead of their own.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(try_from = "String", into = "String")]
-pub enum SchemaChoice {
-    /// Of each letter's subject.
-    Latest,
-    Version(u32),
-    Id(u32),
-}
-
-impl FromStr for SchemaChoice {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        let number = |prefix| text.strip_prefix(prefix)?.parse().ok().filter(|number| *number > 0);
-        let choice = number("v").map(Self::Version).or_else(|| number("id").map(Self::Id));
-        let choice = choice.or((text == "latest").then_some(Self::Latest));
-        choice.ok_or_else(|| "a schema is `latest`, a version such as v4, or an id such as id57".into())
-    }
-}
-
-impl TryFrom<String> for SchemaChoice {
-    type Error = String;
-
-    fn try_from(text: String) -> Result<Self, String> {
-        text.parse()
-    }
-}
-
-impl fmt::Display for SchemaChoice {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Latest => f.write_str("latest"),
-            Self::Version(version) => write!(f, "v{version}"),
-            Self::Id(id) => write!(f, "id{id}"),
-        }
-    }
-}
-
-impl From<SchemaChoice> for String {
-    fn from(choice: SchemaChoice) -> Self {
-        choice.to_string()
-    }
-}
 
 pub(super) struct Encoder<'a> {
     decoder: Decoder<'a>,

@@ -3,60 +3,19 @@
 mod encoded;
 mod exec;
 mod sandbox;
+mod spec;
 
 use std::collections::BTreeMap;
 
 use encoded::Encoder;
-pub use encoded::SchemaChoice;
-use restante_core::{Bytes, Letter, Record};
+use restante_core::{Letter, Record};
 use sandbox::Sandbox;
 pub use sandbox::{SUBCOMMAND, serve};
-use serde::{Deserialize, Serialize};
+pub use spec::{Fix, SchemaChoice, without_added_newline};
 
 use crate::decode::Decoder;
+use crate::replay::fix::spec::Fault;
 use crate::{Error, Result};
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Fix {
-    /// jq, over the value.
-    pub value: Option<String>,
-    /// jq, over the key.
-    pub key: Option<String>,
-    /// jq, over the array of headers.
-    pub headers: Option<String>,
-    /// A command that reads the value and prints the new one. Only the command line may supply it.
-    pub exec: Option<String>,
-    /// Its value replaces the letter's.
-    pub edited: Option<Record>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub schema: Option<SchemaChoice>,
-    /// What `schema` stood for in the preview, by cluster and subject. A later version must not change the job.
-    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-    pub schema_ids: BTreeMap<String, u32>,
-}
-
-impl Fix {
-    pub fn in_words(&self) -> impl Iterator<Item = String> {
-        let parts = [
-            ("fix", &self.value),
-            ("key fix", &self.key),
-            ("headers fix", &self.headers),
-            ("fix by", &self.exec),
-        ];
-        let parts = parts.into_iter().filter_map(|(name, text)| Some(format!("{name} `{}`", text.as_ref()?)));
-        let parts = parts.chain(self.edited.as_ref().map(|_| "edited by hand".into()));
-        parts.chain(self.schema.map(|schema| format!("under the schema {schema}")))
-    }
-}
-
-/// Editors and line tools end text with a line break, which the record did not have.
-pub fn without_added_newline(mut new: Vec<u8>, old: &[u8]) -> Bytes {
-    if !old.ends_with(b"\n") && str::from_utf8(&new).is_ok() && new.pop_if(|last| *last == b'\n').is_some() {
-        new.pop_if(|last| *last == b'\r');
-    }
-    new.into()
-}
 
 pub(super) struct Fixer<'a> {
     /// Nothing for a replay with no fix, which never decodes.
@@ -66,12 +25,6 @@ pub(super) struct Fixer<'a> {
     sandbox: Option<Sandbox>,
     /// Letters in a row on which the fix ran out of time or memory.
     overruns: u32,
-}
-
-/// Why a fix gave no record.
-enum Fault {
-    Failed(String),
-    Overran(String),
 }
 
 impl<'a> Fixer<'a> {

@@ -4,14 +4,13 @@ use std::f64::consts::LOG10_2;
 
 use serde_json::Value;
 
-use super::Type;
 use crate::schema::decimal::{Decimal, MAX_DIGITS};
 use crate::schema::flaw::{Flaw, Result};
 use crate::schema::json::Json;
-use crate::schema::moment::{DAY, Moment};
+use crate::schema::moment::Moment;
 
-const MICRO: i128 = 1000;
-const MILLI: i128 = 1000 * MICRO;
+pub(super) const MICRO: i128 = 1000;
+pub(super) const MILLI: i128 = 1000 * MICRO;
 const DURATION: [&str; 3] = ["months", "days", "milliseconds"];
 const UUID_GROUPS: [usize; 5] = [8, 4, 4, 4, 12];
 
@@ -30,32 +29,7 @@ pub(super) enum Logical {
 }
 
 impl Logical {
-    /// One that is unknown or not valid is passed over, as the specification asks.
-    pub(super) fn of(json: &Value, plain: &Type) -> Option<Self> {
-        Some(match (json["logicalType"].as_str()?, plain) {
-            ("decimal", Type::Bytes) => Self::decimal(json, None)?,
-            ("decimal", Type::Fixed { size, .. }) => Self::decimal(json, Some(*size))?,
-            ("uuid", Type::String) => Self::UuidText,
-            ("uuid", Type::Fixed { size: 16, .. }) => Self::UuidBytes,
-            ("duration", Type::Fixed { size: 12, .. }) => Self::Duration,
-            ("date", Type::Int) => Self::Moment(Moment::Date, DAY),
-            ("time-millis", Type::Int) => Self::Moment(Moment::Time, MILLI),
-            ("time-micros", Type::Long) => Self::Moment(Moment::Time, MICRO),
-            (name, Type::Long) => {
-                let local = name.strip_prefix("local-");
-                let unit = match local.unwrap_or(name) {
-                    "timestamp-millis" => MILLI,
-                    "timestamp-micros" => MICRO,
-                    "timestamp-nanos" => 1,
-                    _ => return None,
-                };
-                Self::Moment(if local.is_some() { Moment::Local } else { Moment::Instant }, unit)
-            }
-            _ => return None,
-        })
-    }
-
-    fn decimal(json: &Value, size: Option<usize>) -> Option<Self> {
+    pub(super) fn decimal(json: &Value, size: Option<usize>) -> Option<Self> {
         let number = |json: &Value| u32::try_from(json.as_u64()?).ok();
         let (precision, scale) = (number(&json["precision"])?, json.get("scale").map_or(Some(0), number)?);
         let most = size.map_or(i32::MAX.cast_unsigned(), |size| ((8.0 * size as f64 - 1.0) * LOG10_2) as u32);
@@ -101,7 +75,7 @@ impl Logical {
     pub(super) fn plain(&self, shown: &Json) -> Result<Json> {
         Ok(match self {
             Self::Decimal { precision, scale, size } => {
-                Json::bytes(&Decimal::of_json(shown)?.to_bytes(*precision, *scale, *size)?)
+                Json::bytes(&shown.decimal()?.to_bytes(*precision, *scale, *size)?)
             }
             Self::Moment(..) if matches!(shown.bare(), Json::Number(_)) => shown.clone(),
             Self::Moment(moment, unit) => match moment.parse(shown)? {

@@ -6,8 +6,10 @@ use std::io::Read;
 use json_comments::CommentSettings;
 use serde_json::Value;
 
+use super::logical::{MICRO, MILLI};
 use super::{Field, Id, Logical, Schema, Type};
 use crate::schema::json::Json;
+use crate::schema::moment::{DAY, Moment};
 
 #[derive(Default)]
 struct Parser {
@@ -76,7 +78,7 @@ impl Parser {
     }
 
     fn with_logic(&mut self, json: &Value, plain: Type) -> Type {
-        match Logical::of(json, &plain) {
+        match logical(json, &plain) {
             Some(logical) => Type::Logical(logical, self.add(plain)),
             None => plain,
         }
@@ -171,4 +173,29 @@ fn text(json: &Value) -> Result<&str, String> {
 fn texts(json: &Value) -> Result<Vec<String>, String> {
     let names = json.as_array().ok_or("`symbols` must be an array")?;
     names.iter().map(|name| text(name).map(String::from)).collect()
+}
+
+/// One that is unknown or not valid is passed over, as the specification asks.
+fn logical(json: &Value, plain: &Type) -> Option<Logical> {
+    Some(match (json["logicalType"].as_str()?, plain) {
+        ("decimal", Type::Bytes) => Logical::decimal(json, None)?,
+        ("decimal", Type::Fixed { size, .. }) => Logical::decimal(json, Some(*size))?,
+        ("uuid", Type::String) => Logical::UuidText,
+        ("uuid", Type::Fixed { size: 16, .. }) => Logical::UuidBytes,
+        ("duration", Type::Fixed { size: 12, .. }) => Logical::Duration,
+        ("date", Type::Int) => Logical::Moment(Moment::Date, DAY),
+        ("time-millis", Type::Int) => Logical::Moment(Moment::Time, MILLI),
+        ("time-micros", Type::Long) => Logical::Moment(Moment::Time, MICRO),
+        (name, Type::Long) => {
+            let local = name.strip_prefix("local-");
+            let unit = match local.unwrap_or(name) {
+                "timestamp-millis" => MILLI,
+                "timestamp-micros" => MICRO,
+                "timestamp-nanos" => 1,
+                _ => return None,
+            };
+            Logical::Moment(if local.is_some() { Moment::Local } else { Moment::Instant }, unit)
+        }
+        _ => return None,
+    })
 }

@@ -1,7 +1,6 @@
 use super::{Id, Schema, Type};
 use crate::schema::flaw::{Flaw, Result};
-use crate::schema::json::Json;
-use crate::schema::notes::Note;
+use crate::schema::json::{Json, Note};
 use crate::schema::wire::{Cursor, Room, deeper};
 
 struct Reader<'a> {

@@ -2,8 +2,7 @@ use std::collections::HashMap;
 
 use super::{Field, Id, Schema, Type};
 use crate::schema::flaw::{Flaw, Result};
-use crate::schema::json::Json;
-use crate::schema::notes::Note;
+use crate::schema::json::{Json, Note};
 use crate::schema::wire::{deeper, put_zigzag};
 
 /// Unions within unions are tried in turn, which could otherwise take for ever.

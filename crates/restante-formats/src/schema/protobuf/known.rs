@@ -124,7 +124,7 @@ impl Known {
                 Json::object(parts.map(|(name, number)| (name, Json::number(number))))
             }
             (Self::Decimal, _) => {
-                let Decimal { unscaled, scale } = Decimal::of_json(shown)?;
+                let Decimal { unscaled, scale } = shown.decimal()?;
                 Json::object([
                     ("value", Json::bytes(&unscaled.to_signed_bytes_be())),
                     ("precision", Json::number(digits(&unscaled))),

@@ -6,8 +6,7 @@ use restante_core::Bytes;
 use super::known::Known;
 use super::{DELIMITED, FIXED32, FIXED64, GROUP, GROUP_END, VARINT, wire_type};
 use crate::schema::flaw::{Flaw, Result};
-use crate::schema::json::Json;
-use crate::schema::notes::Note;
+use crate::schema::json::{Json, Note};
 use crate::schema::wire::{Cursor, Room, deeper, from_zigzag};
 
 /// One value as it is written: a number or bytes. The default is the default of every type.

@@ -5,8 +5,7 @@ use prost_reflect::{EnumDescriptor, FieldDescriptor, Kind, MessageDescriptor};
 use super::known::Known;
 use super::{DELIMITED, GROUP, GROUP_END, wire_type};
 use crate::schema::flaw::{Flaw, Result};
-use crate::schema::json::Json;
-use crate::schema::notes::Note;
+use crate::schema::json::{Json, Note};
 use crate::schema::wire::{deeper, put_varint, put_zigzag};
 
 pub(crate) fn write(message: &MessageDescriptor, json: &Json) -> Result<Vec<u8>> {

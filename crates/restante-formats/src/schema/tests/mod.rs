@@ -3,10 +3,10 @@ mod files;
 mod oracles;
 mod protobuf;
 
-use crate::jq::Filter;
 use base64::Engine;
 use restante_core::Bytes;
 
+use crate::jq::Filter;
 use crate::schema::registered::Definition;
 use crate::schema::{Reading, Schema};
 

@@ -13,9 +13,7 @@ use super::content::{Content, Seen, is_named_gzip};
 use super::globs::{Found, Identity, identity};
 use super::survey::Survey;
 use super::tracked::{Tracked, time};
-
-/// The seconds that a rotation has to truncate or delete the original, after it has written the copy.
-pub(super) const ROTATION: i64 = 3;
+use crate::source::files::rotation::{ROTATION, names};
 
 impl Survey {
     /// The new files that may be the copy that a rotation is making, which would be read twice if they were read now.
@@ -88,11 +86,6 @@ impl Survey {
         file.move_to(path, &metadata, seen);
         true
     }
-}
-
-/// The path and, for a link such as a container's log, where it leads. Rotation happens there.
-pub(super) fn names(path: &Path) -> impl Iterator<Item = PathBuf> {
-    std::iter::once(path.to_owned()).chain(path.canonicalize().ok().filter(|_| path.is_symlink()))
 }
 
 /// As `app.log.1`, `app.log.2.gz` and `app-20261225.log` are after `app.log`.

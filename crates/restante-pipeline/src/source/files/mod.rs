@@ -9,6 +9,7 @@ mod content;
 mod copies;
 mod globs;
 mod outbox;
+mod rotation;
 mod survey;
 mod tracked;
 

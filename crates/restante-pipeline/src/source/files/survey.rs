@@ -9,8 +9,8 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use super::checkpoint::{Saved, Stamp};
-use super::copies::{ROTATION, names};
 use super::globs::{Found, Globs, Identity, identity};
+use super::rotation::{ROTATION, names};
 use super::tracked::Tracked;
 use crate::source::Framing;
 

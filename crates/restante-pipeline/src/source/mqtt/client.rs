@@ -1,27 +1,13 @@
 //! Who a pipeline is to its broker.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::{Context, Result};
 use rumqttc::{Connect, Login};
-use serde::Deserialize;
 use tokio_native_tls::native_tls::{self, Certificate, Identity};
 
 use super::connection::{Connection, KEEP_ALIVE};
-use super::subscription::Broker;
-
-/// A pipeline's `mqtt` table. `docs/pipelines.md` describes each key.
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(deny_unknown_fields, default)]
-pub struct Settings {
-    client_id: Option<String>,
-    username: Option<String>,
-    password: Option<String>,
-    ca: Option<PathBuf>,
-    certificate: Option<PathBuf>,
-    key: Option<PathBuf>,
-    pub(crate) envelope: Option<bool>,
-}
+use crate::subscription::{Broker, MqttSettings};
 
 #[derive(Clone)]
 pub(crate) struct Client {
@@ -89,7 +75,7 @@ impl Client {
     }
 }
 
-impl Settings {
+impl MqttSettings {
     fn connector(&self) -> Result<native_tls::TlsConnector> {
         let read =
             |path: &Path| std::fs::read(path).with_context(|| format!("cannot read {}", path.display()));

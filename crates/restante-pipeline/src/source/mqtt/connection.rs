@@ -11,8 +11,8 @@ use tokio::time::timeout;
 use tokio_native_tls::{TlsConnector, native_tls};
 
 use super::decoder::{Decoder, Incoming};
-use super::subscription::Broker;
 use crate::source::CHUNK;
+use crate::subscription::Broker;
 
 /// The broker gives up on a client that has been silent for one and a half times this.
 pub(super) const KEEP_ALIVE: Duration = Duration::from_secs(30);

@@ -7,9 +7,6 @@ mod client;
 mod connection;
 mod decoder;
 mod session;
-mod subscription;
 
 pub(crate) use client::Client;
-pub use client::Settings;
 pub(crate) use session::Session;
-pub use subscription::Subscription;

@@ -1,7 +1,6 @@
 //! Access: from a record to a command, through the stages envelope, topic, admission and parse. It owns no data.
 
 mod model;
-mod pattern;
 mod registry;
 mod report;
 mod time;
@@ -9,13 +8,13 @@ mod time;
 use std::collections::BTreeMap;
 
 pub(crate) use model::Model;
-pub(crate) use pattern::Pattern;
 use registry::{Device, Devices, Registry};
 use report::Report;
 use restante_core::Record;
 
 use crate::telemetry::command::Command;
 use crate::telemetry::connection::Blame;
+use crate::telemetry::pattern::Pattern;
 use crate::telemetry::{Labels, Rejection, Settings, Stage};
 
 pub(crate) struct Access {

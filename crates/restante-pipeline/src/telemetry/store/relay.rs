@@ -9,6 +9,7 @@ use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use restante_core::fail_point::fail_point;
 use restante_core::{Alarm, Record};
 use restante_rdkafka::{Delivery, Outgoing, Settings, Writer};
 
@@ -96,6 +97,7 @@ impl Sender {
         }
         let mut sent = Vec::new();
         let sending = self.send(claimed, &mut sent);
+        fail_point("relay.sent");
         self.store.settle(self.holder, &sent).map_err(|fault| fault.to_string())?;
         sending.map(|()| sent.len()).map_err(|error| format!("{} does not take events: {error}", self.topic))
     }

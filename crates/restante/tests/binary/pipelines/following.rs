@@ -76,13 +76,11 @@ fn a_stack_trace_is_delivered_without_waiting_for_the_next_record() {
 fn a_kill_in_the_middle_of_a_file_doubles_no_line() {
     let desk = Desk::sqlite();
     // Lines repeat, so their text alone cannot tell which were written.
-    let lines = numbered((0..200_000).map(|n| n % 1000));
+    let lines = numbered((0..30_000).map(|n| n % 1000));
     desk.write("app.log", &lines);
-    for share in 1..4 {
-        let process = desk.spawn(FOLLOW);
-        let written = || desk.path("out.jsonl").metadata().map_or(0, |metadata| metadata.len() as usize);
-        process.wait_for("more output", || (written() > lines.len() * share / 5).then_some(()));
-        process.kill();
+    for point in ["pipeline.delivered:2", "pipeline.delivered:4", "pipeline.delivered:1"] {
+        desk.crash(point, FOLLOW);
+        assert!((1..lines.len()).contains(&desk.text_of("out.jsonl").len()));
     }
     desk.pipe("app.log --parse json --to out.jsonl");
     assert!(desk.text_of("out.jsonl") == lines);

@@ -1,7 +1,8 @@
 //! Letters on their way through a pipeline again.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::SeqCst;
 
 use serde_json::json;
 
@@ -58,7 +59,7 @@ fn flags_describe_the_pipeline_of_a_letter_that_has_none() {
 }
 
 #[test]
-fn more_letters_than_one_flight_each_go_once() {
+fn more_letters_than_one_batch_each_go_once() {
     let desk = Desk::sqlite();
     desk.write("app.log", numbered(0..1200));
     assert_eq!(desk.pipe("app.log --parse logfmt --to out.jsonl"), [0, 0, 1200]);

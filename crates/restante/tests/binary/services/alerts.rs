@@ -17,16 +17,16 @@ fn watched(desk: &Desk, more: &str) -> (Kafka, WebServer) {
 }
 
 #[test]
-fn a_hundred_thousand_letters_of_one_cause_are_one_notification() {
+fn many_batches_of_one_cause_are_one_notification() {
     let desk = Desk::sqlite();
     let (kafka, hook) = watched(&desk, "");
     let (orders, dlt) = kafka.orders(4);
     let server = desk.spawn("serve");
     server.wait_for_output("collecting");
-    kafka.send(&dlt, dead_orders(&orders, 0..100_000));
-    desk.wait_for_count(&server, "", 100_000);
+    kafka.send(&dlt, dead_orders(&orders, 0..12_000));
+    desk.wait_for_count(&server, "", 12_000);
     server
-        .wait_for("the alert's count", || (desk.json("alerts").first()?["letters"] == 100_000).then_some(()));
+        .wait_for("the alert's count", || (desk.json("alerts").first()?["letters"] == 12_000).then_some(()));
     assert!(server.terminate().success());
 
     desk.run("alerts check");

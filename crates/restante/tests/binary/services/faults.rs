@@ -20,15 +20,15 @@ fn kills_and_a_second_collector_lose_and_double_nothing(desk: &Desk) {
     let kafka = Kafka::new(desk);
     let (orders, dlt) = kafka.orders(4);
     desk.collect();
-    for round in 0..6 {
-        kafka.send(&dlt, dead_orders(&orders, round * 4000..(round + 1) * 4000));
-        let before = desk.count("");
-        let collectors = [desk.spawn("collect"), desk.spawn("collect")];
-        collectors[0].wait_for("some progress", || (desk.count("") > before).then_some(()));
-        collectors.iter().for_each(|collector| assert!(!collector.kill().success()));
+    for (round, point) in (0..).zip(["collect.read:1", "collect.stored:1"]) {
+        kafka.send(&dlt, dead_orders(&orders, round * 1000..(round + 1) * 1000));
+        desk.crash(point, "collect");
+        assert_eq!(desk.count("") > 0, point.contains("stored"));
     }
-    desk.collect();
-    assert_each_once(desk, 24_000);
+    kafka.send(&dlt, dead_orders(&orders, 2000..4000));
+    let both = [(); 2].map(|()| desk.spawn("collect --until-end"));
+    assert!(both.iter().all(|collector| collector.wait().success()));
+    assert_each_once(desk, 4000);
 }
 
 #[test]
@@ -75,7 +75,7 @@ fn collecting_waits_for_space() {
             .success()
     );
     desk.wait_for_count(&collector, "", 5000);
-    collector.wait_for_output("the ledger is back");
+    collector.wait_for_output("collecting goes on");
     assert_each_once(&desk, 5000);
 }
 

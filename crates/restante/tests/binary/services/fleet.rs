@@ -13,8 +13,8 @@ use crate::support::kafka::Kafka;
 use crate::telemetry::EXAMPLE;
 
 const REPORTS: usize = 6;
-/// The reports are sent in so many parts, with a fault in each but the last.
-const ROUNDS: usize = 4;
+/// The reports are sent in so many parts.
+const ROUNDS: usize = 3;
 
 /// A line of the simulator's tally.
 #[derive(Deserialize)]
@@ -77,24 +77,18 @@ impl Site {
         process.wait_for("more events", || self.rows("telemetry_events").filter(|rows| *rows >= least));
     }
 
-    /// Kills the process twice and crashes the database, each time with reports on their way. `send` begins a round.
+    /// The process dies with reports stored and with events relayed, and the database crashes. `send` begins a round.
     fn suffer(&self, command: &str, mut send: impl FnMut(usize)) -> Process {
-        let mut process = self.desk.spawn(command);
-        for round in 0..ROUNDS - 1 {
-            send(round);
-            // A round has about 1,250 good reports.
-            self.wait_for_events(&process, round * 1300 + 100);
-            if round == 1 {
-                self.postgres.crash();
-                send(round + 1);
-                process.wait_for_output("the telemetry store is unavailable");
-                self.postgres.start();
-            } else {
-                process.kill();
-                process = self.desk.spawn(command);
-            }
-        }
-        send(ROUNDS - 1);
+        send(0);
+        self.desk.crash("pipeline.delivered:1", command);
+        self.desk.crash("relay.sent:1", command);
+        let process = self.desk.spawn(command);
+        send(1);
+        self.wait_for_events(&process, 100);
+        self.postgres.crash();
+        send(2);
+        process.wait_for_output("the telemetry store is unavailable");
+        self.postgres.start();
         process
     }
 

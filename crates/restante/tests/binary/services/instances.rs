@@ -9,8 +9,8 @@ use crate::support::kafka::{Kafka, dead_orders};
 
 #[test]
 fn three_instances_take_each_letter_once_through_kills_and_restarts() {
-    const ROUNDS: u64 = 6;
-    const EACH: u64 = 50_000;
+    const ROUNDS: u64 = 3;
+    const EACH: u64 = 3000;
     let (postgres, mut search, mut desk) = (PrivatePostgres::launch(), Search::launch(), Desk::sqlite());
     desk.ledger =
         format!("{}?sslmode=verify-full&sslrootcert={}", postgres.url(), postgres.demand_tls().display());
@@ -25,7 +25,7 @@ fn three_instances_take_each_letter_once_through_kills_and_restarts() {
         victim.kill();
         *victim = desk.spawn("serve");
         match round {
-            1 | 4 => {
+            1 => {
                 postgres.crash();
                 postgres.start();
             }

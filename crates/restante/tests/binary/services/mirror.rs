@@ -44,6 +44,7 @@ fn the_mirror_follows_the_ledger() {
     // Letters from before the mirror, and an index of the same name that is someone else's.
     desk.import((0..20).map(odd).chain([aged(50, "open", 10, "orders"), aged(51, "open", 90, "orders")]));
     search.call("PUT /dead-letter-2001.01.01", "{}");
+    desk.crash("mirror.written:1", "serve");
     let serve = desk.spawn("serve");
     wait_until_mirrored(&desk, &serve);
     assert_eq!(

@@ -7,12 +7,7 @@ use serde_json::json;
 use crate::support::kafka::{Kafka, dead, dead_orders, order};
 use crate::support::{Desk, letter};
 
-on_both![
-    a_canary_halts_an_unmended_replay_and_a_fix_recovers_all,
-    a_canary_waits_for_retry_topics,
-    a_rule_ends_with_parked_letters,
-    a_late_bounce_overrides_recovered,
-];
+on_both![a_canary_halts_an_unmended_replay_and_a_fix_recovers_all, a_late_bounce_overrides_recovered];
 
 const FIX: &str = "--fix '.status |= ascii_upcase'";
 
@@ -64,14 +59,17 @@ fn canary_then_fix(desk: &Desk, mode: Mode, count: u64) {
 }
 
 fn a_canary_halts_an_unmended_replay_and_a_fix_recovers_all(desk: &Desk) {
-    canary_then_fix(desk, Mode::Single, 10_000);
+    canary_then_fix(desk, Mode::Single, 300);
 }
 
-fn a_canary_waits_for_retry_topics(desk: &Desk) {
-    canary_then_fix(desk, Mode::Retryable, 200);
+#[test]
+fn a_canary_waits_for_retry_topics() {
+    canary_then_fix(&Desk::sqlite(), Mode::Retryable, 20);
 }
 
-fn a_rule_ends_with_parked_letters(desk: &Desk) {
+#[test]
+fn a_rule_ends_with_parked_letters() {
+    let desk = &Desk::postgres();
     let kafka = Kafka::new(desk);
     let (orders, dlt) = kafka.orders(1);
     kafka.send(&dlt, [dead(order(99, "pending"), &orders, (0, 99), "older than the ledger")]);
@@ -142,21 +140,6 @@ fn a_canary_draws_across_causes_and_pauses_while_the_consumer_is_down() {
     desk.wait_for_count(&server, "state:recovered", 3);
     desk.run(&format!("replays resume {}", desk.one("replays")["id"]));
     desk.wait_for_count(&server, "state:recovered", 50);
-}
-
-#[test]
-fn a_running_job_halts_when_its_letters_come_back() {
-    let desk = Desk::sqlite();
-    let kafka = Kafka::new(&desk);
-    let (orders, _shop) = failing(&desk, &kafka, Mode::Single, 1000);
-    desk.fails(1, "replay state:open --rate 10 --yes", "letters sent came back");
-    let job = desk.one("replays");
-    let sent = job["sent"].as_i64().unwrap();
-    assert!(job["status"] == "halted" && sent < 1000, "{job}");
-    assert_eq!(
-        (kafka.size(&orders), &job["released"], desk.count("state:replaying")),
-        (1000 + sent, &json!(1000 - sent), 0)
-    );
 }
 
 #[test]

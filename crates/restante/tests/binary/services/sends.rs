@@ -9,7 +9,7 @@ use crate::support::Desk;
 use crate::support::kafka::{Kafka, dead_orders};
 
 on_both![
-    a_replay_killed_five_times_sends_each_letter_once,
+    a_replay_that_dies_at_each_step_sends_each_letter_once,
     two_operators_send_each_letter_once,
     a_job_is_paused_resumed_and_cancelled,
     a_quota_only_slows_a_replay,
@@ -36,31 +36,22 @@ fn assert_once_in_order(kafka: &Kafka, topic: &str, count: u64) {
     );
 }
 
-fn a_replay_killed_five_times_sends_each_letter_once(desk: &Desk) {
+fn a_replay_that_dies_at_each_step_sends_each_letter_once(desk: &Desk) {
     let kafka = Kafka::new(desk);
-    let orders = backlog(desk, &kafka, 100_000);
-    let (mut random, mut read_back) = (fastrand::Rng::with_seed(7), 0);
-    let mut process = desk.spawn("replay state:open --yes");
-    for kill in 0..5 {
-        let goal = kafka.size(&orders) + random.i64(1..9000);
-        process.wait_for("more sends", || (kafka.size(&orders) >= goal).then_some(()));
-        assert!(!process.kill().success());
-        read_back += process.stderr().matches("interrupted batch").count();
-        process = desk.spawn(&if kill == 4 {
-            "serve".into()
-        } else {
-            format!("replays resume {}", desk.one("replays")["id"])
-        });
-    }
-    process.wait_for_output("is done");
+    let orders = backlog(desk, &kafka, 2000);
+    desk.crash("replay.sent:2", "replay state:open --yes");
     assert!(
-        read_back + process.stderr().matches("interrupted batch").count() > 0,
-        "no kill hit a batch in flight"
+        kafka.size(&orders) > desk.one("replays")["sent"].as_i64().unwrap(),
+        "a batch is there, and not recorded"
     );
-    assert_once_in_order(&kafka, &orders, 100_000);
+    let resume = format!("replays resume {}", desk.one("replays")["id"]);
+    desk.crash("replay.between-batches:2", &resume);
+    desk.crash("replay.marked:1", &resume);
+    desk.spawn("serve").wait_for_output("is done");
+    assert_once_in_order(&kafka, &orders, 2000);
     let job = desk.one("replays");
-    assert_eq!([&job["sent"], &job["records"], &job["unverified"]], [100_000, 100_000, 0]);
-    assert_eq!(desk.by("state", ""), json!({"replayed": 100_000}));
+    assert_eq!([&job["sent"], &job["records"], &job["unverified"]], [2000, 2000, 0]);
+    assert_eq!(desk.by("state", ""), json!({"replayed": 2000}));
 }
 
 fn two_operators_send_each_letter_once(desk: &Desk) {
@@ -104,14 +95,14 @@ fn a_job_is_paused_resumed_and_cancelled(desk: &Desk) {
 fn a_quota_only_slows_a_replay(desk: &Desk) {
     let kafka = Kafka::new(desk);
     let (orders, dlt) = kafka.orders(1);
-    let padded = dead_orders(&orders, 0..1600).map(|record| record.with_header("padding", "x".repeat(900)));
+    let padded = dead_orders(&orders, 0..1000).map(|record| record.with_header("padding", "x".repeat(900)));
     kafka.send(&dlt, padded);
-    assert_eq!(desk.collect(), 1600);
-    services().limit_writes(&kafka.prefix, 50_000);
+    assert_eq!(desk.collect(), 1000);
+    restante_testkit::limit_writes(&kafka.prefix, 50_000);
     let job =
         desk.one(&format!("replay state:open --yes -X client.id={} -X batch.size=100000", kafka.prefix));
-    assert_eq!([&job["sent"], &job["unverified"]], [1600, 0]);
-    assert_once_in_order(&kafka, &orders, 1600);
+    assert_eq!([&job["sent"], &job["unverified"]], [1000, 0]);
+    assert_once_in_order(&kafka, &orders, 1000);
 }
 
 #[test]

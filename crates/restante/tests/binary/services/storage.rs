@@ -14,7 +14,7 @@ use crate::support::{Desk, letter};
 on_both!(archiving_outlasts_kills_and_gives_back_the_bytes, the_ledger_levels_off_under_steady_arrivals);
 
 fn archiving_outlasts_kills_and_gives_back_the_bytes(desk: &Desk) {
-    const LETTERS: u64 = 12_000;
+    const LETTERS: u64 = 5300;
     let (s3, kafka) = (S3::launch("letters"), Kafka::new(desk));
     let (orders, dlt) = kafka.orders(1);
     let stores = "[large_values]\nabove = '10kB'\nstore = 's3://letters/values'\n\
@@ -22,12 +22,14 @@ fn archiving_outlasts_kills_and_gives_back_the_bytes(desk: &Desk) {
     kafka.configure(desk, &format!("{}\n{stores}", s3.table()));
     // The first batch has no large value, so it reaches the store only to write.
     let mut random = fastrand::Rng::with_seed(8);
-    let mut record =
-        |n: u64| {
-            let bytes = std::iter::repeat_with(|| random.u8(..))
-                .take(if n > 5000 && n.is_multiple_of(1000) { 50_000 } else { 40 });
-            Record::new(Vec::from_iter(bytes)).with_key(n.to_string()).with_header("odd", vec![0xff, 0])
-        };
+    let mut record = |n: u64| {
+        let bytes = std::iter::repeat_with(|| random.u8(..)).take(if n > 5000 && n.is_multiple_of(100) {
+            50_000
+        } else {
+            40
+        });
+        Record::new(Vec::from_iter(bytes)).with_key(n.to_string()).with_header("odd", vec![0xff, 0])
+    };
     let records = Vec::from_iter((0..LETTERS).map(&mut record));
     kafka.send(&dlt, (0..).zip(&records).map(|(n, record)| dead(record.clone(), &orders, (0, n), "billing")));
     desk.collect();
@@ -36,21 +38,17 @@ fn archiving_outlasts_kills_and_gives_back_the_bytes(desk: &Desk) {
     s3.proxy.cut();
     desk.fails(1, "retention", "s3://letters");
     s3.proxy.restore();
-    // Killed when an object is written and its letters are not deleted yet, and again after a batch or two.
-    s3.proxy.mute();
-    let retention = desk.spawn("retention");
-    retention.wait_for("the first object", || s3.names("archive").pop());
-    retention.kill();
-    assert_eq!(desk.count(""), LETTERS);
-    s3.proxy.restore();
-    let retention = desk.spawn("retention");
-    retention.wait_for("the first deletion", || (desk.count("") < LETTERS).then_some(()));
-    retention.kill();
+    desk.crash("archive.written:1", "retention");
+    assert!(desk.count("") == LETTERS && !s3.names("archive").is_empty());
+    desk.crash("archive.written:2", "retention");
+    assert!((1..LETTERS).contains(&desk.count("")));
     desk.run("retention");
     assert_eq!((desk.count(""), s3.names("values").len(), desk.collect()), (0, 0, 0));
 
     assert_eq!(desk.one("import s3://letters/archive")["new"], LETTERS);
-    assert_eq!(s3.names("values").len(), 6);
+    // The objects of the crashed runs are there yet, and their repeats leave loose values.
+    desk.run("retention");
+    assert_eq!(s3.names("values").len(), 2);
     desk.run("replay state:open --yes");
     let essence =
         |record: &Record| (record.key.clone(), record.value.clone(), record.headers[0].value.clone());

@@ -66,6 +66,19 @@ impl Desk {
         Process::spawn(&mut self.command(arguments))
     }
 
+    /// `point` is `NAME:N`, for the Nth time that the process is there.
+    pub(crate) fn spawn_failing(&self, point: &str, arguments: &str) -> Process {
+        Process::spawn(self.command(arguments).env("RESTANTE_FAIL_POINT", point))
+    }
+
+    /// Runs a command until it dies at the point, as by `kill -9`.
+    #[track_caller]
+    pub(crate) fn crash(&self, point: &str, arguments: &str) -> Process {
+        let process = self.spawn_failing(point, arguments);
+        assert!(process.wait().code().is_none() && process.stderr().contains("at the fail point"), "{point}");
+        process
+    }
+
     pub(crate) fn output(&self, arguments: &str) -> Output {
         self.command(arguments).output().unwrap()
     }

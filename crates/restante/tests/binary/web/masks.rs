@@ -103,8 +103,17 @@ fn what_a_sink_that_is_down_quotes_reaches_no_page_alert_or_log() {
     );
     desk.write("restante.toml", format!("[[mask]]\nfrom = 'value.phone'\n{pipeline}\n{alerts}"));
     let served = desk.serve();
-    let sent = served.process.wait_for("an alert", || hook.take().pop()).body;
-    let pages = ["/sources", "/api/v1/sources", "/alerts"].map(|path| served.get("", path).text());
+    // On a busy machine a slow start is an alert of its own.
+    let mut sent = String::new();
+    served.process.wait_for("the alert", || {
+        sent.extend(hook.take().into_iter().map(|request| request.body));
+        sent.contains("stalled-source").then_some(())
+    });
+    let pages = ["/sources", "/api/v1/sources", "/alerts"].map(|path| {
+        served
+            .process
+            .wait_for(path, || Some(served.get("", path).text()).filter(|text| text.contains("503")))
+    });
     for text in pages.into_iter().chain([sent, served.process.stderr()]) {
         assert!(text.contains("503") && !text.contains(PHONE), "{text}");
     }

@@ -40,7 +40,7 @@ fn commands_give_through_the_api_what_they_give_on_the_ledger() {
     let paused = desk.one("replays list --limit 1");
     assert_eq!(paused["status"], "paused");
     laptop.run(&admin(&format!("replays cancel {}", paused["id"])));
-    served.process.wait_for("the last flight", || (desk.count("state:replaying") == 0).then_some(()));
+    served.process.wait_for("the last batch", || (desk.count("state:replaying") == 0).then_some(()));
 
     let looks =
         ["causes", "letters --all", "count 'no stock'", "count --by state", "audit", "replays", "export"];

@@ -1,17 +1,21 @@
 //! The command line. The comments here are its help.
 
+mod pipeline;
+pub(crate) mod subcommands;
+mod terms;
+
 use std::net::SocketAddr;
 use std::num::NonZeroU32;
 use std::path::PathBuf;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand};
+pub(crate) use pipeline::{Handling, Run};
 use restante_engine::replay::{Risk, fix};
 use restante_engine::settings::{Names, Percent, Wait};
 use restante_pipeline::Sink;
 use strum::VariantNames;
-
-use crate::pipelines;
+pub(crate) use terms::{Limit, Terms};
 
 const QUERY_HELP: &str = "\
 Queries: terms are ANDed, not: negates, * is a wildcard, and commas mean any of.
@@ -92,9 +96,9 @@ pub(crate) enum Command {
         until_end: bool,
     },
     /// Take log files, standard input, Kafka or MQTT through stages to a sink; bad records become letters
-    Run(Box<pipelines::Run>),
+    Run(Box<Run>),
     /// List a device's latest values and recent events
-    Device(crate::commands::device::Device),
+    Device(subcommands::Device),
     /// List causes, those with most open letters first
     Causes(Terms),
     /// List letters, newest first
@@ -177,11 +181,11 @@ pub(crate) enum Command {
         files: Vec<PathBuf>,
     },
     #[command(flatten)]
-    Storage(crate::commands::storage::Command),
+    Storage(subcommands::Command),
     /// List alerts, their rules and deliveries, and try channels
     Alerts {
         #[command(subcommand)]
-        action: Option<crate::commands::alerts::Action>,
+        action: Option<subcommands::Action>,
     },
     /// List changes, newest first
     Audit(Limit),
@@ -191,26 +195,6 @@ pub(crate) enum Command {
     Completions { shell: clap_complete::Shell },
     #[command(name = fix::SUBCOMMAND, hide = true)]
     FixSandbox,
-}
-
-#[derive(Args)]
-#[command(after_help = QUERY_HELP)]
-pub(crate) struct Terms {
-    /// Which letters
-    #[arg(value_name = "QUERY")]
-    terms: Vec<String>,
-}
-
-impl Terms {
-    /// An argument can be one term or a whole query. One with spaces and no syntax is a phrase whose quotes the
-    /// shell has taken.
-    pub(crate) fn query(&self) -> String {
-        let is_phrase = |term: &str| term.trim().contains(char::is_whitespace) && !term.contains([':', '"']);
-        let quote = |term: &String| {
-            if is_phrase(term) { format!("\"{}\"", term.replace('\\', r"\\")) } else { term.clone() }
-        };
-        self.terms.iter().map(quote).collect::<Vec<_>>().join(" ")
-    }
 }
 
 #[derive(Args)]
@@ -228,22 +212,6 @@ pub(crate) struct Topics {
     /// Leave out the topics whose name matches
     #[arg(long, value_name = "REGEX")]
     pub(crate) exclude: Vec<Names>,
-}
-
-#[derive(Args, Default)]
-pub(crate) struct Limit {
-    /// List at most this many [default: 50]
-    #[arg(long, value_name = "N")]
-    limit: Option<u64>,
-    /// List all
-    #[arg(long, conflicts_with = "limit")]
-    all: bool,
-}
-
-impl Limit {
-    pub(crate) fn get(&self) -> Option<u64> {
-        (!self.all).then(|| self.limit.unwrap_or(50))
-    }
 }
 
 #[derive(Args)]
@@ -305,7 +273,7 @@ pub(crate) struct Replay {
     #[arg(long, short)]
     pub(crate) yes: bool,
     #[command(flatten)]
-    pub(crate) handling: pipelines::Handling,
+    pub(crate) handling: Handling,
 }
 
 #[derive(Subcommand)]

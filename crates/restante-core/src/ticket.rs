@@ -1,12 +1,12 @@
 //! A record on its way through a lane.
 
 use std::collections::BTreeMap;
+use std::fmt;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 use std::sync::{Arc, Mutex};
 
-use super::Stream;
-use crate::source::Entry;
-use crate::{HandlerError, lock};
+use crate::entry::Entry;
+use crate::{HandlerError, Origin, lock};
 
 /// The entries of one push. They share an allocation, so that a healthy record costs none of its own.
 pub(crate) struct Chunk {
@@ -36,16 +36,16 @@ pub(crate) struct Notes {
 }
 
 impl Chunk {
-    pub(super) fn new(stream: Arc<Stream>, entries: Vec<Entry>) -> Self {
+    pub(crate) fn new(stream: Arc<Stream>, entries: Vec<Entry>) -> Self {
         Self { stream, slots: entries.iter().map(|_| Slot::default()).collect(), entries }
     }
 
-    pub(super) fn tickets(self: &Arc<Self>) -> impl Iterator<Item = Ticket> {
+    pub(crate) fn tickets(self: &Arc<Self>) -> impl Iterator<Item = Ticket> {
         (0..self.entries.len()).map(|index| Ticket { chunk: Arc::clone(self), index })
     }
 
     /// The first unfinished entry with its index, given that those before `from` are finished.
-    pub(super) fn first_unfinished(&self, from: usize) -> Option<(usize, &Entry)> {
+    pub(crate) fn first_unfinished(&self, from: usize) -> Option<(usize, &Entry)> {
         let index =
             (from..self.slots.len()).find(|&index| !self.slots[index].finished.load(Ordering::Acquire))?;
         Some((index, &self.entries[index]))
@@ -83,24 +83,24 @@ impl Ticket {
         }
     }
 
-    pub(super) fn is_rejected(&self) -> bool {
+    pub(crate) fn is_rejected(&self) -> bool {
         self.slot().noted.load(Ordering::Acquire)
             && lock(&self.slot().notes).as_ref().is_some_and(|notes| notes.rejection.is_some())
     }
 
     /// Ends a call that did not handle the record.
-    pub(super) fn take_notes(&self) -> Notes {
+    pub(crate) fn take_notes(&self) -> Notes {
         let mut notes = lock(&self.slot().notes);
         self.slot().calls.fetch_add(1, Ordering::Relaxed);
         notes.take().map(|notes| *notes).unwrap_or_default()
     }
 
-    pub(super) fn spend_attempt(&self) {
+    pub(crate) fn spend_attempt(&self) {
         self.slot().failures.store(self.attempt(), Ordering::Relaxed);
     }
 
     /// Lets the position move past this record.
-    pub(super) fn finish(&self) {
+    pub(crate) fn finish(&self) {
         if self.slot().noted.load(Ordering::Acquire) {
             self.take_notes();
         }
@@ -113,7 +113,25 @@ impl Ticket {
 }
 
 /// The positions of the first and the last record of a batch.
-pub(super) fn span(batch: &[Ticket]) -> (u64, u64) {
+pub(crate) fn span(batch: &[Ticket]) -> (u64, u64) {
     let position = |ticket: Option<&Ticket>| ticket.map_or(0, |ticket| ticket.entry().position);
     (position(batch.first()), position(batch.last()))
+}
+
+pub(crate) type Locate = dyn Fn(&Entry) -> Option<Origin> + Send + Sync;
+
+/// What a lane reads.
+pub(crate) struct Stream {
+    pub(crate) topic: String,
+    pub(crate) partition: i32,
+    pub(crate) origin: Box<Locate>,
+}
+
+impl fmt::Display for Stream {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.partition {
+            ..0 => f.write_str(&self.topic),
+            partition => write!(f, "{}/{partition}", self.topic),
+        }
+    }
 }

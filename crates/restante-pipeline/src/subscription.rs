@@ -1,26 +1,28 @@
 //! How an MQTT source is written: `mqtt://USER:PASSWORD@HOST:PORT/FILTER`.
 
 use std::fmt;
+use std::path::PathBuf;
 use std::str::FromStr;
 
 use percent_encoding::percent_decode_str;
+use serde::Deserialize;
 use url::Url;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Subscription {
-    pub(super) broker: Broker,
+    pub(crate) broker: Broker,
     pub(crate) filter: String,
 }
 
 #[derive(Clone, PartialEq, Eq)]
-pub(super) struct Broker {
-    pub(super) uses_tls: bool,
+pub(crate) struct Broker {
+    pub(crate) uses_tls: bool,
     /// An IPv6 address has its brackets.
-    pub(super) host: String,
+    pub(crate) host: String,
     port: u16,
     /// These are empty when the URL has none.
-    pub(super) username: String,
-    pub(super) password: String,
+    pub(crate) username: String,
+    pub(crate) password: String,
 }
 
 impl FromStr for Subscription {
@@ -63,6 +65,19 @@ impl fmt::Debug for Broker {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         fmt::Display::fmt(self, f)
     }
+}
+
+/// A pipeline's `mqtt` table. `docs/pipelines.md` describes each key.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub struct MqttSettings {
+    pub(crate) client_id: Option<String>,
+    pub(crate) username: Option<String>,
+    pub(crate) password: Option<String>,
+    pub(crate) ca: Option<PathBuf>,
+    pub(crate) certificate: Option<PathBuf>,
+    pub(crate) key: Option<PathBuf>,
+    pub(crate) envelope: Option<bool>,
 }
 
 #[cfg(test)]

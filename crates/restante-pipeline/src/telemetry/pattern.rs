@@ -45,7 +45,7 @@ impl TryFrom<String> for Pattern {
 }
 
 impl Pattern {
-    pub(super) fn device_id(&self, topic: &str) -> Result<String, Rejection> {
+    pub(crate) fn device_id(&self, topic: &str) -> Result<String, Rejection> {
         let refused = |r#type, message: String| Err(Rejection::permanent(Stage::Topic, r#type, message));
         let Some(found) = self.regex.captures(topic) else {
             let topic = &topic[..topic.floor_char_boundary(200)];

@@ -1,0 +1,118 @@
+//! Topics in memory, as replays are sent to them.
+
+use std::collections::BTreeSet;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use restante_core::{lock, replay};
+use restante_ledger::{Positions, SentPosition};
+
+use super::state::{Fault, Flaw, ID, State};
+use crate::Result;
+use crate::target::{
+    Delivery, Description, Evidence, Mark, Offsets, Originals, Outgoing, Partition, ReadBack, Sent, Target,
+    Waiting, Wanted,
+};
+
+pub(super) struct MemoryTarget {
+    pub(super) state: Arc<Mutex<State>>,
+    /// Under [`Flaw::SendsBeforeMarking`].
+    pub(super) sent_early: Option<Sent>,
+}
+
+fn write(state: &mut State, batch: &[Outgoing]) -> Sent {
+    let fault = state.faults.pop_front();
+    let deliveries = batch.iter().map(|outgoing| {
+        match fault {
+            None => {
+                return Delivery::Written {
+                    partition: 0,
+                    offset: state.append(&outgoing.topic, outgoing.record.clone()),
+                };
+            }
+            Some(Fault::LoseAnswer) => _ = state.append(&outgoing.topic, outgoing.record.clone()),
+            Some(Fault::Hold) => state.held.push(outgoing.clone()),
+            Some(Fault::Drop) => {}
+        }
+        Delivery::Unknown("it timed out".into())
+    });
+    Sent { deliveries: deliveries.collect(), ..Sent::default() }
+}
+
+impl Target for MemoryTarget {
+    fn describe(&mut self, topic: &str) -> Result<Result<Description, String>> {
+        let state = lock(&self.state);
+        let readers = state.commits.iter().filter(|(_, commits)| commits.contains_key(&(topic.into(), 0)));
+        let readers = Some(readers.map(|(group, _)| group.clone()).collect());
+        let description =
+            state.topics.get(topic).map(|_| Description { partitions: 1, readers, ..Description::default() });
+        Ok(description.ok_or_else(|| format!("the topic {topic} does not exist")))
+    }
+
+    fn mark(&mut self, batch: &[Outgoing]) -> Result<Option<Vec<Mark>>> {
+        let mut state = lock(&self.state);
+        self.sent_early = (state.flaw == Some(Flaw::SendsBeforeMarking)).then(|| write(&mut state, batch));
+        let topics = BTreeSet::from_iter(batch.iter().map(|outgoing| &outgoing.topic));
+        let mark = |topic: &String| Mark {
+            cluster: ID.into(),
+            topic: topic.clone(),
+            partition: 0,
+            end: state.end(topic),
+        };
+        Ok(Some(topics.into_iter().map(mark).collect()))
+    }
+
+    fn send(&mut self, batch: &[Outgoing], _: &mut dyn FnMut(Waiting) -> bool) -> Result<Sent> {
+        Ok(self.sent_early.take().unwrap_or_else(|| write(&mut lock(&self.state), batch)))
+    }
+
+    fn read_back(&mut self, marks: &[Mark], prefix: &str) -> Result<ReadBack> {
+        let mut read = ReadBack { is_whole: true, ..ReadBack::default() };
+        for Mark { topic, end, .. } in marks {
+            for (offset, record) in lock(&self.state).records(topic, *end) {
+                let id = record.header(replay::ID_HEADER).filter(|id| id.starts_with(prefix.as_bytes()));
+                read.found.extend(id.map(|id| (id.into(), ((topic.clone(), 0), offset))));
+            }
+        }
+        Ok(read)
+    }
+
+    fn originals(&mut self, wanted: Wanted) -> Result<Originals> {
+        let mut originals = Originals::default();
+        for (partition, offsets) in wanted {
+            let records = lock(&self.state)
+                .records(&partition.0, 0)
+                .into_iter()
+                .filter(|(offset, _)| offsets.contains(offset));
+            originals.records.extend(records.map(|(offset, record)| ((partition.clone(), offset), record)));
+        }
+        Ok(originals)
+    }
+
+    fn evidence(&self) -> Option<&dyn Evidence> {
+        Some(self)
+    }
+}
+
+impl Evidence for MemoryTarget {
+    fn committed(&self, sent: &SentPosition, _: BTreeSet<Partition>) -> Result<Offsets> {
+        Ok(sent
+            .group
+            .as_ref()
+            .and_then(|group| lock(&self.state).commits.get(group).cloned())
+            .unwrap_or_default())
+    }
+
+    fn settle_time(&self, _: &SentPosition) -> Duration {
+        Duration::from_secs(2)
+    }
+
+    fn dead_letter_ends(&self, _: &SentPosition) -> Result<Offsets> {
+        Ok([((String::new(), 0), lock(&self.state).dead_letters.len() as i64)].into())
+    }
+
+    fn is_collected(&self, ends: &Offsets, _: &Positions) -> bool {
+        let state = lock(&self.state);
+        ends.values().all(|end| state.acknowledged.range(..*end as usize).count() == *end as usize)
+    }
+}

@@ -1,0 +1,44 @@
+//! What a run's source, sink and places are opened with.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::{Result, anyhow};
+use restante_core::Health;
+
+use crate::Settings;
+use crate::telemetry::Telemetry;
+
+/// How much of its source a run reads.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Extent {
+    /// Waits for more at the end.
+    pub follow: bool,
+    /// Forgets how far earlier runs came.
+    pub from_start: bool,
+}
+
+/// What the binary gives to a run.
+pub struct Home<L> {
+    pub ledger: L,
+    pub buckets: restante_adapters::Buckets,
+    /// A glob may match these, and they are not read.
+    pub ledger_files: Vec<PathBuf>,
+    /// The folder for checkpoints, unless the settings name one.
+    pub checkpoints: PathBuf,
+}
+
+pub(crate) struct Setup<'a> {
+    pub(crate) name: &'a str,
+    pub(crate) settings: &'a Settings,
+    /// Or why no cluster is the pipeline's.
+    pub(crate) kafka: &'a Result<restante_rdkafka::Settings, String>,
+    pub(crate) telemetry: &'a Option<Arc<Telemetry>>,
+    pub(crate) health: &'a Health,
+}
+
+impl Setup<'_> {
+    pub(crate) fn kafka(&self) -> Result<restante_rdkafka::Settings> {
+        self.kafka.clone().map_err(|reason| anyhow!(reason))
+    }
+}
