@@ -12,6 +12,8 @@ from topics import Place, Record
 
 Json = dict[str, Any]
 REPLAY_LIMIT = 3
+# Between a job's last look at the origin and its send: the term of its lease, and a margin.
+BLIND_SECONDS = 12
 
 
 @dataclass
@@ -20,6 +22,9 @@ class Evidence:
     dead_letters: list[Record]
     # By the consumers' journal.
     handled: set[Place]
+    # When each order was confirmed to its producer, and when each record was made, in seconds.
+    confirmed: dict[Place, float]
+    timestamps: dict[Place, float]
     # By inode and offset.
     lines: dict[Place, bytes]
     output: list[bytes]
@@ -73,6 +78,23 @@ class Checker:
             if replay_id := dict(record.headers).get("restante-replay-id"):
                 job, letter = replay_id.decode().split(".")
                 self.sends[letter].append((job, place))
+        # For each partition and key, the places of the orders that were handled, and each order's number.
+        self.handled_of_key: dict[tuple[int, bytes], list[tuple[Place, int]]] = defaultdict(list)
+        for place in sorted(evidence.handled):
+            if (key := evidence.orders[place].key) is not None:
+                self.handled_of_key[place[0], key].append((place, self.number(place)))
+
+    def number(self, place: Place) -> int:
+        return int(json.loads(self.all.orders[place].value or b"")["number"])
+
+    def newer(self, place: Place) -> Iterator[Place]:
+        """Where later orders of this record's key were handled."""
+        key, number = self.all.orders[place].key, self.number(place)
+        return (at for at, other in ([] if key is None else self.handled_of_key[place[0], key]) if other > number)
+
+    def job_time(self, job: str, name: str) -> float:
+        time = self.all.jobs[job][name]
+        return datetime.fromisoformat(time).timestamp() if time else float("inf")
 
     def findings(self) -> dict[str, list[str]]:
         checks: dict[str, Callable[[], Iterator[str]]] = {
@@ -81,6 +103,7 @@ class Checker:
             "exact bytes": self.exact_bytes,
             "one letter per failure": self.one_letter,
             "one send per replay": self.one_send,
+            "no stale replay": self.no_stale_replay,
             "no storms": self.no_storms,
             "nothing open disappears": self.nothing_disappears,
             "true outcomes": self.true_outcomes,
@@ -131,6 +154,15 @@ class Checker:
             if count > self.all.jobs[job]["unverified"]:
                 yield f"the job {job} repeated {count} sends, and owns to {self.all.jobs[job]['unverified']}"
 
+    def no_stale_replay(self) -> Iterator[str]:
+        there = self.all.confirmed | {
+            place: self.job_time(job, "ended_at") for sends in self.sends.values() for job, place in sends
+        }
+        for letter, [(job, place), *_] in self.sends.items():
+            looked = max(self.job_time(job, "created_at"), self.all.timestamps[place] - BLIND_SECONDS)
+            if newer := next((at for at in self.newer(place) if at < place and there[at] < looked), None):
+                yield f"{letter} was sent to {place}, after the newer order at {newer}"
+
     def no_storms(self) -> Iterator[str]:
         for letter_id, [(job, _), *_] in self.sends.items():
             letter = self.by_id[letter_id]
@@ -151,6 +183,10 @@ class Checker:
             places = [place for _, place in self.sends.get(letter["id"], [])]
             is_handled = any(place in self.all.handled for place in places)
             true = ["recovered"] if is_handled else ["bounced"] if places else ["parked", "discarded"]
+            if any(event["action"] == "passed over" for event in letter.get("history", [])):
+                true.append("replayed")
+            if not places and letter["state"] == "open" and any(self.newer(origin_of(letter))):
+                true.append("open")
             if letter["state"] not in true:
                 yield f"{letter['id']} is {letter['state']}, not {' or '.join(true)}"
 

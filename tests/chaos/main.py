@@ -15,7 +15,7 @@ from confluent_kafka import KafkaException
 
 from checker import Checker, Evidence
 from faults import KINDS, Faults
-from programs import Programs
+from programs import REPLAYED, Programs
 from services import DEADLINE, Services, holds_within
 from topics import DEAD_LETTERS, ORDERS, Place, Topics
 from traffic import Traffic
@@ -29,8 +29,15 @@ def unsettled(topics: Topics, programs: Programs, traffic: Traffic) -> list[str]
         waits["the pipeline is behind"] = traffic.last_line not in programs.output.read_bytes()[-4096:]
         waits["a spool has letters"] = any(path.stat().st_size for path in programs.spools.rglob("*.jsonl"))
         programs.ask("collect", "--until-end")
+        jobs = programs.ask("replays", "list", "--all")
+        for job in jobs:
+            if job["status"] == "paused":
+                programs.ask("replays", "cancel", job["id"])
         [count] = programs.ask("count", "consumer:billing state:open,replaying,replayed")
-        waits[f"{count['count']} letters have no outcome"] = count["count"] > 0
+        [preview] = programs.ask("replay", REPLAYED, "--dry-run")
+        stale = sum(risk["letters"] - risk["unchecked"] for risk in preview["risk_details"] if risk["risk"] == "stale")
+        left = count["count"] - stale - sum(job["reset"] for job in jobs)
+        waits[f"{left} letters have no outcome"] = left > 0
         waits["replays go on"] = topics.ends(ORDERS) != ends
     except (KafkaException, subprocess.CalledProcessError, FileNotFoundError) as error:
         return [str(error)]
@@ -43,7 +50,7 @@ def note_letters(programs: Programs, seen: set[str], done: threading.Event) -> N
             seen.update(letter["id"] for letter in programs.ask("letters", "state:open", "--limit", "100"))
 
 
-def gather(topics: Topics, programs: Programs, seen: set[str], stalls: list[str]) -> Evidence:
+def gather(topics: Topics, programs: Programs, traffic: Traffic, seen: set[str], stalls: list[str]) -> Evidence:
     lines: dict[Place, bytes] = {}
     for path in programs.logs.iterdir():
         inode, offset = path.stat().st_ino, 0
@@ -55,6 +62,8 @@ def gather(topics: Topics, programs: Programs, seen: set[str], stalls: list[str]
         orders=dict(topics.read(ORDERS)),
         dead_letters=[record for _, record in topics.read(DEAD_LETTERS)],
         handled={(int(partition), int(offset)) for partition, offset in journal},
+        confirmed=traffic.confirmed,
+        timestamps={place: time for (topic, place), time in topics.timestamps.items() if topic == ORDERS},
         lines=lines,
         output=programs.output.read_bytes().splitlines(),
         letters=programs.ask("export"),
@@ -86,7 +95,7 @@ def campaign(options: argparse.Namespace, folder: Path) -> dict[str, list[str]]:
         is_settled = holds_within(DEADLINE, lambda: not unsettled(topics, programs, traffic))
         stalls = [] if is_settled else unsettled(topics, programs, traffic)
         programs.stop(signal.SIGTERM)
-        evidence = gather(topics, programs, seen, stalls)
+        evidence = gather(topics, programs, traffic, seen, stalls)
 
     checker = Checker(evidence)
     sends = sum(map(len, checker.sends.values()))

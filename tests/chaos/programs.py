@@ -12,6 +12,7 @@ from services import Services
 
 Json = dict[str, Any]
 REPLAYED = "consumer:billing stage:handle"
+HOPELESS = "amount"
 DISCARDED = "consumer:billing stage:deserialize"
 
 
@@ -74,14 +75,20 @@ class Programs:
             group = ["session.timeout.ms=6000", "heartbeat.interval.ms=500"]
             return Program(name, [*map(str, command), *group], folder, dict(os.environ), 0.3)
 
-        replay = ["replay", REPLAYED, "--yes", "--halt-above", "100%"]
+        replay = ["replay", REPLAYED, "--yes", "--skip", "stale"]
+        # A canary would halt on these every time, long before they are parked.
+        mended, hopeless = [*replay, f"not:{HOPELESS}"], [*replay, HOPELESS, "--canary", "0", "--halt-above", "100%"]
         self.consumers = [consumer("consumer-1"), consumer("consumer-2")]
         self.servers = [restante(f"serve-{number}", "serve", "--listen", "127.0.0.1:0") for number in (1, 2)]
         self.pipeline = restante(
             "pipeline", "run", "logs/app.log*", "--name", "logs", "--parse", "json", "--follow", "--to", self.output,
             "--checkpoints", disk / "checkpoints", "--letters", "ledger", "--letters", f"spool:{self.spools}",
         )
-        self.replayers = [restante("slow-replay", *replay, "--rate", 50, rest=1), restante("replay", *replay, rest=6)]
+        self.replayers = [
+            restante("slow-replay", *mended, "--rate", 50, rest=1),
+            restante("replay", *mended, rest=6),
+            restante("hopeless-replay", *hopeless, rest=3),
+        ]
         discarder = restante("discard", "discard", DISCARDED, "--reason", "garbage", "--yes", rest=5)
         self.all = [*self.consumers, *self.servers, self.pipeline, *self.replayers, discarder]
 

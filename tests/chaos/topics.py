@@ -25,6 +25,8 @@ class Record(NamedTuple):
 class Topics:
     def __init__(self, brokers: str) -> None:
         self.settings = {"bootstrap.servers": brokers, "log_level": 0}
+        # Of the records that have been read, in seconds.
+        self.timestamps: dict[tuple[str, Place], float] = {}
         self._brokers, self._admin = brokers, AdminClient(self.settings)
         new = [NewTopic(name, PARTITIONS, replication_factor=3) for name in (ORDERS, DEAD_LETTERS)]
         for created in self._admin.create_topics(new).values():
@@ -70,7 +72,9 @@ class Topics:
                 raise TimeoutError(f"{topic} cannot be read")
             if not message.error():
                 record = Record(message.key(), message.value(), message.headers() or [])
-                yield (message.partition(), message.offset()), record
+                place = message.partition(), message.offset()
+                self.timestamps[topic, place] = message.timestamp()[1] / 1000
+                yield place, record
             elif message.error().code() == KafkaError._PARTITION_EOF:
                 unfinished.discard(message.partition())
             else:

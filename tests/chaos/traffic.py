@@ -6,10 +6,10 @@ import threading
 import time
 from pathlib import Path
 
-from confluent_kafka import Producer
+from confluent_kafka import Message, Producer
 
 from services import DEADLINE
-from topics import ORDERS, Topics
+from topics import ORDERS, Place, Topics
 
 FATES = {"healthy": 965, "flaky": 10, "mendable": 20, "hopeless": 3, "garbage": 2}
 ORDERS_FOR_A_LINE = 4
@@ -20,6 +20,8 @@ class Traffic:
     def __init__(self, topics: Topics, logs: Path, seed: int, rate: int) -> None:
         self.orders = 0
         self.last_line = b""
+        # When Kafka confirmed each order, which was then there for all to see.
+        self.confirmed: dict[Place, float] = {}
         self._producer = Producer(topics.settings | {"enable.idempotence": True, "message.timeout.ms": 0})
         self._log, self._random, self._rate = logs / "app.log", random.Random(seed), rate
         self._stopping = threading.Event()
@@ -47,7 +49,11 @@ class Traffic:
         noise = self._random.randbytes(8)
         value = b"\xff\0" + noise if fate == "garbage" else json.dumps({"number": number, "fate": fate}).encode()
         key = self._random.choice([f"customer-{number % 1000}".encode(), noise, noise, b"", None])
-        self._producer.produce(ORDERS, value, key, headers=[("a", noise), ("b", None), ("a", b"")])
+        headers = [("a", noise), ("b", None), ("a", b"")]
+        self._producer.produce(ORDERS, value, key, headers=headers, on_delivery=self._confirm)
+
+    def _confirm(self, _error: object, message: Message) -> None:
+        self.confirmed[message.partition(), message.offset()] = time.time()
 
     def _line(self, number: int) -> None:
         line = json.dumps({"number": number, "message": "订单 is stored"}, ensure_ascii=False).encode()

@@ -1,11 +1,13 @@
 //! The seam that replays go out through. A method with a default is one that a target may be unable to do.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap};
+use std::ops::Range;
 use std::time::Duration;
 
+use jiff::Timestamp;
 use restante_core::{Letter, Origin, Record};
 use restante_ledger::{Positions, SentPosition};
-pub use restante_rdkafka::{Offsets, Partition, Waiting};
+pub use restante_rdkafka::{Members, Message, Offsets, Partition, Waiting};
 use serde::{Deserialize, Serialize};
 
 use crate::{Error, Result};
@@ -35,9 +37,9 @@ pub trait Target {
         Ok(ReadBack::default())
     }
 
-    /// The records that consumers read at these offsets, as far as they are still there.
-    fn originals(&mut self, _wanted: Wanted) -> Result<Originals> {
-        Ok(Originals::default())
+    /// Without one, letters go as they are stored, and no newer record is looked for.
+    fn log(&mut self) -> Option<&mut dyn Log> {
+        None
     }
 
     /// Without any, outcomes are those that [`send`](Self::send) tells.
@@ -122,25 +124,47 @@ pub struct ReadBack {
     pub is_whole: bool,
 }
 
-pub type Wanted = BTreeMap<Partition, BTreeSet<i64>>;
+/// The records that consumers have read, while the broker still has them.
+pub trait Log {
+    /// Nothing if there is no such topic.
+    fn topic(&mut self, name: &str) -> Result<Option<Held>>;
 
-#[derive(Debug, Default)]
-pub struct Originals {
-    pub records: HashMap<(Partition, i64), Record>,
-    /// What tells each topic from an earlier one of its name.
-    pub topic_ids: BTreeMap<String, String>,
+    fn ends(&mut self, partitions: Vec<Partition>) -> Result<Offsets>;
+
+    /// The offset of each partition's first record from this time on, for those that have one.
+    fn since(&mut self, partitions: Vec<Partition>, time: Timestamp) -> Result<Offsets>;
+
+    /// Shows `visit` each record from these offsets on. A partition is done at its end, or when `visit` returns false
+    /// for one of its records.
+    fn scan(&mut self, from: &Offsets, visit: &mut dyn FnMut(Message) -> bool) -> Result<()>;
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Held {
+    /// What tells the topic from an earlier one of its name.
+    pub id: Option<String>,
+    /// By partition.
+    pub offsets: Vec<Range<i64>>,
+}
+
+#[derive(Debug)]
+pub struct Group {
+    /// The offsets before which it has read.
+    pub commits: Offsets,
+    pub members: Members,
 }
 
 /// What shows that a consumer is done with a sent record, and that any bounce of it would have been collected.
 pub trait Evidence {
-    /// The offsets before which the consumer has read.
-    fn committed(&self, sent: &SentPosition, partitions: BTreeSet<Partition>) -> Result<Offsets>;
+    /// Nothing if it may not be read.
+    fn group(&self, name: &str, partitions: BTreeSet<Partition>) -> Result<Option<Group>>;
 
     /// How long after its commit the consumer may still write a dead letter.
     fn settle_time(&self, sent: &SentPosition) -> Duration;
 
-    /// The ends of the consumer's retry topics; nothing if its framework has none.
-    fn retry_ends(&self, _sent: &SentPosition) -> Result<Option<Offsets>> {
+    /// The ends of the consumer's retry topics that have records from this time on; nothing if none has. No ends at all
+    /// mean that its framework has retry topics which cannot be found.
+    fn retry_ends(&self, _sent: &SentPosition, _since: Timestamp) -> Result<Option<Offsets>> {
         Ok(None)
     }
 

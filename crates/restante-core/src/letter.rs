@@ -36,6 +36,9 @@ pub struct Letter {
     pub parent: Option<LetterId>,
     /// The record, with the application's headers only.
     pub record: Record,
+    /// The record that the consumer read, if `record` differs from it and a ledger has kept it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub original: Option<Box<Record>>,
     /// The key and the value as their schemas read them.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub decoded: Option<Box<Decoded>>,

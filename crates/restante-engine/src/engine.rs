@@ -11,7 +11,7 @@ use crate::Settings;
 use crate::decode::{self, Decoder};
 use crate::intake::Intake;
 use crate::outcomes::Outcomes;
-use crate::replay::Replayer;
+use crate::replay::{Passes, Replayer};
 use crate::rules::Rules;
 use crate::storage::{Mirror, Purge, Retention};
 use crate::supervisor::PartHealth;
@@ -25,11 +25,12 @@ pub struct Engine {
     pub parts: PartHealth,
     dialects: Dialects,
     schemas: decode::Memory,
+    passes: Passes,
 }
 
 impl Engine {
     pub fn new(ledger: Ledger, settings: Settings, brokers: Brokers) -> Self {
-        let (health, parts, schemas) = Default::default();
+        let (health, parts, schemas, passes) = Default::default();
         Self {
             ledger: settings.configure(ledger),
             dialects: settings.dialects(),
@@ -38,6 +39,7 @@ impl Engine {
             health,
             parts,
             schemas,
+            passes,
         }
     }
 
@@ -49,14 +51,23 @@ impl Engine {
     }
 
     pub fn replayer(&self) -> Replayer<'_> {
-        let (Self { ledger, brokers, dialects, .. }, Settings { pipelines, consumers, replay, .. }) =
+        let (Self { ledger, brokers, dialects, passes, .. }, Settings { pipelines, consumers, replay, .. }) =
             (self, &self.settings);
-        Replayer { ledger, intake: self.intake(), brokers, pipelines, consumers, settings: replay, dialects }
+        Replayer {
+            ledger,
+            intake: self.intake(),
+            brokers,
+            pipelines,
+            consumers,
+            settings: replay,
+            dialects,
+            passes,
+        }
     }
 
     pub(crate) fn outcomes<'a>(&'a self, job: Option<&'a str>) -> Outcomes<'a> {
         let Self { ledger, brokers, settings, .. } = self;
-        Outcomes { ledger, brokers, consumers: &settings.consumers, job, rounds: BTreeMap::new() }
+        Outcomes { ledger, brokers, consumers: &settings.consumers, job, watches: BTreeMap::new() }
     }
 
     pub(crate) fn rules(&self) -> Rules<'_> {

@@ -9,7 +9,7 @@ use restante_ledger::{Job, Ledger, Location, Open, Query, Stored};
 
 use crate::alerts::{Alerter, Scope};
 use crate::collector::Collector;
-use crate::replay::{Orphans, Plan};
+use crate::replay::{Keeper, Orphans, Plan};
 use crate::supervisor::{OnFailure, Part, Supervisor};
 use crate::{Engine, Result, Settings, Stop};
 
@@ -21,6 +21,9 @@ pub fn serve(engine: &Engine, stop: &Stop) -> Result<()> {
         decoding(engine),
         Part::new("replaying", || Orphans(engine.replayer())),
         Part::new("watching outcomes", || engine.outcomes(None)),
+        Part::new("keeping originals", || Keeper(engine.replayer()))
+            .retry_after(Duration::from_secs(30))
+            .on_leader(leases, "originals"),
         Part::new("retention", move || retention)
             .retry_after(retention.pause().min(Duration::from_secs(30)))
             .on_leader(leases, "retention"),

@@ -4,6 +4,7 @@
 
 pub mod cause;
 pub mod dialect;
+pub mod difference;
 mod glob;
 pub mod jq;
 pub mod label;

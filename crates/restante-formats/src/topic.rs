@@ -64,6 +64,13 @@ pub fn retry_suffix<'a>(topic: &'a str, main: &str) -> Option<&'a str> {
     numbers.bytes().all(|byte| byte.is_ascii_digit() || b"-._".contains(&byte)).then_some(suffix)
 }
 
+/// Whether the name has a word that teams use for topics in which records wait for another attempt.
+pub fn hints_at_retries(topic: &str) -> bool {
+    const WORDS: [&str; 7] = ["retry", "retrie", "delay", "backoff", "attempt", "redeliver", "reprocess"];
+    let topic = topic.to_ascii_lowercase();
+    WORDS.iter().any(|word| topic.contains(word)) && !has_usual_name(&topic)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

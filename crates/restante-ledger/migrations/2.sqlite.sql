@@ -25,3 +25,38 @@ WHERE last_seen > CAST(unixepoch('subsec') * 1000 AS INTEGER);
 UPDATE causes SET first_seen = last_seen WHERE first_seen > last_seen;
 UPDATE causes SET resolved_at = (SELECT MAX(a.at) FROM audit a WHERE a.action = 'resolve' AND a.subject = causes.id)
 WHERE resolved_at > CAST(unixepoch('subsec') * 1000 AS INTEGER);
+
+-- The record that the consumer read, where the letter differs from it: its timestamp and headers as MessagePack, and the rest.
+ALTER TABLE contents ADD COLUMN original BLOB;
+ALTER TABLE contents ADD COLUMN original_key BLOB;
+ALTER TABLE contents ADD COLUMN original_value BLOB;
+-- Letters up to this seq have been compared with their origins.
+ALTER TABLE ledger ADD COLUMN originals_to BIGINT NOT NULL DEFAULT 0;
+-- Consumers whose letters were seen to differ from their origins, and whether in more than white space and order.
+CREATE TABLE rewriters (consumer TEXT PRIMARY KEY, changes BIGINT NOT NULL);
+
+-- For a bounce, the first letter of its line, in whose turn it is sent.
+ALTER TABLE sends ADD COLUMN turn BLOB;
+CREATE INDEX sends_by_turn ON sends (replay, turn) WHERE turn IS NOT NULL;
+-- Of the consumer and the sent key and value, where nothing else would tell a bounce.
+ALTER TABLE sends ADD COLUMN digest BIGINT;
+CREATE INDEX sends_by_digest ON sends (digest) WHERE digest IS NOT NULL;
+
+-- Sends with the outcomes `quiet` and `reset`.
+ALTER TABLE replays ADD COLUMN quiet BIGINT NOT NULL DEFAULT 0;
+ALTER TABLE replays ADD COLUMN reset BIGINT NOT NULL DEFAULT 0;
+DROP INDEX landings_unsettled;
+CREATE INDEX sent_positions_unsettled ON sent_positions (sent_at) WHERE settled_to < sent_to;
+
+-- A job goes on as it began: with the stored bytes, and with no look at newer records.
+UPDATE replays SET plan = '{"as_stored":' || CASE WHEN plan LIKE '%"from_origin":true%' THEN 'false' ELSE 'true' END
+  || ',"accept":["stale","rewritten"],' || substr(replace(plan, ',"traced_only":true', ''), 2);
+
+-- Letters that an automatic rule leaves open for a risk.
+CREATE TABLE blocked_rules (
+  rule TEXT NOT NULL,
+  risk TEXT NOT NULL,
+  letters BIGINT NOT NULL,
+  example BLOB NOT NULL,
+  seen_at BIGINT NOT NULL
+);

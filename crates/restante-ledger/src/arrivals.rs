@@ -177,8 +177,10 @@ impl Arrivals<'_> {
             Int("seq"), Bytes("dictionary"), Text("trace_id"), Text("labels"), Bytes("key"), Bytes("failure"),
             Bytes("detail"), Text("object"), Bytes("value"),
             Int("awaits"), Text("decoded"), Bytes("decoded_key"), Bytes("decoded_value"),
+            Bytes("original"), Bytes("original_key"), Bytes("original_value"),
         ];
         let rows = numbered().map(|(seq, entry)| {
+            let [original, original_key, original_value] = entry.original.columns();
             [
                 seq.into(),
                 entry.dictionary.id[..].into(),
@@ -193,6 +195,9 @@ impl Arrivals<'_> {
                 entry.decoded.rest.as_ref().into(),
                 entry.decoded.key.as_deref().into(),
                 entry.decoded.value.as_deref().into(),
+                original,
+                original_key,
+                original_value,
             ]
         });
         tx.insert("contents", columns, "", rows)?;

@@ -7,6 +7,7 @@ use crate::Occurrence;
 use crate::decoded::Columns;
 use crate::dictionary::Dictionary;
 use crate::dimensions::{Dimensions, Reason};
+use crate::original::Original;
 
 /// What the rules make of a letter. Unlike the letter, it can be worked out again.
 #[derive(Clone, Debug)]
@@ -20,7 +21,7 @@ pub struct Entry {
     pub(crate) id: LetterId,
     pub(crate) occurrence: Occurrence,
     pub(crate) dimensions: Arc<Dimensions>,
-    pub(crate) lineage: Lineage,
+    pub(crate) lineage: Inherited,
     pub(crate) repeats: u32,
     pub(crate) failed_at: i64,
     /// The earliest time at which it can have been written; 0 if another ledger has dealt with it.
@@ -37,6 +38,7 @@ pub struct Entry {
     pub(crate) key: Option<Bytes>,
     pub(crate) value: Option<Bytes>,
     pub(crate) decoded: Columns,
+    pub(crate) original: Original,
     pub(crate) failure: String,
     pub(crate) dictionary: Arc<Dictionary>,
     pub(crate) detail: Vec<u8>,
@@ -46,7 +48,7 @@ pub struct Entry {
 
 /// What a letter inherits when it is a replay that failed again.
 #[derive(Clone, Copy)]
-pub(crate) struct Lineage {
+pub(crate) struct Inherited {
     pub(crate) state: State,
     pub(crate) replays: u32,
     pub(crate) parent: Option<LetterId>,
@@ -60,6 +62,11 @@ impl Entry {
     /// About how much memory it holds.
     pub fn weight(&self) -> usize {
         let len = |bytes: &Option<Bytes>| bytes.as_ref().map_or(0, Bytes::len);
-        512 + len(&self.key) + len(&self.value) + self.failure.len() + self.detail.len() + self.decoded.size()
+        512 + len(&self.key)
+            + len(&self.value)
+            + self.failure.len()
+            + self.detail.len()
+            + self.decoded.size()
+            + self.original.size()
     }
 }

@@ -30,7 +30,13 @@ impl FromRow for Send {
         let ended = ended_at
             .map(|at| event(at, if error.is_some() { "not sent" } else { "replayed" }, error.or(landed)));
         let (outcome_at, outcome): (Option<Time>, Option<String>) = FromRow::from_row(row)?;
-        let outcome = outcome_at.zip(outcome).map(|(at, outcome)| event(at, &outcome, None));
+        let outcome = outcome_at.zip(outcome).map(|(at, outcome)| match outcome.as_str() {
+            "quiet" => event(at, "no bounce", Some("no group's offsets could be read".into())),
+            "reset" => {
+                event(at, "passed over", Some("the group's offsets moved while it had no member".into()))
+            }
+            _ => event(at, &outcome, None),
+        });
         Ok(Self(seq, [Some(claimed), ended, outcome].into_iter().flatten().collect()))
     }
 }

@@ -5,8 +5,9 @@ use restante_sql::{Clock, Database, Location, Open, sql};
 
 use crate::alerts::{Alerts, Deliveries, Readings};
 use crate::{
-    Arrivals, AuditTrail, Batches, Causes, Collected, Counts, Deletions, LargeValues, Leases, Letters,
-    Mirror, Replays, Result, Schemas, Sessions, Shared, Triage, migrations, random_id,
+    Arrivals, AuditTrail, Batches, BlockedRules, Causes, Collected, Counts, Deletions, LargeValues, Leases,
+    Letters, Lineage, Mirror, Originals, Replays, Result, Schemas, Sessions, Shared, Triage, migrations,
+    random_id,
 };
 
 /// How often a letter may come back before it is parked, unless the configuration says otherwise.
@@ -26,7 +27,7 @@ impl Ledger {
             Some(id) => id,
             None => database.write(|tx| {
                 let first = sql!(
-                    "INSERT INTO ledger SELECT ?, ?, 0, 0 WHERE NOT EXISTS (?)",
+                    "INSERT INTO ledger (id, rules_from, letters, version) SELECT ?, ?, 0, 0 WHERE NOT EXISTS (?)",
                     random_id(),
                     tx.now()?,
                     &find
@@ -111,6 +112,10 @@ impl Ledger {
         Batches(&self.shared)
     }
 
+    pub fn blocked_rules(&self) -> BlockedRules<'_> {
+        BlockedRules(&self.shared)
+    }
+
     pub fn causes(&self) -> Causes<'_> {
         Causes(&self.shared)
     }
@@ -139,8 +144,16 @@ impl Ledger {
         Letters(&self.shared)
     }
 
+    pub fn lineage(&self) -> Lineage<'_> {
+        Lineage(&self.shared)
+    }
+
     pub fn mirror(&self) -> Mirror<'_> {
         Mirror(&self.shared)
+    }
+
+    pub fn originals(&self) -> Originals<'_> {
+        Originals(&self.shared)
     }
 
     pub fn readings(&self) -> Readings<'_> {

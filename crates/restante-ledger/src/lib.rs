@@ -4,6 +4,7 @@
 pub mod alerts;
 mod arrivals;
 mod audit;
+mod blocked_rules;
 mod causes;
 mod columns;
 mod compress;
@@ -21,10 +22,13 @@ mod large;
 mod leases;
 mod ledger;
 mod letters;
+mod lineage;
 mod loose;
 mod migrations;
 mod mirror;
 mod occurrence;
+mod original;
+mod originals;
 mod outbox;
 mod packing;
 mod positions;
@@ -41,6 +45,7 @@ mod value_store;
 
 pub use arrivals::{Arrivals, Stored};
 pub use audit::{Action, Audit, AuditTrail, ITSELF};
+pub use blocked_rules::{Blocked, BlockedRules};
 pub use causes::{Cause, CauseStatus, Causes};
 pub use columns::random_id;
 pub use counts::{Count, Counts, Facet, Facets, Series, census};
@@ -51,14 +56,16 @@ pub use error::{Error, Result};
 pub use leases::{Followed, Leases, SILENCE};
 pub use ledger::{Ledger, REPLAY_LIMIT};
 pub use letters::Letters;
+pub use lineage::{FirstFailure, Lineage};
 pub use mirror::{Change, Changes, Mirror};
 pub use occurrence::Occurrence;
+pub use originals::{Originals, Rewriting, Uncompared};
 pub use packing::Packer;
 pub use positions::{Advance, Collected, Position, Positions};
 pub use query::{Cursor, Query, TYPE_SEPARATORS, parse_duration};
 pub use replay::{
-    Batch, Batches, Claim, Delay, Job, JobStatus, Lease, NewJob, Pending, Replays, Sending, SentPosition,
-    Settled, Unsettled,
+    Batch, Batches, Claim, Delay, Job, JobStatus, Lease, NewJob, Outcome, Pending, Replays, Sending,
+    SentPosition, Settled, Unsettled, content_digest,
 };
 pub use restante_sql::{Clock, Location, Open, reading_within};
 pub use rows::Order;

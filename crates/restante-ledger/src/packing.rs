@@ -13,7 +13,8 @@ use crate::decoded::Columns;
 use crate::detail::Detail;
 use crate::dictionary::{Dictionary, MAX_CACHED};
 use crate::dimensions::Dimensions;
-use crate::entry::Lineage;
+use crate::entry::Inherited;
+use crate::original::Original;
 use crate::{Class, Entry, Occurrence, Result};
 
 /// Turns letters into entries.
@@ -50,13 +51,14 @@ impl Packer {
             state => state,
         };
         let lineage =
-            Lineage { state, replays: std::mem::take(&mut letter.replays), parent: letter.parent.take() };
+            Inherited { state, replays: std::mem::take(&mut letter.replays), parent: letter.parent.take() };
         let repeats = std::mem::take(&mut letter.repeats);
         let (stored_at, trace_id) = (letter.stored_at.take(), letter.trace_id.take());
         // Copies, so that the entry does not keep the whole dead letter's buffer alive.
         let copy = |bytes: &mut Option<Bytes>| bytes.take().map(|bytes| Bytes::copy_from_slice(&bytes));
         let (key, value) = (copy(&mut letter.record.key), copy(&mut letter.record.value));
         let decoded = Columns::of(letter.decoded.take());
+        let original = Original::pack(letter.original.take().map(|record| *record))?;
         letter.cause = None;
 
         let (cut, dictionary) = self.cut(letter, shared, &dimensions);
@@ -89,10 +91,14 @@ impl Packer {
             replay_id: letter.replay_id,
             trace_id,
             labels: class.labels,
-            size: size + decoded.size() + key.iter().chain(&value).map(Bytes::len).sum::<usize>(),
+            size: size
+                + decoded.size()
+                + original.size()
+                + key.iter().chain(&value).map(Bytes::len).sum::<usize>(),
             key,
             value,
             decoded,
+            original,
             failure: own,
             dictionary,
             detail,

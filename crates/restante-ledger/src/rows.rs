@@ -6,6 +6,7 @@ use restante_sql::{FromRow, Row, Sql, Tx, sql};
 use crate::columns::{Id, InState, Time};
 use crate::compress::{Decompressor, Known};
 use crate::detail::Extent;
+use crate::original::Original;
 use crate::{Cursor, Error, Query, Result, Shared, decoded, history};
 
 /// A page ends at whichever of these comes first.
@@ -106,7 +107,8 @@ impl Shared {
         let mut packed: Vec<Packed> = tx.all(&sql!(
             "SELECT l.seq, c.dictionary, c.detail, c.failure, c.trace_id,
                     l.id, l.state, p.cause, l.replays, l.repeats, l.parent, l.stored_at,
-                    c.key, c.value, c.decoded, c.decoded_value, c.labels, c.object
+                    c.key, c.value, c.decoded, c.decoded_value, c.original, c.original_key, c.original_value,
+                    c.labels, c.object
              FROM letters l JOIN contents c ON c.seq = l.seq JOIN dimension_sets p ON p.id = l.dimensions WHERE l.seq IN ?",
             Sql::list(seqs.iter().copied())
         ))?;
@@ -130,6 +132,7 @@ impl Shared {
             letter.record.key = rest.take::<Option<Vec<u8>>>()?.map(Bytes::from);
             letter.record.value = rest.take::<Option<Vec<u8>>>()?.map(Bytes::from);
             decoded::restore(&mut letter, rest.take()?, rest.take()?);
+            letter.original = Original::from_row(&mut rest)?.unpack()?;
             Ok(Stored { seq, letter, labels: rest.take()?, object: rest.take()? })
         };
         let mut rows: Vec<_> = packed.into_iter().map(unpack).collect::<Result<_>>()?;

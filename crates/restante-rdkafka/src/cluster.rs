@@ -1,4 +1,4 @@
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
@@ -12,7 +12,7 @@ use rdkafka::{Offset, TopicPartitionList};
 use crate::raw::admin;
 use crate::raw::event::Queue;
 use crate::settings::UNJOINED;
-use crate::{Error, ErrorKind, Offsets, Partition, Result, Settings};
+use crate::{Error, ErrorKind, Members, Offsets, Partition, Result, Settings};
 
 /// Short enough that an unreachable broker is reported within 10 s.
 const TIMEOUT: Duration = Duration::from_secs(6);
@@ -96,6 +96,11 @@ impl Cluster {
         self.offsets(partitions, Offset::End)
     }
 
+    /// The offset of each partition's first record from this time on, for those that have one.
+    pub fn since(&self, partitions: impl IntoIterator<Item = Partition>, millis: i64) -> Result<Offsets> {
+        self.offsets(partitions, Offset::Offset(millis.max(0)))
+    }
+
     /// While a broker is away or starting, librdkafka calls partitions unknown that are there. This makes such an
     /// error one that may pass, unless the cluster's own list lacks one of them.
     pub fn confirm<'a>(&self, error: Error, mut partitions: impl Iterator<Item = &'a Partition>) -> Error {
@@ -128,20 +133,50 @@ impl Cluster {
             let (topic, partition) = (element.topic(), element.partition());
             element.error()?;
             match element.offset() {
-                Offset::Offset(offset) => Ok(((topic.to_owned(), partition), offset)),
+                Offset::Offset(offset) => Ok(Some(((topic.to_owned(), partition), offset))),
+                Offset::End if matches!(which, Offset::Offset(_)) => Ok(None),
                 _ => {
                     Err(Error::new(ErrorKind::Other, format!("{topic} partition {partition} has no leader")))
                 }
             }
         });
-        offsets.collect()
+        offsets.filter_map(Result::transpose).collect()
     }
 
-    /// The names of the groups of every protocol, active or not.
+    /// The names of the groups of every protocol, active or not. It fails where the list could be partial, as while a
+    /// broker restarts.
     pub fn groups(&self) -> Result<Vec<String>> {
-        // The older listing, because the newer one leaves out Streams and share groups.
+        self.expect_controller()?;
+        let coordinators = self.coordinators()?;
+        // The older listing, because the newer one leaves out Streams and share groups. But only that one tells of errors.
         let list = self.explain(self.client.fetch_group_list(None, TIMEOUT))?;
-        Ok(list.groups().iter().map(|group| group.name().to_owned()).collect())
+        let listed = admin::consumer_groups(self.client.client())?;
+        if self.coordinators()? != coordinators {
+            return Err(Error::new(ErrorKind::Other, "Kafka is moving its groups"));
+        }
+        let names = list.groups().iter().map(|group| group.name().to_owned()).chain(listed);
+        Ok(BTreeSet::from_iter(names).into_iter().collect())
+    }
+
+    /// The broker that keeps each share of the groups, if we may see that. One that is down is asked for no list.
+    fn coordinators(&self) -> Result<Vec<i32>> {
+        let metadata = self.explain(self.client.fetch_metadata(None, TIMEOUT))?;
+        let topic = metadata.topics().iter().filter(|topic| topic.name() == "__consumer_offsets");
+        let leaders =
+            Vec::from_iter(topic.flat_map(|topic| topic.partitions()).map(|partition| partition.leader()));
+        if leaders.iter().all(|leader| metadata.brokers().iter().any(|broker| broker.id() == *leader)) {
+            Ok(leaders)
+        } else {
+            Err(Error::new(ErrorKind::Other, "some of Kafka's groups have no coordinator"))
+        }
+    }
+
+    /// Nothing if it is no consumer group, or does not exist.
+    pub fn members(&self, group: &str) -> Result<Option<Members>> {
+        if self.is_embedded() {
+            return Ok(None);
+        }
+        self.ask_coordinator(|client| admin::group_members(client.client(), group))
     }
 
     /// What `group` has committed on these partitions. A share group's offsets cannot be read, and are absent.
@@ -150,18 +185,22 @@ impl Cluster {
         if asked.count() == 0 {
             return Ok(Offsets::new());
         }
+        self.ask_coordinator(|client| admin::group_offsets(client.client(), group, &asked))
+    }
+
+    fn ask_coordinator<T>(&self, ask: impl FnOnce(&BaseConsumer) -> Result<T>) -> Result<T> {
         // When a coordinator is starting or has moved, librdkafka 2.16 follows a null pointer unless the client has a
         // group of its own. This one is never joined.
         let own_group = [UNJOINED, &[("group.id", "restante")]].concat();
         let mut kept = self.group_client.lock().unwrap_or_else(PoisonError::into_inner);
         let client = kept.take().map_or_else(|| self.settings.client(&[], &own_group).create(), Ok)?;
         // After an error the client is dropped, since it may remember the wrong coordinator, or still be asking.
-        let offsets = admin::group_offsets(client.client(), group, &asked)?;
+        let answer = ask(&client)?;
         if let Some(events) = Queue::consumer(client.client()) {
             while events.poll(Duration::ZERO).is_some() {}
         }
         *kept = Some(client);
-        Ok(offsets)
+        Ok(answer)
     }
 
     /// A topic's configuration, with the defaults that apply to it.

@@ -32,6 +32,16 @@ pub type Partition = (String, i32);
 /// An offset for each of some partitions.
 pub type Offsets = BTreeMap<Partition, i64>;
 
+/// Whether a consumer group has members.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Members {
+    Some,
+    /// It has had some, or does not exist.
+    None,
+    /// Its consumers commit without joining, as Flink's do; or the broker cannot tell.
+    NeverAny,
+}
+
 /// Comes before the first client. OpenSSL that librdkafka has started frees its state in `exit`, and a thread of
 /// librdkafka's that still runs then crashes the process.
 fn keep_openssl_at_exit() {

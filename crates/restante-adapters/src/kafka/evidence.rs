@@ -3,33 +3,46 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
+use jiff::Timestamp;
 use restante_formats::dialect::name;
-use restante_formats::topic;
 use restante_ledger::{Positions, SentPosition};
-use restante_rdkafka::{Cluster, Offsets, Partition, Topic};
+use restante_rdkafka::{ErrorKind, Members, Offsets, Partition, Topic};
 
+use super::retries;
 use super::target::KafkaTarget;
 use crate::Result;
-use crate::target::Evidence;
+use crate::target::{Evidence, Group};
 
 impl Evidence for KafkaTarget {
-    fn committed(&self, sent: &SentPosition, partitions: BTreeSet<Partition>) -> Result<Offsets> {
-        Ok(self.cluster.committed(sent.group.as_deref().unwrap_or_default(), partitions)?)
+    fn group(&self, name: &str, partitions: BTreeSet<Partition>) -> Result<Option<Group>> {
+        // The commits first: offsets can be reset only while there is no member.
+        let read = self.cluster.committed(name, partitions).and_then(|commits| {
+            // A group that has commits and is no consumer group, such as a Streams group, cannot be asked about.
+            let unknown = if commits.is_empty() { Members::None } else { Members::NeverAny };
+            Ok(Group { commits, members: self.cluster.members(name)?.unwrap_or(unknown) })
+        });
+        match read {
+            Err(error) if error.kind != ErrorKind::Other => Ok(None),
+            read => Ok(Some(read?)),
+        }
     }
 
     fn settle_time(&self, sent: &SentPosition) -> Duration {
         // Connect commits without waiting for its dead letters.
-        Duration::from_secs(if sent.dialect.as_deref() == Some(name::CONNECT) { 30 } else { 2 })
+        match (sent.dialect.as_deref(), &sent.group) {
+            (Some(name::CONNECT), _) => Duration::from_secs(30),
+            // With no commit to go by, it counts from the send.
+            (_, None) => Duration::from_secs(5),
+            _ => Duration::from_secs(2),
+        }
     }
 
-    fn retry_ends(&self, sent: &SentPosition) -> Result<Option<Offsets>> {
-        let retries =
-            [Some(name::SPRING_RETRY), Some(name::SMALLRYE_RETRY)].contains(&sent.dialect.as_deref());
-        retries.then(|| retry_ends(&self.cluster, sent)).transpose()
+    fn retry_ends(&self, sent: &SentPosition, since: Timestamp) -> Result<Option<Offsets>> {
+        retries::ends(&self.cluster, sent, since)
     }
 
     fn has_retried(&self, sent: &SentPosition, ends: &Offsets) -> Result<bool> {
-        retried(&self.cluster, sent, ends)
+        retries::are_read(&self.cluster, sent, ends)
     }
 
     fn dead_letter_ends(&self, sent: &SentPosition) -> Result<Offsets> {
@@ -45,43 +58,4 @@ impl Evidence for KafkaTarget {
         ends.iter()
             .all(|(partition, end)| positions.get(partition).map_or(0, |position| position.next) >= *end)
     }
-}
-
-/// The groups that may read this topic for the sent position's consumer, if it is one of its retry topics.
-fn retry_groups(sent: &SentPosition, name: &str) -> Vec<String> {
-    let group = sent.group.as_deref().unwrap_or_default();
-    match topic::retry_suffix(name, &sent.topic) {
-        _ if sent.dialect.as_deref() == Some(name::SMALLRYE_RETRY) && name.contains("_retry_") => {
-            vec![format!("kafka-delayed-retry-topic-{group}")]
-        }
-        Some(suffix) => vec![format!("{group}{suffix}"), group.into()],
-        None => Vec::new(),
-    }
-}
-
-/// The ends of the retry topics on which the consumer has ever committed.
-fn retry_ends(cluster: &Cluster, sent: &SentPosition) -> Result<Offsets> {
-    let mut ends = Offsets::new();
-    for topic in cluster.topics()? {
-        for group in retry_groups(sent, &topic.name) {
-            if !cluster.committed(&group, topic.each_partition())?.is_empty() {
-                ends.extend(cluster.ends(topic.each_partition())?);
-            }
-        }
-    }
-    Ok(ends)
-}
-
-fn retried(cluster: &Cluster, sent: &SentPosition, ends: &Offsets) -> Result<bool> {
-    let starts = cluster.starts(ends.keys().cloned())?;
-    for (partition, end) in ends {
-        let mut read_to = starts.get(partition).copied();
-        for group in retry_groups(sent, &partition.0) {
-            read_to = read_to.max(cluster.committed(&group, [partition.clone()])?.into_values().next());
-        }
-        if read_to < Some(*end) {
-            return Ok(false);
-        }
-    }
-    Ok(true)
 }

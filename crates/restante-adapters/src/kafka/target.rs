@@ -9,11 +9,8 @@ use restante_rdkafka::{
 };
 
 use super::discovery::Discovery;
-use super::originals;
 use crate::Result;
-use crate::target::{
-    Delivery, Description, Evidence, Mark, Originals, Outgoing, ReadBack, Sent, Target, Wanted,
-};
+use crate::target::{Delivery, Description, Evidence, Log, Mark, Outgoing, ReadBack, Sent, Target};
 
 pub(super) struct KafkaTarget {
     pub(super) cluster: Arc<Cluster>,
@@ -22,7 +19,7 @@ pub(super) struct KafkaTarget {
     /// How many partitions each topic has.
     topics: BTreeMap<String, i32>,
     writer: Option<Writer>,
-    reader: Option<Reader>,
+    pub(super) reader: Option<Reader>,
 }
 
 impl KafkaTarget {
@@ -34,7 +31,7 @@ impl KafkaTarget {
         self.writer.take().map_or_else(|| Writer::new(self.cluster.settings()), Ok)
     }
 
-    fn new_reader(&self) -> kafka::Result<Reader> {
+    pub(super) fn new_reader(&self) -> kafka::Result<Reader> {
         Reader::new(self.cluster.settings(), &self.group, Isolation::Uncommitted)
     }
 
@@ -159,9 +156,8 @@ impl Target for KafkaTarget {
         Ok(read)
     }
 
-    fn originals(&mut self, wanted: Wanted) -> Result<Originals> {
-        let reader = self.reader.take().map_or_else(|| self.new_reader(), Ok)?;
-        originals::read(&self.cluster, self.reader.insert(reader), wanted)
+    fn log(&mut self) -> Option<&mut dyn Log> {
+        Some(self)
     }
 
     fn evidence(&self) -> Option<&dyn Evidence> {

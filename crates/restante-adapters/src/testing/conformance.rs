@@ -2,10 +2,11 @@
 
 use std::time::{Duration, Instant};
 
+use jiff::Timestamp;
 use restante_core::{Bytes, Header, Record, replay};
 
 use crate::inbox::{Inbox, Polled, Receipt};
-use crate::target::{Delivery, Outgoing, Target};
+use crate::target::{Delivery, Message, Outgoing, Target};
 
 /// Records that differ in the ways that get lost: null and empty, bytes that are no text, and repeated headers.
 pub fn awkward_records() -> Vec<Record> {
@@ -88,5 +89,21 @@ pub fn target(target: &mut dyn Target, topic: &str, arrived: impl Fn() -> Vec<By
     } else {
         assert_eq!(deliveries, [const { Delivery::Handled }; 3]);
         assert!(!read.is_whole, "a target that cannot be read back says so");
+    }
+    if let Some(log) = target.log() {
+        let (first, mut seen) = ((topic.to_owned(), 0), Vec::new());
+        assert!(log.topic("no-such-topic").unwrap().is_none());
+        assert_eq!(log.topic(topic).unwrap().unwrap().offsets.pop(), Some(0..4));
+        assert_eq!(log.ends(vec![first.clone()]).unwrap()[&first], 4);
+        assert_eq!(log.since(vec![first.clone()], Timestamp::UNIX_EPOCH).unwrap()[&first], 0);
+        assert!(
+            log.since(vec![first.clone()], Timestamp::now() + Duration::from_hours(1)).unwrap().is_empty()
+        );
+        let mut visit = |message: Message| {
+            seen.push(message.offset);
+            message.offset != 1
+        };
+        [0, 2].into_iter().for_each(|from| log.scan(&[(first.clone(), from)].into(), &mut visit).unwrap());
+        assert_eq!(seen, [0, 1, 2, 3], "a scan ends when it is told to, or at the end");
     }
 }

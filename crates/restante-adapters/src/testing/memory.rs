@@ -9,7 +9,7 @@ use super::inbox::MemoryInbox;
 use super::state::{Fault, Flaw, ID, State};
 use super::target::MemoryTarget;
 use crate::inbox::Inbox;
-use crate::target::Target;
+use crate::target::{Members, Target};
 use crate::{Broker, Extent, Finding, Mode, Result};
 
 #[derive(Clone, Default)]
@@ -51,6 +51,7 @@ impl MemoryBroker {
         mut handle: impl FnMut(&Record) -> Result<(), String>,
     ) -> Vec<Letter> {
         let (mut state, partition, mut letters) = (self.state(), (topic.to_owned(), 0), Vec::new());
+        state.members.entry(group.into()).or_insert(Members::Some);
         let from = state.commits.entry(group.into()).or_default().get(&partition).copied().unwrap_or(0);
         for (offset, record) in state.records(topic, from).into_iter().take(most) {
             state.commits.entry(group.into()).or_default().insert(partition.clone(), offset + 1);
@@ -66,6 +67,15 @@ impl MemoryBroker {
             letters.push(letter);
         }
         letters
+    }
+
+    pub fn set_members(&self, group: &str, members: Members) {
+        self.state().members.insert(group.into(), members);
+    }
+
+    /// How many records have been read for their originals, or for newer ones.
+    pub fn scanned(&self) -> usize {
+        self.state().scanned
     }
 
     pub fn dead_letter(&self, letters: impl IntoIterator<Item = Letter>) {

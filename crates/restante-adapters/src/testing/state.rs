@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use restante_core::{Letter, Record};
 use restante_ledger::Clock;
 
-use crate::target::{Offsets, Outgoing};
+use crate::target::{Members, Offsets, Outgoing};
 
 pub(super) const ID: &str = "memory";
 
@@ -33,6 +33,9 @@ pub(super) struct State {
     /// Each has one partition. A record that was deleted leaves a gap.
     pub(super) topics: BTreeMap<String, Vec<Option<Record>>>,
     pub(super) commits: BTreeMap<String, Offsets>,
+    pub(super) members: BTreeMap<String, Members>,
+    /// How many records have been read from the log.
+    pub(super) scanned: usize,
     pub(super) dead_letters: Vec<Letter>,
     pub(super) acknowledged: BTreeSet<usize>,
     pub(super) faults: VecDeque<Fault>,

@@ -4,14 +4,15 @@ use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use jiff::Timestamp;
 use restante_core::{lock, replay};
 use restante_ledger::{Positions, SentPosition};
 
 use super::state::{Fault, Flaw, ID, State};
 use crate::Result;
 use crate::target::{
-    Delivery, Description, Evidence, Mark, Offsets, Originals, Outgoing, Partition, ReadBack, Sent, Target,
-    Waiting, Wanted,
+    Delivery, Description, Evidence, Group, Held, Log, Mark, Members, Message, Offsets, Outgoing, Partition,
+    ReadBack, Sent, Target, Waiting,
 };
 
 pub(super) struct MemoryTarget {
@@ -77,16 +78,8 @@ impl Target for MemoryTarget {
         Ok(read)
     }
 
-    fn originals(&mut self, wanted: Wanted) -> Result<Originals> {
-        let mut originals = Originals::default();
-        for (partition, offsets) in wanted {
-            let records = lock(&self.state)
-                .records(&partition.0, 0)
-                .into_iter()
-                .filter(|(offset, _)| offsets.contains(offset));
-            originals.records.extend(records.map(|(offset, record)| ((partition.clone(), offset), record)));
-        }
-        Ok(originals)
+    fn log(&mut self) -> Option<&mut dyn Log> {
+        Some(self)
     }
 
     fn evidence(&self) -> Option<&dyn Evidence> {
@@ -94,13 +87,53 @@ impl Target for MemoryTarget {
     }
 }
 
+impl Log for MemoryTarget {
+    fn topic(&mut self, name: &str) -> Result<Option<Held>> {
+        let state = lock(&self.state);
+        Ok(state
+            .topics
+            .get(name)
+            .map(|_| Held { id: None, offsets: Vec::from_iter(Some(0..state.end(name))) }))
+    }
+
+    fn ends(&mut self, partitions: Vec<Partition>) -> Result<Offsets> {
+        Ok(partitions
+            .into_iter()
+            .map(|partition| (partition.clone(), lock(&self.state).end(&partition.0)))
+            .collect())
+    }
+
+    fn since(&mut self, partitions: Vec<Partition>, time: Timestamp) -> Result<Offsets> {
+        let first = |partition: Partition| {
+            let records = lock(&self.state).records(&partition.0, 0);
+            Some((partition, records.iter().find(|(_, record)| record.timestamp >= Some(time))?.0))
+        };
+        Ok(partitions.into_iter().filter_map(first).collect())
+    }
+
+    fn scan(&mut self, from: &Offsets, visit: &mut dyn FnMut(Message) -> bool) -> Result<()> {
+        for ((topic, _), from) in from {
+            let records = lock(&self.state).records(topic, *from);
+            let mut messages = records.into_iter().map(|(offset, record)| Message {
+                topic: topic.clone(),
+                partition: 0,
+                offset,
+                record,
+            });
+            messages.all(|message| {
+                lock(&self.state).scanned += 1;
+                visit(message)
+            });
+        }
+        Ok(())
+    }
+}
+
 impl Evidence for MemoryTarget {
-    fn committed(&self, sent: &SentPosition, _: BTreeSet<Partition>) -> Result<Offsets> {
-        Ok(sent
-            .group
-            .as_ref()
-            .and_then(|group| lock(&self.state).commits.get(group).cloned())
-            .unwrap_or_default())
+    fn group(&self, name: &str, _: BTreeSet<Partition>) -> Result<Option<Group>> {
+        let state = lock(&self.state);
+        let members = state.members.get(name).copied().unwrap_or(Members::None);
+        Ok(Some(Group { commits: state.commits.get(name).cloned().unwrap_or_default(), members }))
     }
 
     fn settle_time(&self, _: &SentPosition) -> Duration {

@@ -1,10 +1,10 @@
 //! Looking at replays, and controlling them.
 
-use restante_core::LetterId;
+use restante_core::{LetterId, State};
 use restante_engine::Result;
 use restante_engine::replay::Plan;
 use restante_formats::mask::MASKED;
-use restante_ledger::{Job, JobStatus};
+use restante_ledger::{Job, JobStatus, Query};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -18,6 +18,9 @@ pub struct JobDetail {
     pub failures: Vec<Unsent>,
     /// Whether some of its sends have no outcome yet, and can get one.
     pub awaits_outcomes: bool,
+    /// After a halt: its query without the causes that bounced, if it has others.
+    #[serde(default)]
+    pub without_bounced: Option<String>,
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]
@@ -66,10 +69,27 @@ impl Api<'_> {
         };
         let failures = if job.failed > 0 { self.engine.ledger.replays().failures(&job)? } else { Vec::new() };
         Ok(JobDetail {
+            without_bounced: self.without_bounced(&job)?,
             failures: failures.into_iter().map(unsent).collect(),
             awaits_outcomes: self.engine.replayer().awaits_outcomes(&job)?,
             job: self.shown(job),
         })
+    }
+
+    fn without_bounced(&self, job: &Job) -> Result<Option<String>> {
+        if job.status != JobStatus::Halted {
+            return Ok(None);
+        }
+        let (ledger, query) = (&self.engine.ledger, self.mask_query(&job.query));
+        let bounced =
+            ledger.causes().list(&Query::parse(&Query::term("replay", &job.id))?.in_state(State::Bounced))?;
+        let ids = Vec::from_iter(bounced.iter().map(|cause| cause.id.as_str()));
+        let rest = format!("{query} not:cause:{}", ids.join(","));
+        // The query may have named a label that is gone, or be too long now.
+        let left = self
+            .select(&rest)
+            .and_then(|rest| Ok(ledger.letters().oldest(&rest.in_states(&[State::Open, State::Parked]))?));
+        Ok((query == job.query && left.is_ok_and(|oldest| oldest.is_some())).then_some(rest))
     }
 
     fn set_status(&self, id: &str, status: JobStatus) -> Result<JobDetail> {

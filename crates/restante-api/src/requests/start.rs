@@ -4,7 +4,7 @@ use std::num::NonZeroU32;
 
 use restante_core::{Record, State};
 use restante_engine::replay::fix::{Fix, SchemaChoice};
-use restante_engine::replay::{Plan, Preview, Risk};
+use restante_engine::replay::{Plan, Preview, Progress, Risk};
 use restante_engine::settings::{Percent, Replay, Sink, Wait};
 use restante_engine::{Error, Result};
 use restante_ledger::Lease;
@@ -35,31 +35,34 @@ pub struct Order {
     pub fix_schema: Option<SchemaChoice>,
     /// The new value of the one letter that the query takes.
     pub value: Option<String>,
-    /// Send the record that the consumer read, from its origin offset.
+    /// Send only originals. A letter whose origin record is gone then stays open.
     pub from_origin: bool,
-    /// Send this many first, and go on only if they recover.
-    #[schema(value_type = Option<u32>, minimum = 1)]
-    pub canary: Option<NonZeroU32>,
+    /// Send the stored bytes, not the originals.
+    pub as_stored: bool,
+    /// The size of the first wave: 5 by default, or one letter of each cause. 0 sends all at once.
+    pub canary: Option<u32>,
     /// The most records a second.
     #[schema(value_type = Option<u32>, minimum = 1)]
     pub rate: Option<NonZeroU32>,
     /// Halt when more than this share has come back, such as `20%`.
     #[schema(value_type = Option<String>)]
     pub halt_above: Option<Percent>,
-    /// How long a canary waits for an outcome, such as `2m`.
+    /// How long a wave waits for an outcome, such as `2m`.
     #[schema(value_type = Option<String>)]
     pub outcome_timeout: Option<Wait>,
     /// Why, for the audit trail.
     pub reason: Option<String>,
-    /// Each risk that the preview names must be here.
+    /// Each risk that the preview names must be here, or in `skip`.
     pub accept: Vec<Risk>,
+    /// Letters with these risks stay open, and the others are sent.
+    pub skip: Vec<Risk>,
     /// From a preview: leaves out letters that arrived or changed after it.
     pub selection: Option<String>,
 }
 
 impl Order {
     pub fn plan(&self, settings: &Replay) -> Plan {
-        let (order, usual) = (self.clone(), Plan::new(settings));
+        let (order, usual) = (self.clone(), Plan::new(settings).with_canary(self.canary));
         let edited = order.value.map(Record::new);
         Plan {
             to: order.to,
@@ -73,13 +76,22 @@ impl Order {
                 ..Fix::default()
             },
             from_origin: order.from_origin,
-            canary: order.canary,
+            as_stored: order.as_stored,
+            accept: order.accept.into_iter().collect(),
+            skip: order.skip.into_iter().collect(),
             outcome_timeout: order.outcome_timeout.unwrap_or(usual.outcome_timeout),
             rate: order.rate,
             halt_above: order.halt_above.unwrap_or(usual.halt_above),
-            traced_only: false,
-            confined_to: None,
+            ..usual
         }
+    }
+
+    /// For a person who is shown the preview, and whose yes accepts what is left.
+    pub fn skip_damaging_risks(&mut self) {
+        let open = Risk::DAMAGING
+            .into_iter()
+            .filter(|risk| !self.accept.contains(risk) && !self.skip.contains(risk));
+        self.skip.extend(Vec::from_iter(open));
     }
 }
 
@@ -93,7 +105,7 @@ pub struct Previewed {
 
 impl Api<'_> {
     /// The order's letters under this plan, to which the command line may have added what an order cannot say.
-    pub fn preview(&self, order: &Order, mut plan: Plan) -> Result<Previewed> {
+    pub fn preview(&self, order: &Order, mut plan: Plan, progress: Progress<'_>) -> Result<Previewed> {
         refuse_empty(&order.q, State::Open)?;
         plan.confined_to.clone_from(&self.caller.query);
         let scope = self.scope()?;
@@ -113,29 +125,31 @@ impl Api<'_> {
         if plan.fix.in_words().next().is_some() {
             self.expose(&replayable, "a fix")?;
         }
-        let mut preview = self.engine.replayer().preview(query, plan)?;
-        selection.refuse_more(|| Ok(preview.letters))?;
-        preview.refusals.iter_mut().for_each(|refusal| self.mask_text(&mut refusal.reason));
-        for through in &mut preview.pipelines {
+        let mut preview = self.engine.replayer().preview(query, plan, &selection.token(0), progress)?;
+        selection.refuse_more(|| Ok(preview.found.letters))?;
+        preview.found.refusals.iter_mut().for_each(|refusal| self.mask_text(&mut refusal.reason));
+        for group in preview.found.differences.iter_mut().filter(|_| !self.masks().is_empty()) {
+            group.example = None;
+            group.fields.iter_mut().for_each(|field| self.mask_text(field));
+        }
+        for through in &mut preview.found.pipelines {
             // A stage's error quotes the record.
             through.failure.take_if(|_| !self.masks().is_empty());
         }
-        Ok(Previewed { selection: selection.token(preview.letters), preview })
+        Ok(Previewed { selection: selection.token(preview.found.letters), preview })
     }
 
     fn preview_as_ordered(&self, order: &Order) -> Result<Previewed> {
         let plan = order.plan(&self.engine.settings.replay);
         plan.check_for_server(&self.engine.settings.pipelines)?;
-        self.preview(order, plan)
+        self.preview(order, plan, &mut |_, _| true)
     }
 
     /// Makes a job of the previewed letters, and leases it to this process.
     pub fn start(&self, order: &Order, preview: &Preview) -> Result<Lease> {
-        let unaccepted = preview.unaccepted(&order.accept);
-        if let Some(first) = unaccepted.first() {
-            let names = Vec::from_iter(unaccepted.iter().map(ToString::to_string)).join(",");
-            let risk = &preview.risks[first];
-            return Err(refused(format!("nothing was sent: {risk}. To go on all the same, accept {names}")));
+        preview.objection(&order.accept).map_or(Ok(()), |objection| Err(refused(objection)))?;
+        if preview.found.skipped > 0 && preview.found.skipped == preview.found.letters {
+            return Err(refused("nothing was sent: each of these letters has a risk that is skipped".into()));
         }
         let lease = self.engine.replayer().start(preview, &self.caller.name, order.reason.as_deref())?;
         let gone = "nothing was sent: none of these letters is open, or someone else has taken them since the preview";

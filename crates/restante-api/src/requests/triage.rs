@@ -99,7 +99,7 @@ impl Request for Restore {
 
     fn answer(self, api: &Api<'_>) -> Result<Changed> {
         refuse_empty(&self.q, State::Discarded)?;
-        let query = api.select(&self.q)?.in_states(&[State::Discarded, State::Parked]);
+        let query = api.select(&self.q)?.in_states(&[State::Discarded, State::Parked, State::Replayed]);
         Ok(Changed { letters: api.engine.ledger.triage().restore(&query, &api.caller.name)? })
     }
 }

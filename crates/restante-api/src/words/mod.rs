@@ -9,7 +9,7 @@ pub use bytes::{clean, clean_line, header, hex_dump, indented_json, json_line, s
 pub use diff::{Line, diff};
 use jiff::Timestamp;
 pub use letter::{editable, event, facts, key, undecoded};
-pub use replay::{destinations, notes, progress};
+pub use replay::{change_group, destinations, notes, progress, waves};
 pub use restante_engine::words::*;
 
 pub fn time(time: Timestamp) -> String {

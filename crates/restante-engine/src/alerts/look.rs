@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use jiff::{SignedDuration, Timestamp};
 use restante_ledger::alerts::{Alert, AlertState, AlertStatus, KnownCauses, Seen};
-use restante_ledger::{Ledger, Result};
+use restante_ledger::{Blocked, Ledger, Result};
 
 use super::finding::{Finding, Scope, total};
 use super::rule::{Condition, DAY, Event, Per, Rule};
@@ -74,6 +74,7 @@ impl<'a> Look<'a> {
             Condition::On(Event::NewCause) => self.new_causes(rule, &all.open()),
             Condition::On(Event::RegressedCause) => self.regressions(&all.open()),
             Condition::On(Event::HaltedReplay) => self.halts(&all),
+            Condition::On(Event::BlockedRule) => self.blocked_rules(&all),
         }
     }
 
@@ -249,6 +250,36 @@ impl<'a> Look<'a> {
             findings.insert(subject, finding);
         }
         Ok(findings.into_values().collect())
+    }
+
+    /// One finding for each rule and risk.
+    fn blocked_rules(&self, all: &Scope) -> Result<Vec<Finding>> {
+        let mut findings = Vec::new();
+        for same in self
+            .ledger
+            .blocked_rules()
+            .list(self.now)?
+            .chunk_by(|a, b| (&a.rule, &a.risk) == (&b.rule, &b.risk))
+        {
+            let Blocked { rule, risk, example, .. } = &same[0];
+            if self.causes(&all.with("id", Some(&example.to_string())))?.is_empty() {
+                continue;
+            }
+            let count = letters(same.iter().map(|blocked| blocked.letters).sum());
+            let summary =
+                format!("The rule for `{rule}` leaves {count} open for the risk {risk}, such as {example}");
+            let page = format!(
+                "/replay?q={}",
+                String::from_iter(url::form_urlencoded::byte_serialize(rule.as_bytes()))
+            );
+            findings.push(Finding {
+                subject: Some(format!("{rule}: {risk}")),
+                summary,
+                page: Some(page),
+                ..Finding::default()
+            });
+        }
+        Ok(findings)
     }
 
     fn halts(&self, all: &Scope) -> Result<Vec<Finding>> {

@@ -69,6 +69,7 @@ pub(super) enum Event {
     RegressedCause,
     Parked,
     HaltedReplay,
+    BlockedRule,
 }
 
 /// What a rule fires for, each apart.
@@ -217,7 +218,7 @@ impl TryFrom<Table> for Rule {
 }
 
 impl Rule {
-    pub(super) fn defaults() -> [Self; 7] {
+    pub(super) fn defaults() -> [Self; 8] {
         let spike = Condition::Spike { factor: 5.0, letters: SPIKE_LETTERS, within: WITHIN, baseline: DAY };
         [
             ("first-backlog", Condition::Found),
@@ -227,6 +228,7 @@ impl Rule {
             ("old-letters", Condition::Stale),
             ("parked", Condition::On(Event::Parked)),
             ("halted-replay", Condition::On(Event::HaltedReplay)),
+            ("blocked-rule", Condition::On(Event::BlockedRule)),
         ]
         .map(|(name, condition)| Self {
             name: name.into(),
@@ -277,6 +279,7 @@ impl fmt::Display for Condition {
             Self::On(Event::RegressedCause) => f.write_str("a resolved cause is back"),
             Self::On(Event::Parked) => f.write_str("letters are parked"),
             Self::On(Event::HaltedReplay) => f.write_str("a replay has halted"),
+            Self::On(Event::BlockedRule) => f.write_str("an automatic rule leaves letters open for a risk"),
         }
     }
 }

@@ -7,9 +7,10 @@ use restante_adapters::Trouble;
 use restante_adapters::target::{Delivery, Outgoing, Sent, Waiting};
 use restante_core::Letter;
 use restante_core::fail_point::fail_point;
-use restante_ledger::{Delay, JobStatus, Lease, Sending, Settled};
+use restante_ledger::{Delay, JobStatus, Lease, Sending, Settled, content_digest};
 
-use super::outgoing::{OutgoingRecord, id, replay_id, sent_position};
+use super::id;
+use super::outgoing::{OutgoingRecord, replay_id, sent_position};
 use super::prepare::Prepared;
 use super::targets::TargetName;
 use super::worker::{MARGIN, PATIENCE, Worker};
@@ -19,14 +20,16 @@ use crate::{Error, Result, Stop};
 const SLOW: Duration = Duration::from_secs(5);
 
 impl Worker<'_> {
-    /// Returns whether every letter was sent or has failed for good; the others are pending again.
+    /// Returns whether every letter was sent or has failed for good; the others are pending again. `in_turn` if no
+    /// letter that is left is older than these.
     pub(super) fn send_batch(
         &mut self,
-        Prepared { mut records, refused }: Prepared,
+        Prepared { mut records, refused, skipped }: Prepared,
+        in_turn: bool,
         stop: &Stop,
     ) -> Result<bool> {
         let (batches, lease, prepared) = (self.ledger.batches(), self.lease, records.len());
-        let mut settled = Settled { failed: refused, ..Settled::default() };
+        let mut settled = Settled { failed: refused, skipped, ..Settled::default() };
         let Some(name) = records.first().map(|first| first.target.clone()) else {
             batches.settle(lease, &[], &settled)?;
             return Ok(true);
@@ -36,12 +39,22 @@ impl Worker<'_> {
         let most = target.abilities().most_in_batch;
         records.retain(|record| record.target == name);
         records.truncate(most);
-        let outgoing = Vec::from_iter(records.iter().map(|record| record.stamped(&lease.job)));
+        let mut outgoing = Vec::from_iter(records.iter().map(|record| record.stamped(&lease.job)));
         let Some(marks) = target.mark(&outgoing)? else {
             // A topic was deleted. Routed afresh, its letters fail with the reason, and the others go on.
             self.preparer.router.forget();
             return Ok(false);
         };
+        // After the marks, so that no record before them is missed. What is stale now is refused when it is prepared again.
+        if !self.catch_up(stop)? {
+            return Ok(false);
+        }
+        if records.extract_if(.., |record| self.preparer.staleness(record).is_some()).count() > 0 {
+            outgoing = records.iter().map(|record| record.stamped(&lease.job)).collect();
+        }
+        if records.is_empty() {
+            return Ok(batches.settle(lease, &[], &settled).map(|()| false)?);
+        }
         let marks = serde_json::to_string(&marks).map_err(|error| Error::Failed(error.to_string()))?;
         let sendings = sendings(&records);
         let begun = Vec::from_iter(sendings.iter().map(|sending| sending.letter));
@@ -71,6 +84,11 @@ impl Worker<'_> {
         }
         self.unseen = 0;
         let is_whole = records.len() == prepared && !deliveries.contains(&Delivery::Unsent);
+        for (record, delivery) in records.iter().zip(&deliveries).filter(|_| in_turn && is_whole) {
+            if let Delivery::Written { partition, offset } = delivery {
+                self.preparer.source.pass.pass_over(record.lead(), &record.outgoing, *partition, *offset);
+            }
+        }
         records
             .iter()
             .zip(deliveries)
@@ -81,6 +99,19 @@ impl Worker<'_> {
         self.hold_off(throttled_for);
         self.resize(shrink_to.or(was_slow.then_some(records.len() / 2)), most);
         trouble.map_or(Ok(is_whole), Err)
+    }
+
+    /// Reads the origin to its end, and again if that took long enough for more to have come. Returns false if it was stopped.
+    fn catch_up(&mut self, stop: &Stop) -> Result<bool> {
+        for _ in 0..3 {
+            let began = Instant::now();
+            if !self.preparer.read_origin(&mut |_, _| !stop.is_set())? {
+                return Ok(false);
+            } else if began.elapsed() < Duration::from_secs(1) {
+                break;
+            }
+        }
+        Ok(true)
     }
 
     /// Waits for every answer as long as the target works on them. Returns whether it was slow, too.
@@ -140,6 +171,10 @@ fn sendings(records: &[OutgoingRecord]) -> Vec<Sending> {
             letter: id(letter),
             lead: id(record.lead()),
             redirected: route.as_ref().is_some_and(|route| route.redirected),
+            digest: route.as_ref().filter(|route| !route.is_traced).map(|_| {
+                let sent = &record.outgoing.record;
+                content_digest(&letter.consumer, sent.key.as_deref(), sent.value.as_deref())
+            }),
         })
     });
     sendings.collect()

@@ -14,6 +14,7 @@ pub(crate) struct Orphans<'a>(pub(crate) Replayer<'a>);
 impl<'a> Service<'a> for Orphans<'a> {
     fn step(&mut self, _: &Stop) -> Result<Next<'a>> {
         let (replayer, replays) = (self.0, self.0.ledger.replays());
+        replayer.passes.expire();
         let is_allowed = |plan: Plan| plan.check_for_server(replayer.pipelines).is_ok();
         for job in replays.orphans()?.iter().filter(|job| Plan::of(job).is_ok_and(is_allowed)) {
             if let Claim::Granted(lease) = replays.lease(&job.id)? {

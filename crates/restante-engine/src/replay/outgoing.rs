@@ -1,10 +1,11 @@
 //! A record on its way out, and the letters that it is sent for.
 
 use restante_adapters::target::Outgoing;
-use restante_core::{Header, Letter, LetterId, Record, replay};
+use restante_core::{Bytes, Header, Letter, LetterId, Record, replay};
 use restante_formats::dialect::name;
 use restante_ledger::SentPosition;
 
+use super::id;
 use super::route::Route;
 use super::targets::TargetName;
 
@@ -15,6 +16,8 @@ pub(super) struct OutgoingRecord {
     pub(super) unfixed: Option<Record>,
     /// One letter, or those of several groups; the first is the lead. Through a pipeline there is no route.
     pub(super) members: Vec<(Letter, Option<Route>)>,
+    /// The key that its consumer read.
+    pub(super) origin_key: Option<Bytes>,
 }
 
 impl OutgoingRecord {
@@ -45,10 +48,6 @@ impl OutgoingRecord {
     }
 }
 
-pub(super) fn id(letter: &Letter) -> LetterId {
-    letter.id.unwrap_or_else(|| letter.identity())
-}
-
 pub(super) fn replay_id(job: &str, lead: LetterId) -> String {
     format!("{job}.{lead}")
 }
@@ -70,11 +69,7 @@ pub(super) fn sent_position(
         topic: topic.into(),
         partition,
         consumer: letter.consumer.clone(),
-        // A bounce that cannot be traced would pass for a recovery.
-        group: route
-            .filter(|route| route.is_traced)
-            .and_then(|route| watched_group(letter, route))
-            .map(String::from),
+        group: route.and_then(|route| watched_group(letter, route)).map(String::from),
         dlt: letter.found_at.as_ref().map(|found| found.topic.clone()),
         dialect: letter.dialect().map(String::from),
         attempts: letter.failure.attempts.unwrap_or(1).min(100),

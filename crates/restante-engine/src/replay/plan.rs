@@ -1,12 +1,16 @@
+use std::collections::BTreeSet;
 use std::num::NonZeroU32;
 
 use restante_ledger::Job;
 use serde::{Deserialize, Serialize};
 
+use super::Risk;
 use super::fix::Fix;
 use super::settings::{Pipelines, Replay, pipeline};
 use crate::values::{Percent, Sink, Wait};
 use crate::{Error, Result};
+
+const CANARY: u32 = 5;
 
 /// How a job sends its letters. It is stored with the job, so that any process sends them alike; one that meets
 /// a field it does not know must not send at all.
@@ -19,21 +23,26 @@ pub struct Plan {
     pub through: Option<String>,
     pub fix: Fix,
     pub from_origin: bool,
+    pub as_stored: bool,
+    /// The first wave. With none, all goes at once.
     pub canary: Option<NonZeroU32>,
+    /// Nobody named the canary's size. It grows to one letter of each cause, and is not waited for if it is all.
+    #[serde(default)]
+    pub usual_canary: bool,
+    pub accept: BTreeSet<Risk>,
+    #[serde(default)]
+    pub skip: BTreeSet<Risk>,
     pub outcome_timeout: Wait,
     /// Records a second.
     pub rate: Option<NonZeroU32>,
     pub halt_above: Percent,
-    /// Refuses letters whose bounces could not be traced, which a rule would send for ever.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub traced_only: bool,
     /// The query that its caller is confined to.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub confined_to: Option<String>,
 }
 
 impl Plan {
-    /// Sends each letter as it is to where it came from.
+    /// Sends each letter's original, in waves, to where it came from.
     pub fn new(settings: &Replay) -> Self {
         let Replay { outcome_timeout, halt_above, .. } = *settings;
         Self {
@@ -41,12 +50,25 @@ impl Plan {
             through: None,
             fix: Fix::default(),
             from_origin: false,
-            canary: None,
+            as_stored: false,
+            canary: NonZeroU32::new(CANARY),
+            usual_canary: true,
+            accept: BTreeSet::new(),
+            skip: BTreeSet::new(),
             outcome_timeout,
             rate: None,
             halt_above,
-            traced_only: false,
+
             confined_to: None,
+        }
+    }
+
+    /// With a canary of this size, if one is given; 0 is none.
+    #[must_use]
+    pub fn with_canary(self, size: Option<u32>) -> Self {
+        match size {
+            Some(size) => Self { canary: NonZeroU32::new(size), usual_canary: false, ..self },
+            None => self,
         }
     }
 
@@ -81,40 +103,14 @@ impl Plan {
             self.to.as_ref().map(|sink| format!("to {}", sink.topic)),
             self.through.as_ref().map(|name| format!("through the pipeline {name}")),
             self.from_origin.then(|| "from the origin".into()),
-            self.canary.map(|canary| format!("canary of {canary}")),
+            self.as_stored.then(|| "as stored".into()),
+            self.canary.map_or(Some("all at once".into()), |canary| {
+                (!self.usual_canary).then(|| format!("canary of {canary}"))
+            }),
             self.rate.map(|rate| format!("{rate} a second")),
         ];
         parts.into_iter().flatten().chain(self.fix.in_words()).collect()
     }
-}
-
-/// What can go wrong with a replay that does what it was told.
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    PartialEq,
-    Eq,
-    PartialOrd,
-    Ord,
-    Serialize,
-    Deserialize,
-    utoipa::ToSchema,
-    strum::Display,
-    strum::EnumString,
-    strum::VariantNames,
-)]
-#[serde(rename_all = "kebab-case")]
-#[strum(serialize_all = "kebab-case")]
-pub enum Risk {
-    /// Groups that did not fail will receive the records too.
-    OtherGroups,
-    /// An old value will replace a newer one of the same key.
-    Compacted,
-    /// The letters have come back too often already.
-    Parked,
-    /// The dead letters are not the records that the consumer read.
-    Rewritten,
 }
 
 /// Why a letter cannot be sent.

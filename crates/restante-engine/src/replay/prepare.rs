@@ -1,14 +1,17 @@
 //! From letters to the records that a replay sends. The preview and the job both go through here.
 
 use restante_adapters::target::Outgoing;
-use restante_core::{Incomplete, Letter, LetterId, Origin, Record};
+use restante_core::{Letter, LetterId, Record};
 
 use super::fix::Fixer;
-use super::origin;
-use super::outgoing::{OutgoingRecord, id};
+use super::id;
+use super::origin::{Need, Progress, Staleness};
+use super::outgoing::OutgoingRecord;
 use super::plan::{Plan, Refused};
 use super::replayer::Replayer;
+use super::risk::Risk;
 use super::route::Router;
+use super::source::{Source, Sourced};
 use super::targets::{TargetName, Targets};
 use crate::Result;
 
@@ -19,76 +22,121 @@ pub(super) const MAX_SIBLINGS: usize = 100;
 pub(super) struct Prepared {
     pub(super) records: Vec<OutgoingRecord>,
     pub(super) refused: Vec<(LetterId, Refused)>,
+    /// Left out for a risk that the plan skips.
+    pub(super) skipped: Vec<LetterId>,
 }
+
+/// Is told what preparing finds, which only a preview cares for.
+pub(super) trait Observer {
+    fn source(&mut self, _letter: &Letter, _sourced: &Sourced, _source: &Source<'_>) {}
+
+    /// `is_unchecked` if it could only not be ruled out. Returns whether the letter goes on although the plan has not
+    /// accepted the risk.
+    fn risk(&mut self, _letter: &Letter, _risk: Risk, _detail: &str, _is_unchecked: bool) -> bool {
+        false
+    }
+}
+
+impl Observer for () {}
 
 pub(super) struct Preparer<'a> {
     pub(super) replayer: Replayer<'a>,
-    from_origin: bool,
-    traced_only: bool,
+    plan: Plan,
+    pub(super) source: Source<'a>,
     pub(super) fixer: Fixer<'a>,
     pub(super) router: Router<'a>,
     pub(super) targets: Targets<'a>,
 }
 
-/// A canary or a rule that does not see bounces would go on whatever happens.
-pub(super) fn untraced(who: &str, consumer: &str) -> Refused {
-    format!(
-        "{who} must see bounces, and letters of {consumer} name no origin offset; if they keep their \
-         record's headers, set copies_headers = true under [consumer.\"{consumer}\"]"
-    )
-}
-
 impl<'a> Preparer<'a> {
     pub(super) fn new(replayer: Replayer<'a>, plan: &Plan) -> Result<Self> {
         let (router, fixer) = (Router::new(replayer, plan)?, Fixer::new(replayer.intake.decoder, &plan.fix)?);
-        let Plan { from_origin, traced_only, .. } = *plan;
-        Ok(Self { replayer, from_origin, traced_only, fixer, router, targets: Targets::new(replayer) })
+        let (source, targets) = (Source::new(replayer, plan)?, Targets::new(replayer));
+        Ok(Self { replayer, plan: plan.clone(), source, fixer, router, targets })
+    }
+
+    pub(super) fn need(&self, letter: &Letter) -> Need {
+        self.source.need(letter, self.router.pipeline(letter).is_some())
+    }
+
+    /// Adds letters to the pass over the origin.
+    pub(super) fn index(&mut self, letters: &[Letter]) -> Result<()> {
+        let needs = Vec::from_iter(letters.iter().map(|letter| (letter, self.need(letter))));
+        self.source.pass.add(self.replayer.ledger, self.replayer.dialects, &needs)
+    }
+
+    /// Reads the origin on to its end. Returns false if `progress` has ended that.
+    pub(super) fn read_origin(&mut self, progress: Progress<'_>) -> Result<bool> {
+        let Replayer { ledger, dialects, settings, .. } = self.replayer;
+        self.source.pass.read((ledger, dialects), &mut self.targets, settings.origin_timeout.0, progress)
     }
 
     /// Letters of one origin record must be next to each other, and then share a record if they can.
-    pub(super) fn prepare(&mut self, letters: Vec<Letter>) -> Result<Prepared> {
-        let records = match self.from_origin {
-            true => self.origin_records(&letters)?,
-            false => letters.iter().map(|letter| self.own_record(letter)).collect(),
-        };
+    pub(super) fn prepare(&mut self, letters: Vec<Letter>, observer: &mut dyn Observer) -> Result<Prepared> {
         let mut prepared = Prepared::default();
-        for (letter, record) in letters.into_iter().zip(records) {
-            let id = id(&letter);
+        for letter in letters {
+            let (id, need) = (id(&letter), self.need(&letter));
+            let (sourced, mut rewritten, mut key) = (self.source.record(&letter, need)?, None, None);
+            if let Ok(sourced) = &sourced {
+                observer.source(&letter, sourced, &self.source);
+                (rewritten, key) =
+                    (self.source.rewritten(&letter, sourced), self.source.key(&letter, sourced)?);
+            }
+            let record = sourced.map(|sourced| sourced.record);
             let outgoing = match self.router.pipeline(&letter) {
                 Some(Ok(pipeline)) => self.for_pipeline(pipeline, letter, record)?,
                 Some(Err(reason)) => Err(reason),
                 None => self.for_broker(letter, record)?,
             };
             match outgoing {
-                Ok(record) => prepared.add(record),
+                Ok(record) => self.admit(
+                    OutgoingRecord { origin_key: key, ..record },
+                    rewritten,
+                    &mut prepared,
+                    observer,
+                ),
                 Err(reason) => prepared.refused.push((id, reason)),
             }
         }
         Ok(prepared)
     }
 
-    pub(super) fn origin_records(&mut self, letters: &[Letter]) -> Result<Vec<Result<Record, Refused>>> {
-        origin::fetch(&mut self.targets, self.replayer.dialects, letters)
+    /// Adds one letter's record, unless a risk of its own keeps it back.
+    fn admit(
+        &self,
+        record: OutgoingRecord,
+        rewritten: Option<String>,
+        prepared: &mut Prepared,
+        observer: &mut dyn Observer,
+    ) {
+        let letter = record.lead();
+        let stale = self.staleness(&record).map(|staleness| match staleness {
+            Staleness::Newer(place) => {
+                (Risk::Stale, format!("a newer record of its key is at {place}"), false)
+            }
+            Staleness::Unchecked(why) => {
+                (Risk::Stale, format!("it was not checked for a newer record, since {why}"), true)
+            }
+        });
+        let risks = stale.into_iter().chain(rewritten.map(|detail| (Risk::Rewritten, detail, false)));
+        let (mut is_skipped, mut refusal) = (false, None);
+        for (risk, detail, is_unchecked) in risks.filter(|(risk, ..)| !self.replayer.accepts(letter, *risk)) {
+            let goes_on =
+                observer.risk(letter, risk, &detail, is_unchecked) || self.plan.accept.contains(&risk);
+            is_skipped |= self.plan.skip.contains(&risk);
+            refusal = refusal.or((!goes_on).then(|| format!("{risk}: {detail}")));
+        }
+        match refusal {
+            _ if is_skipped => prepared.skipped.push(id(letter)),
+            Some(reason) => prepared.refused.push((id(letter), reason)),
+            None => prepared.add(record),
+        }
     }
 
-    pub(super) fn own_record(&self, letter: &Letter) -> Result<Record, Refused> {
-        match letter.incomplete {
-            Some(Incomplete::Pointer) if matches!(letter.origin, Some(Origin::File(_))) => {
-                return Err("it only points at a file, which the pipeline reads once that is mended".into());
-            }
-            Some(Incomplete::Cut) => {
-                return Err("it holds only the beginning of a record that was too long".into());
-            }
-            Some(Incomplete::Pointer) => {
-                return Err("it only points at its origin record; use --from-origin".into());
-            }
-            Some(_) => return Err("it does not hold the whole record; use --from-origin".into()),
-            None => {}
-        }
-        let mut record = letter.record.clone();
-        // An imported letter can still have such headers, and the strip list can have grown.
-        record.headers.retain(|header| !self.replayer.dialects.is_own(header));
-        Ok(record)
+    pub(super) fn staleness(&self, record: &OutgoingRecord) -> Option<Staleness> {
+        record.members.iter().find_map(|(letter, route)| {
+            self.source.staleness(letter, record.origin_key.as_deref(), route.as_ref()?.redirected)
+        })
     }
 
     /// The record to send, and the one before the fix if that changed it.
@@ -125,6 +173,7 @@ impl<'a> Preparer<'a> {
                 outgoing,
                 unfixed,
                 members: vec![(letter, None)],
+                origin_key: None,
             }
         }))
     }
@@ -135,9 +184,6 @@ impl<'a> Preparer<'a> {
         record: Result<Record, Refused>,
     ) -> Result<Result<OutgoingRecord, Refused>> {
         let route = match self.router.route(&mut self.targets, &letter)? {
-            Ok(route) if self.traced_only && !route.is_traced => {
-                return Ok(Err(untraced("a rule", &letter.consumer)));
-            }
             Ok(route) => route,
             Err(reason) => return Ok(Err(reason)),
         };
@@ -171,7 +217,13 @@ impl<'a> Preparer<'a> {
         };
         let outgoing = Outgoing { topic: topic.clone(), partition, record, origin: None };
         let target = TargetName::Broker(destination.cluster.clone());
-        Ok(Ok(OutgoingRecord { target, outgoing, unfixed, members: vec![(letter, Some(route))] }))
+        Ok(Ok(OutgoingRecord {
+            target,
+            outgoing,
+            unfixed,
+            members: vec![(letter, Some(route))],
+            origin_key: None,
+        }))
     }
 }
 

@@ -5,7 +5,8 @@ use std::time::Duration;
 use restante_adapters::target::{Mark, ReadBack};
 use restante_ledger::Settled;
 
-use super::outgoing::{id, replay_id, sent_position};
+use super::id;
+use super::outgoing::{replay_id, sent_position};
 use super::targets::TargetName;
 use super::worker::{MARGIN, Search, Worker};
 use crate::{Error, Result};

@@ -2,11 +2,13 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use restante_adapters::Brokers;
+use restante_core::Letter;
 use restante_formats::dialect::Dialects;
 use restante_formats::topic;
 use restante_ledger::{Claim, Job, Lease, Ledger};
 
 use super::settings::{Consumer, Pipelines, Replay};
+use super::{Passes, Risk};
 use crate::intake::Intake;
 use crate::{Result, Stop};
 
@@ -20,9 +22,15 @@ pub struct Replayer<'a> {
     pub(crate) consumers: &'a BTreeMap<String, Consumer>,
     pub(crate) settings: &'a Replay,
     pub(crate) dialects: &'a Dialects,
+    pub(crate) passes: &'a Passes,
 }
 
 impl Replayer<'_> {
+    /// Whether the letter's consumer has accepted the risk for good.
+    pub(super) fn accepts(&self, letter: &Letter, risk: Risk) -> bool {
+        self.consumers.get(&letter.consumer).is_some_and(|consumer| consumer.accept.contains(&risk))
+    }
+
     /// Refuses a topic that no replay may be sent to.
     pub fn check_target(&self, topic: &str) -> Result<(), String> {
         self.check_allowed(topic)?;
@@ -55,7 +63,7 @@ impl Replayer<'_> {
 
     /// Whether some of the job's sends have no outcome yet, and can get one.
     pub fn awaits_outcomes(&self, job: &Job) -> Result<bool> {
-        Ok(job.undecided() > 0
+        Ok(job.awaited() > 0
             && self.ledger.replays().unsettled()?.iter().any(|unsettled| unsettled.job == job.id))
     }
 }

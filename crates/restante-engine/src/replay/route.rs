@@ -30,7 +30,7 @@ pub(super) struct Route {
     pub(super) redirected: bool,
     /// The group that is meant to handle the record, if that is known.
     pub(super) group: Option<String>,
-    /// Whether a bounce would be known as one: by its origin's position, or by the replay id among its headers.
+    /// Whether a bounce would name its origin's position or its replay id. Otherwise only its key and value tell.
     pub(super) is_traced: bool,
 }
 

@@ -9,6 +9,7 @@ use restante_formats::Glob;
 use restante_ledger::REPLAY_LIMIT;
 use serde::Deserialize;
 
+use super::Risk;
 use crate::values::{Percent, Sink, Wait};
 use crate::{Error, Result};
 
@@ -31,8 +32,12 @@ pub struct Consumer {
     pub group: Option<String>,
     pub replay_to: Option<Sink>,
     pub settle: Option<Wait>,
+    /// Its bounces carry their replay id, so a letter that only has the same key and value is a new failure.
     #[serde(default)]
     pub copies_headers: bool,
+    /// Risks that are accepted for good.
+    #[serde(default)]
+    pub accept: Vec<Risk>,
 }
 
 /// `[replay]`.
@@ -44,6 +49,8 @@ pub struct Replay {
     pub limit: NonZeroU32,
     pub halt_above: Percent,
     pub outcome_timeout: Wait,
+    /// How long newer records are looked for.
+    pub origin_timeout: Wait,
 }
 
 impl Default for Replay {
@@ -54,6 +61,7 @@ impl Default for Replay {
             limit: NonZeroU32::new(REPLAY_LIMIT).unwrap_or(NonZeroU32::MIN),
             halt_above: Percent(20),
             outcome_timeout: Wait(Duration::from_secs(120)),
+            origin_timeout: Wait(Duration::from_secs(120)),
         }
     }
 }

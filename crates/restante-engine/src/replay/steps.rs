@@ -4,16 +4,16 @@ use std::time::Duration;
 
 use restante_adapters::Trouble;
 use restante_core::fail_point::fail_point;
-use restante_ledger::{Job, JobStatus, Lease};
+use restante_ledger::{Job, JobStatus, Lease, Pending};
 
-use super::outgoing::id;
 use super::renewal::Renewal;
 use super::replayer::Replayer;
+use super::waves::Wave;
 use super::worker::{PATIENCE, Worker};
 use crate::{Error, Result, Stop};
 
-/// Fewer bounces than this say little about the rest.
-const MIN_BOUNCES: u64 = 10;
+/// Drawn for a canary beyond those wanted, in case some cannot be sent.
+const SPARES: usize = 20;
 /// A job that waits still sees this soon that it is paused.
 const LONGEST_REST: Duration = Duration::from_millis(200);
 
@@ -73,25 +73,30 @@ impl Worker<'_> {
         if job.status != JobStatus::Running || stop.is_set() {
             return Ok(None);
         }
-        if let Some(canary) = self.plan.canary.filter(|_| !job.canary_passed) {
-            return self.canary(job, canary.get().into(), stop).map(|wait| Some(wait.min(LONGEST_REST)));
-        } else if job.left() == 0 {
-            self.end(JobStatus::Done, None)?;
-        } else if job.bounced >= MIN_BOUNCES
-            && job.bounced * 100 > job.sent * u64::from(self.plan.halt_above.0)
-        {
-            self.end(
-                JobStatus::Halted,
-                Some(&format!("{} of the {} letters sent came back", job.bounced, job.sent)),
-            )?;
-        } else if self.rest().is_zero() {
-            let letters = self.ledger.batches().pending(self.lease, self.cursor, self.batch_size())?;
-            let (last, prepared) = (letters.last().map(id), self.preparer.prepare(letters)?);
-            if self.send_batch(prepared, stop)? {
-                self.cursor = last;
+        match self.wave(job)? {
+            Wave::Ended => return Ok(Some(Duration::ZERO)),
+            Wave::Waits => return Ok(Some(LONGEST_REST / 2)),
+            _ if !self.rest().is_zero() => return Ok(Some(self.rest().min(LONGEST_REST))),
+            _ if !self.survey(stop)? => return Ok(None),
+            Wave::Canary(size) => {
+                // The more letters have failed, the more are drawn, so that few draws are needed.
+                let spares =
+                    SPARES + usize::try_from(job.failed + job.released).unwrap_or(usize::MAX).min(5_000);
+                let wanted = size.min(self.batch_size());
+                let mut prepared = self
+                    .preparer
+                    .prepare(self.ledger.batches().draw(self.lease, wanted + spares)?, &mut ())?;
+                prepared.records.truncate(wanted);
+                self.send_batch(prepared, false, stop)?;
             }
-        } else {
-            return Ok(Some(self.rest().min(LONGEST_REST)));
+            Wave::Room(room) => {
+                let Pending { letters, last } =
+                    self.ledger.batches().pending(self.lease, self.cursor, room.min(self.batch_size()))?;
+                let prepared = self.preparer.prepare(letters, &mut ())?;
+                if self.send_batch(prepared, true, stop)? {
+                    self.cursor = last;
+                }
+            }
         }
         Ok(Some(Duration::ZERO))
     }

@@ -3,8 +3,9 @@
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 
-use restante_adapters::target::Target;
+use restante_adapters::target::{Log, Target};
 
+use super::origin::Logs;
 use super::replayer::Replayer;
 use super::settings::pipeline;
 use crate::{Error, Result};
@@ -45,5 +46,15 @@ impl<'a> Targets<'a> {
                 TargetName::Pipeline(name) => pipeline(pipelines, name)?.open()?,
             }),
         })
+    }
+}
+
+impl Logs for Targets<'_> {
+    fn of(&mut self, cluster: Option<&str>) -> Result<Option<(String, &mut dyn Log)>> {
+        if self.replayer.brokers.require().is_err() {
+            return Ok(None);
+        }
+        let Some(id) = self.broker_id(cluster)? else { return Ok(None) };
+        Ok(self.get(&TargetName::Broker(id.clone()))?.log().map(|log| (id, log)))
     }
 }

@@ -3,14 +3,14 @@
 use std::time::{Duration, Instant};
 
 use restante_adapters::target::ReadBack;
-use restante_core::LetterId;
-use restante_ledger::{Batch, ITSELF, JobStatus, Lease, Ledger};
+use restante_core::{LetterId, State};
+use restante_ledger::{Batch, ITSELF, JobStatus, Lease, Ledger, Query};
 
 use super::plan::Plan;
 use super::prepare::Preparer;
 use super::renewal::Renewal;
 use super::replayer::Replayer;
-use crate::Result;
+use crate::{Result, Stop};
 
 /// Small, since a quota shows only in the answers.
 const FIRST_BATCH: usize = 256;
@@ -34,9 +34,13 @@ pub(crate) struct Worker<'a> {
     pub(super) late: usize,
     /// How many letters the last read-back did not find, and took as never sent.
     pub(super) unseen: usize,
-    /// Since when the canary's outcome is awaited.
-    pub(super) waiting: Option<Instant>,
-    /// No letter up to this one is pending.
+    /// Since when the job has waited with so many outcomes known.
+    pub(super) waiting: Option<(u64, Instant)>,
+    /// The job's count of `reset` when this worker began.
+    pub(super) reset: u64,
+    /// Whether the preparer has its pass over the origin.
+    has_pass: bool,
+    /// No letter up to this turn is pending.
     pub(super) cursor: Option<LetterId>,
     batch_size: usize,
     next_batch: Instant,
@@ -51,7 +55,8 @@ pub(super) struct Search {
 
 impl<'a> Worker<'a> {
     pub(crate) fn new(replayer: Replayer<'a>, lease: &'a Lease, renewal: &'a Renewal) -> Result<Self> {
-        let (ledger, plan) = (replayer.ledger, Plan::of(&replayer.ledger.replays().get(&lease.job)?)?);
+        let (ledger, job) = (replayer.ledger, replayer.ledger.replays().get(&lease.job)?);
+        let plan = Plan::of(&job)?;
         let (preparer, next_batch) = (Preparer::new(replayer, &plan)?, ledger.clock().instant());
         let (search, late, unseen, waiting, cursor) = Default::default();
         Ok(Self {
@@ -65,10 +70,29 @@ impl<'a> Worker<'a> {
             late,
             unseen,
             waiting,
+            reset: job.reset,
+            has_pass: false,
             cursor,
             batch_size: FIRST_BATCH,
             next_batch,
         })
+    }
+
+    /// Takes over the preview's pass, or makes one of the letters that the job still holds, and reads it on. Returns
+    /// false if it was stopped.
+    pub(super) fn survey(&mut self, stop: &Stop) -> Result<bool> {
+        if self.has_pass {
+            return Ok(true);
+        }
+        let kept = self.preparer.replayer.passes.take(&self.lease.job);
+        let is_new = kept.is_none();
+        self.preparer.source.pass = kept.unwrap_or_default();
+        if is_new {
+            let held = Query::parse(&Query::term("replay", &self.lease.job))?.in_state(State::Replaying);
+            self.ledger.letters().scan_to_send(&held, |letters| self.preparer.index(&letters))?;
+        }
+        self.has_pass = self.preparer.read_origin(&mut |_, _| !stop.is_set())?;
+        Ok(self.has_pass)
     }
 
     pub(super) fn now(&self) -> Instant {

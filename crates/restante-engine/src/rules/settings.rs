@@ -2,8 +2,9 @@ use std::num::NonZeroU32;
 
 use restante_ledger::Query;
 use serde::Deserialize;
+use strum::VariantArray;
 
-use crate::replay::Risk;
+use crate::replay::{Plan, Replay, Risk};
 use crate::values::Wait;
 
 /// `[[rule]]`.
@@ -30,7 +31,20 @@ pub struct RuleReplay {
     pub accept: Vec<Risk>,
     #[serde(default)]
     pub from_origin: bool,
+    #[serde(default)]
+    pub as_stored: bool,
+    pub canary: Option<u32>,
     pub rate: Option<NonZeroU32>,
+}
+
+impl RuleReplay {
+    /// It skips every risk that it has not accepted.
+    pub(super) fn plan(&self, settings: &Replay) -> Plan {
+        let Self { from_origin, as_stored, rate, .. } = *self;
+        let (accept, skip) =
+            <Risk as VariantArray>::VARIANTS.iter().partition(|risk| self.accept.contains(risk));
+        Plan { from_origin, as_stored, rate, accept, skip, ..Plan::new(settings).with_canary(self.canary) }
+    }
 }
 
 #[derive(Deserialize)]

@@ -1,8 +1,10 @@
 //! The engine in process: a broker in memory, a real ledger, and a clock that the test moves.
 
+mod origins;
 mod replays;
 mod rules;
 mod simulation;
+mod waves;
 
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -89,8 +91,15 @@ impl World {
         Plan::new(&self.engine.settings.replay)
     }
 
+    fn at_once(&self) -> Plan {
+        self.plan().with_canary(Some(0))
+    }
+
     fn preview(&self, plan: Plan) -> Preview {
-        self.engine.replayer().preview(Query::parse("state:open").unwrap(), plan).unwrap()
+        self.engine
+            .replayer()
+            .preview(Query::parse("state:open").unwrap(), plan, "", &mut |_, _| true)
+            .unwrap()
     }
 
     fn start(&self, plan: Plan) -> Option<Lease> {

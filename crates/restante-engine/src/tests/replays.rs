@@ -8,7 +8,7 @@ use restante_ledger::JobStatus;
 use super::{BILLING, Plan, World, broken, mended};
 
 fn with_canary(world: &World, size: u32) -> Plan {
-    Plan { canary: NonZeroU32::new(size), ..world.plan() }
+    world.plan().with_canary(Some(size))
 }
 
 #[test]

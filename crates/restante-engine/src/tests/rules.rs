@@ -39,3 +39,27 @@ fn a_rule_waits_as_it_is_told_and_ends_with_parked_letters() {
     serve(&world, 30, &broken);
     assert_eq!((world.sent().len(), world.count("state:parked"), world.count("state:open")), (10, 5, 0));
 }
+
+#[test]
+fn a_rule_sends_what_is_safe_and_tells_of_the_rest_until_that_is_dealt_with() {
+    let world = with_rules(&["query = 'key:o-*'\nreplay = { after = ['1s'] }"]);
+    let (ledger, mended) = (&world.engine.ledger, super::mended);
+    let blocked = || {
+        Vec::from_iter(
+            ledger
+                .blocked_rules()
+                .list(ledger.clock().now())
+                .unwrap()
+                .into_iter()
+                .map(|one| (one.risk, one.letters)),
+        )
+    };
+    world.fail((0..20).map(order), &broken);
+    world.fail([order(30).with_key("o-7")], &mended);
+    serve(&world, 5, &mended);
+    assert_eq!((world.sent().len(), blocked()), (19, vec![("stale".into(), 1)]));
+    assert!(world.broker.scanned() < 100, "the stale letter is not previewed again and again");
+    ledger.triage().discard(&restante_ledger::Query::parse("key:o-7").unwrap(), "ops", "stale").unwrap();
+    serve(&world, 1, &mended);
+    assert_eq!(blocked(), []);
+}

@@ -1,8 +1,7 @@
 //! Seeded runs of failures, intake, replays, bounces and crashes at the fail points, against a model: the lists of what the
 //! consumer has refused and has handled.
 
-use std::collections::{BTreeSet, HashSet};
-use std::num::NonZeroU32;
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use restante_adapters::testing::{Fault, Flaw};
 use restante_core::fail_point::crash_at;
@@ -11,6 +10,7 @@ use restante_ledger::{JobStatus, Lease, Query};
 
 use super::{BILLING, Plan, TOPIC, World, order};
 use crate::Settings;
+use crate::replay::Risk;
 
 const SEEDS: u64 = 24;
 const STEPS: usize = 60;
@@ -60,7 +60,16 @@ impl Simulation {
         match self.random.u8(..8) {
             0 | 1 => {
                 for _ in 0..self.random.usize(1..12) {
-                    self.world.broker.produce(TOPIC, order(self.orders));
+                    // Some keys come again.
+                    let key = format!(
+                        "o-{}",
+                        if self.random.u8(..3) == 0 {
+                            self.random.usize(..=self.orders)
+                        } else {
+                            self.orders
+                        }
+                    );
+                    self.world.broker.produce(TOPIC, order(self.orders).with_key(key));
                     self.orders += 1;
                 }
                 let most = self.random.usize(1..30);
@@ -74,10 +83,12 @@ impl Simulation {
                 .broker
                 .fail_next([Fault::LoseAnswer, Fault::Drop, Fault::Hold][self.random.usize(..3)]),
             _ => {
-                let (canary, mut plan) = (NonZeroU32::new(self.random.u32(..3)), self.world.plan());
+                let (canary, mut plan) =
+                    (Some(self.random.u32(..4)).filter(|size| *size < 3), self.world.plan());
                 plan.outcome_timeout.0 = super::TICK * 8;
-                if let Some(lease) = self.world.orphan().or_else(|| self.world.start(Plan { canary, ..plan }))
-                {
+                if let Some(lease) = self.world.orphan().or_else(|| {
+                    self.world.start(Plan { skip: [Risk::Stale].into(), ..plan.with_canary(canary) })
+                }) {
                     let point = self.maybe(&["replay.marked", "replay.sent", "replay.between-batches"]);
                     self.work(&lease, point);
                 }
@@ -93,6 +104,22 @@ impl Simulation {
             let Some(lease) = self.world.orphan() else { return };
             self.work(&lease, None);
         }
+    }
+
+    /// No replay follows a newer order of its key that had been handled, and whose record the job could have seen.
+    fn audit_order(&self) -> Result<(), String> {
+        let mut newest = HashMap::new();
+        for (offset, record) in self.world.broker.records(TOPIC) {
+            let number = serde_json::from_slice::<serde_json::Value>(record.value.as_ref().unwrap()).unwrap()
+                ["id"]
+                .as_u64();
+            let known = newest.entry(record.key.clone()).or_insert(None);
+            if record.header(replay::ID_HEADER).is_some() && *known > number {
+                return Err(format!("stale: the replay at offset {offset} follows a newer order"));
+            }
+            *known = (*known).max(number.filter(|_| !self.refused.contains(&offset)));
+        }
+        Ok(())
     }
 
     fn audit(&self) -> Result<(), String> {
@@ -119,6 +146,7 @@ impl Simulation {
         if leads.collect::<HashSet<_>>().len() != sent.len() {
             return Err("doubled: a letter was sent twice".into());
         }
+        self.audit_order()?;
         let parents = HashSet::<_>::from_iter(letters.iter().filter_map(|letter| letter.parent));
         for letter in &letters {
             let id = letter.id.unwrap();

@@ -74,6 +74,11 @@ impl Masks {
         self.rules.iter().any(|rule| rule.covers(letter))
     }
 
+    /// Whether a rule that redacts covers the letter.
+    pub fn redacts(&self, letter: &Letter) -> bool {
+        self.rules.iter().any(|rule| rule.redact && rule.covers(letter))
+    }
+
     /// Whether keys may hold hidden text. A key often repeats a field that a rule names, and is then hidden with it.
     pub fn hide_key(&self) -> bool {
         self.rules.iter().any(|rule| rule.from.is_some())
@@ -135,6 +140,7 @@ impl Masks {
         if rules.is_empty() || letter.kafka_origin().is_none_or(|origin| origin.position().is_none()) {
             return;
         }
+        letter.original = None;
         let before = letter.clone();
         decoded::give_up_waiting(letter);
         apply(&rules, letter);
@@ -145,8 +151,9 @@ impl Masks {
     }
 }
 
-/// What a dialect had wrapped the record in holds it again, perhaps as base64.
+/// What a dialect had wrapped the record in holds it again, perhaps as base64; and so does a kept original.
 fn drop_wrapping(letter: &mut Letter) {
+    letter.original = None;
     if let Some(found) = &mut letter.found_at {
         (found.key, found.value) = (None, None);
     }

@@ -10,7 +10,7 @@ use crate::columns::{Id, short};
 use crate::{Cursor, Error, Result, Shared, labels, states};
 
 /// The key of `contents c`, as users see it.
-pub(crate) const KEY: &str = "COALESCE(c.decoded_key, c.key)";
+pub(crate) const KEY: &str = "COALESCE(c.decoded_key, c.key, c.original_key)";
 
 /// What languages put between a type and its package, module, namespace or outer class.
 pub const TYPE_SEPARATORS: [char; 6] = ['.', ':', '\\', '/', '$', '+'];
@@ -73,9 +73,10 @@ impl Shared {
                 labels::having(tx, name, &values, patterns.iter().all(|pattern| pattern.0.len() == 1))?
             }
             Test::Search(text) => {
-                let own = any(&["c.failure", KEY, "COALESCE(c.decoded_value, c.value)"], |column| {
-                    engine.contains(sql!(column), text)
-                });
+                let own = any(
+                    &["c.failure", KEY, "COALESCE(c.decoded_value, c.value)", "c.original_value"],
+                    |column| engine.contains(sql!(column), text),
+                );
                 let shared =
                     sql!("SELECT d.id FROM dictionaries d WHERE ?", engine.contains(sql!("d.shared"), text));
                 content(sql!("(c.dictionary IN (?) OR ?)", shared, own))

@@ -268,6 +268,11 @@ impl Query {
         self.within("l.stored_at", i64::MIN..time.as_millisecond())
     }
 
+    #[must_use]
+    pub fn stored_since(self, time: Timestamp) -> Self {
+        self.within("l.stored_at", time.as_millisecond()..i64::MAX)
+    }
+
     /// Leaves out what automatic rules must not touch: letters older than the ledger, and those that a person
     /// has restored.
     #[must_use]

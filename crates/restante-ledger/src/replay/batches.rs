@@ -1,7 +1,7 @@
 //! A batch is stored before anything is sent, so that after a crash the next process
 //! knows which letters may be on a topic, and from where to look for them.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use restante_core::{Letter, LetterId, Place, State};
@@ -12,12 +12,8 @@ use super::job::{self, JobStatus};
 use super::{Lease, SentPosition, bounces, lease};
 use crate::columns::{Id, hash, number};
 use crate::detail::Extent;
-use crate::rows::PAGE_BYTES;
 use crate::states::transition;
 use crate::{Result, Shared};
-
-/// Letters that wait to be sent.
-pub type Pending = Vec<Letter>;
 
 /// A letter's part in a batch.
 #[derive(Clone, Debug)]
@@ -27,6 +23,8 @@ pub struct Sending {
     pub lead: LetterId,
     /// Whether the target is not the letter's origin.
     pub redirected: bool,
+    /// Its [`content_digest`](super::content_digest), if a bounce would name neither its origin nor its replay id.
+    pub digest: Option<i64>,
 }
 
 /// A stored batch that no process has settled.
@@ -59,6 +57,8 @@ pub struct Settled {
     pub recovered: Vec<LetterId>,
     /// With the reason.
     pub failed: Vec<(LetterId, String)>,
+    /// Have come to have a risk that the job skips.
+    pub skipped: Vec<LetterId>,
     /// How many wait to be sent again although they may have arrived.
     pub unverified: u64,
 }
@@ -71,60 +71,6 @@ fn of(lease: &Lease, letters: impl Iterator<Item = LetterId>) -> Sql {
 pub struct Batches<'a>(pub(crate) &'a Shared);
 
 impl Batches<'_> {
-    /// The job's next letters after this one, by position. Letters of one origin record stay together.
-    pub fn pending(&self, lease: &Lease, after: Option<LetterId>, limit: usize) -> Result<Pending> {
-        let after = after.map_or_else(|| sql!("TRUE"), |after| sql!("s.letter > ?", Id(after)));
-        self.0.database.read(|tx| self.pending_where(tx, lease, after, limit))
-    }
-
-    /// Pending letters of about `places` origin records, taken from each of the job's causes in turn.
-    pub fn draw(&self, lease: &Lease, places: usize) -> Result<Pending> {
-        self.0.database.read(|tx| {
-            let drawn: Vec<Id> = tx.all(&sql!(
-                "SELECT letter FROM (
-                   SELECT s.letter, p.cause, ROW_NUMBER() OVER (PARTITION BY p.cause ORDER BY s.seq) AS turn
-                   FROM sends s JOIN letters l ON l.seq = s.seq JOIN dimension_sets p ON p.id = l.dimensions
-                   WHERE s.replay = ? AND s.status = 'pending') d
-                 ORDER BY turn, cause LIMIT ?",
-                lease.seq,
-                places
-            ))?;
-            let (mut letters, mut seen, mut bytes) = (Vec::new(), HashSet::new(), 0);
-            for place in drawn.iter().map(|id| id.0.place()).filter(|place| seen.insert(*place)) {
-                let (first, last) = place.ids().into_inner();
-                let siblings =
-                    self.pending_where(tx, lease, sql!("s.letter BETWEEN ? AND ?", Id(first), Id(last)), 1)?;
-                bytes += siblings.iter().map(|letter| letter.record.size()).sum::<usize>();
-                letters.extend(siblings);
-                if bytes >= PAGE_BYTES {
-                    break;
-                }
-            }
-            Ok(letters)
-        })
-    }
-
-    fn pending_where(&self, tx: &mut Tx, lease: &Lease, condition: Sql, limit: usize) -> Result<Pending> {
-        /// More groups than this on one record are sent in two batches.
-        const SIBLINGS: usize = 100;
-        let rows: Vec<(Id, i64, usize)> = tx.all(&sql!(
-            "SELECT s.letter, s.seq, (SELECT l.size FROM letters l WHERE l.seq = s.seq) FROM sends s
-             WHERE s.replay = ? AND s.status = 'pending' AND ? ORDER BY s.letter LIMIT ?",
-            lease.seq,
-            condition,
-            limit + SIBLINGS
-        ))?;
-        let (mut seqs, mut bytes) = (Vec::new(), 0);
-        for siblings in rows.chunk_by(|a, b| a.0.0.place() == b.0.0.place()) {
-            if seqs.len() >= limit || bytes >= 2 * PAGE_BYTES {
-                break;
-            }
-            seqs.extend(siblings.iter().map(|row| row.1));
-            bytes += siblings.iter().map(|row| row.2).sum::<usize>();
-        }
-        self.0.to_send(tx, &seqs)
-    }
-
     /// Stores a batch, unless the job has stopped running. Only after `true` may it be sent.
     pub fn begin(&self, lease: &Lease, sendings: &[Sending], marks: &str) -> Result<bool> {
         self.0.database.write(|tx| {
@@ -132,14 +78,14 @@ impl Batches<'_> {
             if job::get(tx, &lease.job)?.status != JobStatus::Running {
                 return Ok(false);
             }
-            let columns = [Int("replay"), Bytes("letter"), Text("status"), Bytes("lead"), Int("redirected")];
+            let columns = [Int("replay"), Bytes("letter"), Text("status"), Bytes("lead"), Int("redirected"), Int("digest")];
             let rows = sendings.iter().map(|send| {
                 [
                     lease.seq.into(),
                     Id(send.letter).into(),
                     "sending".into(),
                     Id(send.lead).into(),
-                    send.redirected.into(),
+                    send.redirected.into(), send.digest.into(),
                 ]
             });
             tx.update("sends", 2, columns, rows)?;
@@ -223,6 +169,9 @@ impl Batches<'_> {
                 let began = tx.one(&sql!("SELECT batch_at FROM replays WHERE seq = ?", lease.seq))?;
                 bounces::link_landed(tx, sent_position, sends, began, self.0.replay_limit)?;
             }
+            if !settled.skipped.is_empty() {
+                job::release(tx, lease.seq, &of(lease, settled.skipped.iter().copied()))?;
+            }
             let failed = fail(tx, lease, &settled.failed, now)?;
             tx.execute(&sql!(
                 "UPDATE replays SET batch = NULL, sent = sent + ?, records = records + ?, failed = failed + ?,
@@ -235,7 +184,7 @@ impl Batches<'_> {
                 lease.seq
             ))?;
             if job::get(tx, &lease.job)?.status.has_ended() {
-                job::release(tx, lease.seq)?;
+                job::release(tx, lease.seq, &sql!("TRUE"))?;
             }
             Ok(())
         })

@@ -1,15 +1,18 @@
-//! A bounce is a letter that carries a send's replay id, or whose origin is where a send landed. The letter and
-//! the record of the send can arrive in either order, so each looks for the other.
+//! A bounce is a letter that carries a send's replay id, or whose origin is where a send landed; or, with neither, one
+//! that has the sent key and value. The letter and the record of the send can arrive in either order, so each looks for
+//! the other.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use restante_core::{LetterId, Place, State};
 use restante_sql::Column::{Bytes, Int};
 use restante_sql::{FromRow, Row, Sql, Tx, sql};
+use strum::VariantArray;
 
-use super::SentPosition;
-use crate::columns::{Id, short};
-use crate::entry::Lineage;
+use super::position::WATCHED_FOR;
+use super::{Outcome, SentPosition};
+use crate::columns::{HOUR, Id, hash, number, short};
+use crate::entry::Inherited;
 use crate::states::{touch, transition};
 use crate::{Entry, Result};
 
@@ -26,6 +29,7 @@ struct Send {
     redirected: bool,
     place: Option<Vec<u8>>,
     landed: Option<(String, i32)>,
+    digest: Option<i64>,
 }
 
 impl FromRow for Send {
@@ -39,13 +43,15 @@ impl FromRow for Send {
             redirected: row.take()?,
             place: row.take()?,
             landed: row.take::<Option<String>>()?.zip(row.take()?),
+            digest: row.take()?,
         })
     }
 }
 
 fn sends(tx: &mut Tx, condition: Sql) -> Result<Vec<Send>> {
     Ok(tx.all(&sql!(
-        "SELECT s.replay, r.created_at, s.letter, p.consumer, l.replays, s.redirected, s.place, g.topic, g.partition
+        "SELECT s.replay, r.created_at, s.letter, p.consumer, l.replays, s.redirected, s.place, g.topic, g.partition,
+                s.digest
          FROM sends s JOIN letters l ON l.seq = s.seq JOIN dimension_sets p ON p.id = l.dimensions
          JOIN replays r ON r.seq = s.replay LEFT JOIN sent_positions g ON g.id = s.sent_position
          WHERE s.status IN ('sending', 'sent') AND ?",
@@ -72,6 +78,46 @@ fn carried(tx: &mut Tx, replay_id: &str) -> Result<Vec<Send>> {
     sends(tx, sql!("? AND s.letter BETWEEN ? AND ? AND s.lead = ?", of_job, Id(first), Id(last), Id(lead)))
 }
 
+/// Of what a bounce has in common with its send. A writer may have serialized JSON again.
+pub fn content_digest(consumer: &str, key: Option<&[u8]>, value: Option<&[u8]>) -> i64 {
+    let plain = |bytes: &[u8]| {
+        serde_json::from_slice::<serde_json::Value>(bytes).map_or_else(
+            |_| blake3::hash(bytes).to_string(),
+            |mut json| {
+                json.sort_all_objects();
+                json.to_string()
+            },
+        )
+    };
+    number(hash([Some(short(consumer)), key.map(plain).as_deref(), value.map(plain).as_deref()]))
+}
+
+/// For each letter that says nothing of its origin, a send of the same content that has not bounced yet.
+fn alike(tx: &mut Tx, entries: &[&Entry]) -> Result<Vec<Option<Send>>> {
+    if tx.optional::<i64>(&sql!("SELECT digest FROM sends WHERE digest IS NOT NULL LIMIT 1"))?.is_none() {
+        return Ok(Vec::new());
+    }
+    let digests = Vec::from_iter(entries.iter().map(|entry| {
+        let digest =
+            || content_digest(&entry.dimensions.consumer, entry.key.as_deref(), entry.value.as_deref());
+        (entry.offset.is_none() && entry.replay_id.is_none()).then(digest)
+    }));
+    let now = tx.now()?;
+    // Long after a recovery, an equal letter is a new failure.
+    let open = sql!(
+        "s.digest IN ? AND r.created_at > ? AND (s.outcome IS NULL OR s.outcome = 'quiet' OR s.outcome = 'recovered' AND s.outcome_at > ?)",
+        Sql::list(digests.iter().flatten().copied()),
+        now - WATCHED_FOR,
+        now - HOUR
+    );
+    let mut by_digest: HashMap<_, Vec<_>> = HashMap::new();
+    sends(tx, open)?.into_iter().for_each(|send| by_digest.entry(send.digest).or_default().push(send));
+    let take = |(entry, digest): (&&Entry, _)| {
+        by_digest.get_mut(&digest)?.pop_if(|send| entry.failed_at + SKEW_MS >= send.claimed_at)
+    };
+    Ok(entries.iter().zip(digests).map(take).collect())
+}
+
 /// The sends that have bounced, by job.
 #[derive(Default)]
 struct Bounced(BTreeMap<i64, BTreeSet<LetterId>>);
@@ -84,7 +130,7 @@ impl Bounced {
         sends: impl Iterator<Item = &'a Send> + Clone,
         consumer: &str,
         limit: u32,
-    ) -> Option<Lineage> {
+    ) -> Option<Inherited> {
         let replays = sends.clone().map(|send| send.replays).max()?.saturating_add(1);
         let parent = sends
             .clone()
@@ -95,10 +141,10 @@ impl Bounced {
         }
         let replays = parent.map_or(replays, |parent| parent.replays.saturating_add(1));
         let state = if replays >= limit { State::Parked } else { State::Open };
-        Some(Lineage { state, replays, parent: parent.map(|parent| parent.letter) })
+        Some(Inherited { state, replays, parent: parent.map(|parent| parent.letter) })
     }
 
-    /// A bounce overrides `recovered`, which is only inferred.
+    /// A bounce overrides the other outcomes, which are only inferred.
     fn apply(self, tx: &mut Tx) -> Result<()> {
         for (job, letters) in self.0 {
             let now = tx.now()?;
@@ -106,10 +152,14 @@ impl Bounced {
             let from = [State::Replaying, State::Replayed, State::Recovered];
             transition(tx, &sql!("(SELECT seq FROM sends WHERE ?)", &which), &from, State::Bounced)?;
             let bounce = sql!("UPDATE sends SET outcome = 'bounced', outcome_at = ? WHERE ?", now, which);
-            let overridden = tx.execute(&sql!("? AND outcome = 'recovered'", &bounce))?;
-            let first = tx.execute(&sql!("? AND outcome IS NULL", bounce))?;
-            let counts =
-                sql!("bounced = bounced + ?, recovered = recovered - ?", first + overridden, overridden);
+            let mut count = tx.execute(&sql!("? AND outcome IS NULL", &bounce))?;
+            let mut counts = Vec::new();
+            for name in Outcome::VARIANTS.iter().map(<&str>::from) {
+                let overridden = tx.execute(&sql!("? AND outcome = ?", &bounce, name))?;
+                counts.push(sql!("? = ? - ?", sql!(name), sql!(name), overridden));
+                count += overridden;
+            }
+            let counts = sql!("?, bounced = bounced + ?", Sql::join(counts, ", "), count);
             tx.execute(&sql!("UPDATE replays SET ? WHERE seq = ?", counts, job))?;
         }
         Ok(())
@@ -117,14 +167,15 @@ impl Bounced {
 }
 
 /// The lineage of each new letter. Their parents become `bounced`.
-pub(crate) fn link_arrivals(tx: &mut Tx, entries: &[&Entry], limit: u32) -> Result<Vec<Lineage>> {
+pub(crate) fn link_arrivals(tx: &mut Tx, entries: &[&Entry], limit: u32) -> Result<Vec<Inherited>> {
     if tx.optional::<i64>(&sql!("SELECT seq FROM replays LIMIT 1"))?.is_none() {
         return Ok(entries.iter().map(|entry| entry.lineage).collect());
     }
     let by_place = landed_at(tx, entries.iter().map(|entry| entry.id.place()))?;
     let mut bounced = Bounced::default();
     let mut lineages = Vec::with_capacity(entries.len());
-    for entry in entries {
+    let alike = alike(tx, entries)?;
+    for (index, entry) in entries.iter().enumerate() {
         let consumer = &entry.dimensions.consumer;
         let origin = entry.dimensions.topic.clone().zip(entry.partition);
         // An older letter is from a topic of the same name that has been made again since.
@@ -139,6 +190,7 @@ pub(crate) fn link_arrivals(tx: &mut Tx, entries: &[&Entry], limit: u32) -> Resu
             &entry.replay_id,
         ) {
             (None, Some(replay_id)) => bounced.inherit(carried(tx, replay_id)?.iter(), consumer, limit),
+            (None, None) => bounced.inherit(alike.get(index).into_iter().flatten(), consumer, limit),
             (inherited, _) => inherited,
         };
         // An imported letter that has been dealt with stays as it is.

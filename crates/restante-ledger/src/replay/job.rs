@@ -48,7 +48,7 @@ pub struct Job {
     pub query: String,
     pub actor: String,
     pub reason: Option<String>,
-    /// How to send, as the office wrote it.
+    /// How to send, as the engine wrote it.
     pub plan: serde_json::Value,
     pub created_at: Timestamp,
     pub ended_at: Option<Timestamp>,
@@ -61,10 +61,14 @@ pub struct Job {
     pub sent: u64,
     /// Could not be sent.
     pub failed: u64,
-    /// Given back unsent by a halt or a cancel.
+    /// Given back unsent by a halt or a cancel, or for a risk that the job skips.
     pub released: u64,
     pub recovered: u64,
     pub bounced: u64,
+    /// No group could be read for them, and no bounce came in time. They stay `replayed`.
+    pub quiet: u64,
+    /// Their group's offsets passed them while it had no member, as in a reset. They stay `replayed`.
+    pub reset: u64,
     /// Sent again although the first copy could not be ruled out; these may have arrived twice.
     pub unverified: u64,
 }
@@ -78,6 +82,11 @@ impl Job {
     /// Sent letters with no outcome yet.
     pub fn undecided(&self) -> u64 {
         self.sent.saturating_sub(self.recovered + self.bounced)
+    }
+
+    /// Those of them of which more may be learnt by waiting.
+    pub fn awaited(&self) -> u64 {
+        self.undecided().saturating_sub(self.quiet + self.reset)
     }
 }
 
@@ -102,6 +111,8 @@ impl FromRow for Job {
             released: row.take()?,
             recovered: row.take()?,
             bounced: row.take()?,
+            quiet: row.take()?,
+            reset: row.take()?,
             unverified: row.take()?,
         })
     }
@@ -110,7 +121,7 @@ impl FromRow for Job {
 pub(super) fn select(tx: &mut Tx, condition: Sql, limit: u64) -> Result<Vec<Job>> {
     Ok(tx.all(&sql!(
         "SELECT seq, id, status, query, actor, reason, plan, created_at, ended_at, note, canary_passed, total, records,
-                sent, failed, released, recovered, bounced, unverified
+                sent, failed, released, recovered, bounced, quiet, reset, unverified
          FROM replays WHERE ? ORDER BY seq DESC LIMIT ?",
         condition,
         limit
@@ -133,9 +144,10 @@ pub(super) fn give_back(tx: &mut Tx, job: i64, sends: &Sql) -> Result<()> {
 }
 
 /// Lets go of the letters that are certainly unsent. Those under way stay claimed until that is settled.
-pub(super) fn release(tx: &mut Tx, job: i64) -> Result<()> {
-    give_back(tx, job, &sql!("status = 'pending'"))?;
-    let released = tx.execute(&sql!("DELETE FROM sends WHERE replay = ? AND status = 'pending'", job))?;
+pub(super) fn release(tx: &mut Tx, job: i64, sends: &Sql) -> Result<()> {
+    let pending = sql!("status = 'pending' AND ?", sends);
+    give_back(tx, job, &pending)?;
+    let released = tx.execute(&sql!("DELETE FROM sends WHERE replay = ? AND ?", job, pending))?;
     tx.execute(&sql!("UPDATE replays SET released = released + ? WHERE seq = ?", released, job))?;
     Ok(())
 }
@@ -188,7 +200,7 @@ impl Replays<'_> {
             let change = sql!("status = ?, note = ?, ended_at = ?", status.to_string(), note, ended_at);
             tx.execute(&sql!("UPDATE replays SET ? WHERE seq = ?", change, job.seq))?;
             if status.has_ended() {
-                release(tx, job.seq)?;
+                release(tx, job.seq, &sql!("TRUE"))?;
             }
             let verb = match status {
                 JobStatus::Running => "resume",

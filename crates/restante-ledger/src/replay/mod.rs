@@ -7,12 +7,15 @@ mod claim;
 mod job;
 mod lease;
 mod outcomes;
+mod pending;
 mod position;
 
-pub use batches::{Batch, Batches, Delay, Pending, Sending, Settled};
+pub use batches::{Batch, Batches, Delay, Sending, Settled};
+pub use bounces::content_digest;
 pub(crate) use bounces::link_arrivals;
 pub use claim::NewJob;
 pub use job::{Job, JobStatus, Replays};
 pub use lease::{Claim, Lease};
-pub use outcomes::Unsettled;
+pub use outcomes::{Outcome, Unsettled};
+pub use pending::Pending;
 pub use position::SentPosition;

@@ -12,3 +12,6 @@ pub struct SentPosition {
     /// How many deliveries the consumer makes before it gives up.
     pub attempts: u32,
 }
+
+/// A consumer that has not come by in this time is not waited for.
+pub(super) const WATCHED_FOR: i64 = 7 * crate::columns::DAY;

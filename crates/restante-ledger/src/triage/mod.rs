@@ -18,12 +18,12 @@ impl Triage<'_> {
         self.triage(query, &action, &[State::Open, State::Parked], State::Discarded)
     }
 
-    /// Opens the discarded and parked letters that match. Returns how many.
+    /// Opens the matching letters that are discarded or parked, or that a reset of offsets passed over. Returns how many.
     pub fn restore(&self, query: &Query, actor: &str) -> Result<u64> {
         self.triage(
             query,
             &Action::new(actor, "restore", query.text()),
-            &[State::Discarded, State::Parked],
+            &[State::Discarded, State::Parked, State::Replayed],
             State::Open,
         )
     }
@@ -42,7 +42,8 @@ impl Triage<'_> {
         self.0.database.write(|tx| {
             let (entry, matching) = (audit::next(tx)?, self.0.condition(tx, query)?);
             let noted = tx.execute(&sql!(
-                "INSERT INTO history SELECT l.seq, ?, ? FROM letters l WHERE ? AND l.state IN ?",
+                "INSERT INTO history SELECT l.seq, ?, ? FROM letters l WHERE ? AND l.state IN ? AND (l.state <> 'replayed'
+                   OR (SELECT s.outcome FROM sends s WHERE s.seq = l.seq ORDER BY s.replay DESC LIMIT 1) = 'reset')",
                 entry,
                 to.as_str(),
                 &matching,

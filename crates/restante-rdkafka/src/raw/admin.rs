@@ -11,7 +11,7 @@ use rdkafka::{ClientContext, TopicPartitionList};
 
 use super::event::{Event, Queue};
 use super::{Owned, c_string, slice, text};
-use crate::{Error, ErrorKind, Offsets, Result};
+use crate::{Error, ErrorKind, Members, Offsets, Result};
 
 const PATIENCE: Duration = Duration::from_secs(6);
 /// librdkafka 2.16 aborts the process if a request times out just before its group's coordinator is found. So such
@@ -150,10 +150,72 @@ pub(crate) fn group_offsets(
             check(sys::rd_kafka_group_result_error(group))?;
             let Some(list) = sys::rd_kafka_group_result_partitions(group).as_ref() else { continue };
             let committed = slice(list.elems, list.cnt.try_into().unwrap_or_default()).unwrap_or_default();
+            // A partition that could not be answered for must not pass for one with no commit.
+            let codes = committed.iter().map(|element| RDKafkaErrorCode::from(element.err));
+            if let Some(code) = codes.into_iter().find(|code| {
+                ![RDKafkaErrorCode::NoError, RDKafkaErrorCode::UnknownTopicOrPartition].contains(code)
+            }) {
+                return Err(Error::coded(code, code.to_string()));
+            }
             let committed = committed.iter().filter(|element| element.offset >= 0);
             offsets
                 .extend(committed.map(|element| ((text(element.topic), element.partition), element.offset)));
         }
     }
     Ok(offsets)
+}
+
+/// Fails unless every broker lists its own.
+pub(crate) fn consumer_groups(client: &Client<impl ClientContext>) -> Result<Vec<String>> {
+    // SAFETY: the client is alive, and all that is read belongs to the event.
+    unsafe {
+        let event = request(client, Op::RD_KAFKA_ADMIN_OP_LISTCONSUMERGROUPS, PATIENCE, |options, queue| {
+            sys::rd_kafka_ListConsumerGroups(client.native_ptr(), options, queue);
+        })?;
+        let mut count = 0;
+        let result = sys::rd_kafka_event_ListConsumerGroups_result(event.ptr());
+        let errors = sys::rd_kafka_ListConsumerGroups_result_errors(result, &raw mut count);
+        slice(errors, count).unwrap_or_default().iter().try_for_each(|&error| check(error))?;
+        let groups = sys::rd_kafka_ListConsumerGroups_result_valid(result, &raw mut count);
+        let name = |&group| text(sys::rd_kafka_ConsumerGroupListing_group_id(group));
+        Ok(slice(groups, count).unwrap_or_default().iter().map(name).collect())
+    }
+}
+
+/// Nothing if the coordinator knows no consumer group of this name. After an error, drop the client.
+pub(crate) fn group_members(client: &Client<impl ClientContext>, group: &str) -> Result<Option<Members>> {
+    use sys::rd_kafka_consumer_group_state_t::RD_KAFKA_CONSUMER_GROUP_STATE_DEAD as DEAD;
+    let group = c_string(group)?;
+    // SAFETY: the request copies the name. All that is read belongs to the event.
+    unsafe {
+        let event =
+            request(client, Op::RD_KAFKA_ADMIN_OP_DESCRIBECONSUMERGROUPS, NEVER, |options, queue| {
+                sys::rd_kafka_DescribeConsumerGroups(
+                    client.native_ptr(),
+                    &mut group.as_ptr(),
+                    1,
+                    options,
+                    queue,
+                );
+            })?;
+        let mut count = 0;
+        let result = sys::rd_kafka_event_DescribeConsumerGroups_result(event.ptr());
+        let groups = sys::rd_kafka_DescribeConsumerGroups_result_groups(result, &raw mut count);
+        let Some(&group) = slice(groups, count).unwrap_or_default().first() else { return Ok(None) };
+        let error = sys::rd_kafka_ConsumerGroupDescription_error(group);
+        // The second is what librdkafka says of a group of another protocol.
+        let unknown = [RDKafkaErrorCode::GroupIdNotFound, RDKafkaErrorCode::InvalidArgument];
+        if !error.is_null() && unknown.contains(&sys::rd_kafka_error_code(error).into()) {
+            return Ok(None);
+        }
+        check(error)?;
+        Ok(match sys::rd_kafka_ConsumerGroupDescription_member_count(group) {
+            1.. => Some(Members::Some),
+            _ if sys::rd_kafka_ConsumerGroupDescription_state(group) == DEAD => None,
+            _ if sys::rd_kafka_ConsumerGroupDescription_is_simple_consumer_group(group) != 0 => {
+                Some(Members::NeverAny)
+            }
+            _ => Some(Members::None),
+        })
+    }
 }

@@ -37,15 +37,21 @@ pub(crate) struct Job {
     delay_ms: u64,
 }
 
+impl Job {
+    pub(crate) fn reading(topic: &str, records: u64) -> Self {
+        Self { topic: topic.into(), records, ..Self::default() }
+    }
+}
+
+pub(crate) fn purchase(number: u64) -> restante_core::Record {
+    let customer = format!("customer-{}", number % 1000);
+    let purchase = Purchase { number, customer, status: "PAID".into(), cents: 1250, note: "n".repeat(215) };
+    json(&purchase).unwrap().with_key(purchase.customer)
+}
+
 pub(crate) fn run(options: &Options) {
     let (kafka, records) = (Kafka::new(&Desk::sqlite()), options.size(2_000_000));
     let topic = kafka.topic("purchases", 4, &[]);
-    let purchase = |number| {
-        let customer = format!("customer-{}", number % 1000);
-        let purchase =
-            Purchase { number, customer, status: "PAID".into(), cents: 1250, note: "n".repeat(215) };
-        json(&purchase).unwrap().with_key(purchase.customer)
-    };
     kafka.send(&topic, (0..records).map(purchase));
 
     // Each side gets a dead-letter topic of its own, which must then hold a letter for each failure.
@@ -67,7 +73,7 @@ pub(crate) fn run(options: &Options) {
         })
     };
 
-    let healthy = Job { topic: topic.clone(), records, ..Job::default() };
+    let healthy = Job::reading(&topic, records);
     Table::new(options, format!("Consume {records} records, all healthy"))
         .ours("the library", || library(&healthy))
         .peer("Spring", Some(1.5), || spring(&healthy, 1_000_000, "defaults"))

@@ -111,7 +111,7 @@ impl Backlog {
     }
 
     fn replay(&self, desk: &Desk) -> Run {
-        let mut command = desk.command("replay state:open --accept rewritten --yes");
+        let mut command = desk.command("replay state:open --canary 0 --yes");
         let run = self.sending(self.letters, || whole(&mut command, self.letters).0);
         assert_eq!(desk.count("state:replayed"), self.letters);
         run

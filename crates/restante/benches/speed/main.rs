@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod consume;
+mod guards;
 mod letters;
 mod logs;
 mod measure;
@@ -21,6 +22,7 @@ const SIDE: &str = "BENCH_SIDE";
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Workload {
     Letters,
+    Guards,
     Consume,
     Logs,
     Queries,
@@ -89,6 +91,7 @@ fn main() {
     for workload in Workload::value_variants().iter().filter(chosen) {
         match workload {
             Workload::Letters => letters::run(&options),
+            Workload::Guards => guards::run(&options),
             Workload::Consume => consume::run(&options),
             Workload::Logs => logs::run(&options),
             Workload::Queries => queries::run(&options),

@@ -242,19 +242,22 @@ pub(crate) struct Replay {
     /// Change one letter's value in $VISUAL or $EDITOR
     #[arg(long, conflicts_with_all = ["fix", "fix_exec", "from_origin"])]
     pub(crate) edit: bool,
-    /// Send the record that the consumer read, from its origin offset
+    /// Send only originals; a letter whose origin record is gone stays open
     #[arg(long)]
     pub(crate) from_origin: bool,
-    /// Send this many first, and go on only if they recover
+    /// Send the stored bytes, not the records that the consumer read
+    #[arg(long, conflicts_with = "from_origin")]
+    pub(crate) as_stored: bool,
+    /// Send this many first, and the rest in waves as they recover; 0 sends all at once [default: 5, or one of each cause]
     #[arg(long, value_name = "N")]
-    pub(crate) canary: Option<NonZeroU32>,
+    pub(crate) canary: Option<u32>,
     /// Send at most this many records a second
     #[arg(long, value_name = "N")]
     pub(crate) rate: Option<NonZeroU32>,
     /// Halt when more than this share of the letters sent has come back [default: 20%]
     #[arg(long, value_name = "PERCENT")]
     pub(crate) halt_above: Option<Percent>,
-    /// How long a canary or --wait waits for an outcome [default: 2m]
+    /// How long a wave or --wait waits for an outcome [default: 2m]
     #[arg(long, value_name = "TIME")]
     pub(crate) outcome_timeout: Option<Wait>,
     /// Why, for the audit trail
@@ -263,17 +266,24 @@ pub(crate) struct Replay {
     /// Show what would be sent, and stop
     #[arg(long)]
     pub(crate) dry_run: bool,
-    /// Return only when each letter has recovered or bounced
+    /// Return only when each letter has recovered or bounced, and exit with 1 if any has bounced
     #[arg(long)]
     pub(crate) wait: bool,
-    /// Accept a risk that the preview names
-    #[arg(long, value_name = "RISK", value_delimiter = ',', value_parser = PossibleValuesParser::new(Risk::VARIANTS).try_map(|name| name.parse::<Risk>()))]
+    /// Leave the letters with this risk open, and send the others
+    #[arg(long, value_name = "RISK", value_delimiter = ',', value_parser = risks())]
+    pub(crate) skip: Vec<Risk>,
+    /// Send the letters with this risk all the same
+    #[arg(long, value_name = "RISK", value_delimiter = ',', value_parser = risks())]
     pub(crate) accept: Vec<Risk>,
-    /// Do not ask; risks must still be accepted by name
+    /// Do not ask; risks must still be skipped or accepted by name
     #[arg(long, short)]
     pub(crate) yes: bool,
     #[command(flatten)]
     pub(crate) handling: Handling,
+}
+
+fn risks() -> impl TypedValueParser<Value = Risk> {
+    PossibleValuesParser::new(Risk::VARIANTS).try_map(|name| name.parse::<Risk>())
 }
 
 #[derive(Subcommand)]

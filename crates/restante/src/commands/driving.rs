@@ -37,7 +37,7 @@ pub(super) fn drive(
             engine.replayer().work(lease, stop, |job| progress.show(job))?;
             Ok(!wait || progress.wait_for_outcomes(stop)?)
         });
-    progress.end(waited_out)
+    progress.end(waited_out, wait)
 }
 
 /// The same for a job that the server works on.
@@ -48,7 +48,7 @@ pub(super) fn watch(context: &Context, job: &Job, wait: bool, stop: &Stop) -> Re
         Ok(!wait || progress.wait_for_outcomes(stop)?)
     };
     let waited_out = follow();
-    progress.end(waited_out)
+    progress.end(waited_out, wait)
 }
 
 impl<'a> Progress<'a> {
@@ -72,13 +72,13 @@ impl<'a> Progress<'a> {
 
     /// Returns whether every outcome that can be known is.
     fn wait_for_outcomes(&self, stop: &Stop) -> Result<bool> {
-        let (mut undecided, mut changed) = (u64::MAX, Instant::now());
+        let (mut awaited, mut changed) = (u64::MAX, Instant::now());
         loop {
             let JobDetail { job, awaits_outcomes, .. } = self.look()?;
             if job.status != JobStatus::Done || !awaits_outcomes {
                 return Ok(true);
             }
-            if std::mem::replace(&mut undecided, job.undecided()) != job.undecided() {
+            if std::mem::replace(&mut awaited, job.awaited()) != job.awaited() {
                 changed = Instant::now();
             }
             if stop.wait(POLL) || changed.elapsed() > self.plan.outcome_timeout.0 {
@@ -87,7 +87,7 @@ impl<'a> Progress<'a> {
         }
     }
 
-    fn end(self, waited_out: Result<bool>) -> Result<()> {
+    fn end(self, waited_out: Result<bool>, has_waited: bool) -> Result<()> {
         let (context, id) = (self.context, self.id);
         self.bar.finish_and_clear();
         let resume = format!("`restante replays resume {id}`");
@@ -112,13 +112,31 @@ impl<'a> Progress<'a> {
             JobStatus::Paused => bail!(
                 "the replay is paused{note}\n{resume} goes on; `restante replays cancel {id}` opens its letters again"
             ),
-            status => bail!("the replay is {status}{note}. The letters that were not sent are as they were"),
+            status => {
+                let others = detail.without_bounced.as_deref().and_then(|query| shlex::try_quote(query).ok());
+                let others = others
+                    .map(|query| format!("\nThe query for the other causes is {query}"))
+                    .unwrap_or_default();
+                bail!("the replay is {status}{note}. The letters that were not sent are as they were{others}")
+            }
         }
-        let undecided = words::count(job.undecided(), "letter");
+        let undecided = words::count(job.awaited(), "letter");
         ensure!(
             waited_out,
             "there is no outcome yet for {undecided}; is the consumer running? {resume} with --wait waits on"
         );
+        if has_waited {
+            ensure!(
+                job.bounced == 0,
+                "{} came back; `restante causes replay:{id} state:bounced` says which",
+                words::count(job.bounced, "letter")
+            );
+            let reset = words::count(job.reset, "letter");
+            ensure!(
+                job.reset == 0,
+                "the group's offsets moved past {reset} while it had no member, so they may not have been handled; `restante restore replay:{id} state:replayed` opens them again"
+            );
+        }
         Ok(())
     }
 }

@@ -1,6 +1,7 @@
 use std::process::Command;
 
 use anyhow::{Context as _, Result, bail, ensure};
+use indicatif::ProgressBar;
 use restante_api::requests::{
     CountBy, ExactLetter, ListLetters, Order, PreviewReplay, Previewed, StartReplay, refuse_empty,
 };
@@ -28,7 +29,7 @@ struct Manner {
 pub(super) fn run(context: &Context, arguments: Replay) -> Result<()> {
     let q = arguments.terms.query();
     refuse_empty(&q, State::Open)?;
-    let order = Order {
+    let mut order = Order {
         value: arguments.edit.then(|| edit(context, &q)).transpose()?,
         q,
         fix: arguments.fix,
@@ -36,6 +37,8 @@ pub(super) fn run(context: &Context, arguments: Replay) -> Result<()> {
         fix_headers: arguments.fix_headers,
         fix_schema: arguments.fix_schema,
         from_origin: arguments.from_origin,
+        as_stored: arguments.as_stored,
+        skip: arguments.skip,
         canary: arguments.canary,
         rate: arguments.rate,
         halt_above: arguments.halt_above,
@@ -44,6 +47,9 @@ pub(super) fn run(context: &Context, arguments: Replay) -> Result<()> {
         accept: arguments.accept,
         ..Order::default()
     };
+    if !arguments.yes && !arguments.dry_run {
+        order.skip_damaging_risks();
+    }
     let target = Target { name: arguments.name, to: arguments.to, handling: arguments.handling };
     let manner = Manner { dry_run: arguments.dry_run, yes: arguments.yes, wait: arguments.wait };
     match context.server {
@@ -64,7 +70,16 @@ fn here(
     let mut plan = target.aim(order.plan(&engine.settings.replay), &context.config, &mut engine)?;
     plan.fix.exec = exec;
     let api = context.api_of(&engine);
-    let previewed = with_spinner(|| api.preview(&order, plan))?;
+    let previewed = with_spinner(|spinner| {
+        api.preview(&order, plan, &mut |read, all| {
+            spinner.set_message(format!(
+                ": read {} of {} at the origin",
+                words::number(read),
+                words::count(all, "record")
+            ));
+            true
+        })
+    })?;
     if !agree(context, &previewed, &mut order, manner)? {
         return Ok(());
     }
@@ -85,7 +100,7 @@ fn there(context: &Context, mut order: Order, target: Target, has_exec: bool, ma
     if let Some(Sink::Kafka(topic)) = target.to {
         order.to = Some(settings::Sink { topic });
     }
-    let previewed = with_spinner(|| context.ask(PreviewReplay(order.clone())))?;
+    let previewed = with_spinner(|_| context.ask(PreviewReplay(order.clone())))?;
     if !agree(context, &previewed, &mut order, manner)? {
         return Ok(());
     }
@@ -95,9 +110,8 @@ fn there(context: &Context, mut order: Order, target: Target, has_exec: bool, ma
     driving::watch(context, &job, manner.wait, &stop)
 }
 
-fn with_spinner<T>(work: impl FnOnce() -> T) -> T {
-    let _spinner = output::progress("{spinner} Preparing the preview");
-    work()
+fn with_spinner<T>(work: impl FnOnce(&ProgressBar) -> T) -> T {
+    work(&output::progress("{spinner} Preparing the preview{msg}"))
 }
 
 /// Shows the preview, and binds the order to it. Returns whether to send.
@@ -105,22 +119,29 @@ fn agree(context: &Context, previewed: &Previewed, order: &mut Order, manner: Ma
     let preview = &previewed.preview;
     if context.json && manner.dry_run {
         output::json([previewed])?;
-    } else if preview.letters == 0 {
+    } else if preview.found.letters == 0 {
         explain_nothing(context, &order.q)?;
     } else if !context.json {
         preview::print(preview)?;
     }
-    if manner.dry_run || preview.letters == 0 {
+    if manner.dry_run || preview.found.letters == 0 {
         return Ok(false);
     }
     let unaccepted = preview.unaccepted(&order.accept);
     let names = Vec::from_iter(unaccepted.iter().map(ToString::to_string)).join(",");
     if !manner.yes {
-        ensure!(preview.records > 0, "none of these letters can be sent");
+        ensure!(preview.found.records > 0, "none of these letters can be sent");
         let risks = if names.is_empty() { String::new() } else { format!(", accepting {names}") };
-        confirm(&format!("\nSend {}{risks}?", words::count(preview.records, "record")))?;
-    } else if let Some(first) = unaccepted.first() {
-        bail!("nothing was sent: {}. To go on all the same, give --accept {names}", preview.risks[first]);
+        let left = Some(preview.found.skipped).filter(|letters| *letters > 0);
+        let left = left
+            .map(|letters| format!(", leaving {} open", words::count(letters, "letter")))
+            .unwrap_or_default();
+        confirm(&format!("\nSend {}{left}{risks}?", words::count(preview.found.records, "record")))?;
+    } else if let Some(objection) = preview.objection(&order.accept) {
+        bail!(objection);
+    } else if preview.found.skipped == preview.found.letters {
+        output::note("Nothing to replay: each of these letters has a risk that is skipped.");
+        return Ok(false);
     }
     order.accept.extend(unaccepted);
     order.selection = Some(previewed.selection.clone());
@@ -128,7 +149,7 @@ fn agree(context: &Context, previewed: &Previewed, order: &mut Order, manner: Ma
 }
 
 fn note_taken(previewed: &Previewed, job: &Job) {
-    let taken = previewed.preview.letters.saturating_sub(job.total);
+    let taken = previewed.preview.found.letters.saturating_sub(job.total + previewed.preview.found.skipped);
     if taken > 0 {
         output::note(format_args!(
             "Someone else has taken {} since the preview.",

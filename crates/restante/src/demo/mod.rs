@@ -103,12 +103,10 @@ impl Tour<'_> {
         )?;
         self.step("Is it one firmware?", &["count", "model:th-200", "--by", "firmware"], 0)?;
         // The in-process cluster cannot list its groups, which makes that a risk.
-        let replay = ["replay", "stage:status", "--canary", "5", "--accept", "other-groups", "--yes"];
-        self.step(
-            "Orders with a lower-case status are refused. Sent again unchanged, the canary stops them.",
-            &replay,
-            1,
-        )?;
+        let replay = ["replay", "stage:status", "--accept", "other-groups", "--yes"];
+        self.step("Orders with a lower-case status are refused. One of them has been paid since, and a replay would undo that.", &replay, 1)?;
+        let replay = [&replay[..], &["--skip", "stale"]].concat();
+        self.step("The others can go. But their cause is not mended, so the canary stops them.", &replay, 1)?;
         self.step(
             "Who needs to know? With a channel configured, these go out as one message.",
             &["alerts", "check", "--log-level", "warn"],
@@ -159,7 +157,7 @@ impl Tour<'_> {
             self.command(&["serve", "--listen", &address.to_string(), "--log-level", "warn"])?.spawn()?;
         let mut invitation = Some(format!(
             "\nThe shop keeps failing until Ctrl-C, and lower-case orders are back. The console is at\n  http://{address}/\n\
-             Open the top cause, and replay it with the fix `{MEND}` and a canary.\n\
+             Open the top cause, and replay it with the fix `{MEND}`.\n\
              Any command works in another terminal, after:\n  export RESTANTE_SERVER=http://{address}"
         ));
         while server.try_wait()?.is_none() && !self.stop.wait(Duration::from_millis(200)) {

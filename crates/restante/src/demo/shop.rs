@@ -62,12 +62,16 @@ async fn measure(envelope: Message<Envelope>) -> Result<(), HandlerError> {
     Ok(())
 }
 
-/// One app sends its status in lower case, and now and then an order has no id.
+/// One app sends its status in lower case, and now and then an order has no id. One order is paid after it has failed.
 fn order(number: u32, random: &mut fastrand::Rng) -> Record {
-    let id = format!("o-{number}");
-    let order = match random.u8(..100) {
-        0..2 => json!({"quantity": 1}),
-        2..26 => json!({"id": id, "status": "pending", "cents": random.u32(500..9000)}),
+    const FAILS: u32 = 17;
+    const IS_PAID: u32 = 600;
+    let id = format!("o-{}", if number == IS_PAID { FAILS } else { number });
+    let order = match (number, random.u8(..100)) {
+        (IS_PAID, _) => json!({"id": id, "status": "PAID", "cents": 4200}),
+        (FAILS, _) => json!({"id": id, "status": "pending", "cents": 4200}),
+        (_, 0..2) => json!({"quantity": 1}),
+        (_, 2..26) => json!({"id": id, "status": "pending", "cents": random.u32(500..9000)}),
         _ => json!({"id": id, "status": "PAID", "cents": random.u32(500..9000)}),
     };
     Record::new(order.to_string()).with_key(id)

@@ -59,7 +59,7 @@ pub(super) fn list(api: &Api<'_>, request: ListReplays) -> Result<Answer> {
 }
 
 pub(super) fn page(api: &Api<'_>, request: ShowReplay) -> Result<Answer> {
-    let JobDetail { job, failures, awaits_outcomes } = api.ask(request)?;
+    let JobDetail { job, failures, awaits_outcomes, without_bounced } = api.ask(request)?;
     let plan = Plan::of(&job)?;
     let live = (!job.status.has_ended() || awaits_outcomes || job.left() > 0).then_some(1);
     let see = |states: &str| html! { a href=(letters_link(&format!("replay:{} {states}", job.id))) { "See them" span.unseen { " " (states) } } };
@@ -75,7 +75,10 @@ pub(super) fn page(api: &Api<'_>, request: ShowReplay) -> Result<Answer> {
         }
         div #live data-live=[live] {
             @if let Some(note) = &job.note { p.notice.warning { "It is " (job.status) ": " (line(note, 1000)) } }
-            @if let Some(canary) = canary { p.notice { "The canary of " (canary) " goes first. The rest follow once it has recovered." } }
+            @if let Some(query) = without_bounced.filter(|_| api.caller.has(Role::Operator)) {
+                p { a href={ "replay?" (serde_html_form::to_string([("q", query)]).unwrap_or_default()) } { "Preview a replay of the other causes" } }
+            }
+            @if let Some(canary) = canary { p.notice { "The canary of " (canary) " goes first. The rest follow in waves once it has recovered." } }
             section.card { (bar(&job)) p { (words::progress(&job)) "." } }
             div.tiles {
                 (tile("Sent", &words::number(job.sent), &html! { "of " (words::count(job.total, "letter")) }))

@@ -15,6 +15,7 @@ mod letter;
 mod letters;
 mod overview;
 mod parts;
+mod preview;
 mod replay;
 mod session;
 mod sources;

@@ -2,22 +2,21 @@
 
 use maud::{Markup, html};
 use restante_core::{Letter, State};
-use restante_engine::replay::Preview;
 use restante_engine::{Error, Result};
-use url::form_urlencoded;
 
 use super::layout::Section;
-use super::parts::{self, letter_address, letters_link, line};
-use super::{Answer, job, letter};
-use crate::requests::{Api, ExactLetter, ListLetters, Order, PreviewReplay, Previewed, StartReplay};
-use crate::words::{self, Line};
+use super::parts::{self, letter_address};
+use super::{Answer, job, letter, preview};
+use crate::requests::{Api, ExactLetter, ListLetters, Order, PreviewReplay, StartReplay};
+use crate::words::{self};
 
 /// Encoded as a form, a larger value might not fit in a request.
 const MAX_EDITED: usize = 1 << 20;
 
-pub(super) fn page(api: &Api<'_>, order: Order) -> Result<Answer> {
+pub(super) fn page(api: &Api<'_>, mut order: Order) -> Result<Answer> {
+    order.skip_damaging_risks();
     let previewed = as_typed(api, order.clone()).and_then(|order| api.ask(PreviewReplay(order)));
-    let (status, preview) = parts::or_mistake(previewed.map(|previewed| preview(&order, &previewed)))?;
+    let (status, preview) = parts::or_mistake(previewed.map(|previewed| preview::show(&order, &previewed)))?;
     let content = html! {
         h1 { "Replay" }
         div.columns.even { (form(&order, !api.engine.settings.pipelines.is_empty())) div #preview { (preview) } }
@@ -25,7 +24,9 @@ pub(super) fn page(api: &Api<'_>, order: Order) -> Result<Answer> {
     Ok(Section::Replays.show_as(status, "Replay", content))
 }
 
-pub(super) fn start(api: &Api<'_>, order: Order) -> Result<Answer> {
+pub(super) fn start(api: &Api<'_>, mut order: Order) -> Result<Answer> {
+    // A ticked box overrules the form's own skip.
+    order.skip.retain(|risk| !order.accept.contains(risk));
     Ok(Answer::Go(job::address(api.ask(StartReplay(as_typed(api, order)?))?)))
 }
 
@@ -71,12 +72,13 @@ fn form(order: &Order, has_pipelines: bool) -> Markup {
     let field = |label: &str, name: &str, value: Option<String>, hint: &str| {
         html! { label { (label) input name=(name) value=[value] placeholder=(hint) autocomplete="off" spellcheck="false" autocapitalize="off"; } }
     };
-    let number = |label: &str, name: &str, value: Option<std::num::NonZeroU32>, hint: &str| {
-        html! { label { (label) input type="number" min="1" name=(name) value=[value] placeholder=(hint); } }
+    let number = |label: &str, name: &str, value: Option<u32>, least: u32, hint: &str| {
+        html! { label { (label) input type="number" min=(least) name=(name) value=[value] placeholder=(hint); } }
     };
     let has_more = order.to.is_some()
         || order.fix_schema.is_some()
         || order.from_origin
+        || order.as_stored
         || order.halt_above.is_some()
         || order.outcome_timeout.is_some();
     let has_more =
@@ -92,8 +94,8 @@ fn form(order: &Order, has_pipelines: bool) -> Markup {
                 div.mono { (field("Letters", "q", Some(order.q.clone()), "cause:…")) }
                 div.mono { (field("Fix the value with jq", "fix", order.fix.clone(), ".status |= ascii_upcase")) }
                 div.pair {
-                    (number("Canary: send this many first", "canary", order.canary, "none"))
-                    (number("Records a second", "rate", order.rate, "no limit"))
+                    (number("Canary: send this many first", "canary", order.canary, 0, "5; 0 sends all at once"))
+                    (number("Records a second", "rate", order.rate.map(u32::from), 1, "no limit"))
                 }
             }
             details open[has_more] {
@@ -108,82 +110,19 @@ fn form(order: &Order, has_pipelines: bool) -> Markup {
                     (field("Encode under the schema", "fix_schema", order.fix_schema.map(String::from), "its own, or latest, v4 or id57"))
                     div.pair {
                         (field("Halt when more bounce than", "halt_above", order.halt_above.map(String::from), "such as 20%"))
-                        (field("Wait for the canary", "outcome_timeout", order.outcome_timeout.map(String::from), "such as 2m"))
+                        (field("Wait for an outcome", "outcome_timeout", order.outcome_timeout.map(String::from), "such as 2m"))
                     }
                     label.check {
                         input type="checkbox" name="from_origin" value="true" checked[order.from_origin];
-                        "Send the records that the consumer read, from their origin offsets"
+                        "Send only originals, and leave a letter open if its origin record is gone"
+                    }
+                    label.check {
+                        input type="checkbox" name="as_stored" value="true" checked[order.as_stored];
+                        "Send the stored bytes, not the originals"
                     }
                 }
             }
             div { button { "Preview" } }
-        }
-    }
-}
-
-fn preview(order: &Order, Previewed { selection, preview }: &Previewed) -> Markup {
-    if preview.letters == 0 {
-        return html! { p.notice { "Nothing to replay: no matching letter is open. Add state:parked to take parked ones." } };
-    }
-    let records = words::count(preview.records, "record");
-    // The order as it was previewed, whatever has been typed into the form since.
-    let previewed =
-        Order { selection: Some(selection.clone()), accept: Vec::new(), reason: None, ..order.clone() };
-    let fields = serde_html_form::to_string(&previewed).unwrap_or_default();
-    html! {
-        section.card {
-            h2 { (records) " would be sent for " a href=(letters_link(&order.q)) { (words::count(preview.letters, "letter")) } }
-            ul { @for place in words::destinations(preview) { li { (line(&place, 600)) } } }
-            @for note in words::notes(preview) { p.notice { (line(&note, 600)) } }
-            (changes(preview))
-            (refusals(preview))
-        }
-        @if preview.records > 0 {
-            form.card.stack method="post" action="replays" {
-                @for (name, value) in form_urlencoded::parse(fields.as_bytes()) { input type="hidden" name=(name) value=(value); }
-                @for (risk, detail) in &preview.risks {
-                    label.check.notice.warning {
-                        input type="checkbox" name="accept" value=(risk) required;
-                        span { b { "Accept the risk " (risk) ": " } (line(detail, 1000)) }
-                    }
-                }
-                label { "Reason, for the audit trail" input name="reason" maxlength="1000" value=[&order.reason]; }
-                div.actions {
-                    button.primary { "Send " (records) @if let Some(canary) = order.canary { ", " (canary) " of them first" } }
-                    span.small.stale { "The form has changed; preview it again." }
-                }
-            }
-        }
-    }
-}
-
-fn changes(preview: &Preview) -> Markup {
-    html! {
-        @if preview.changed > 0 { h3 { "The fix changes " (words::count(preview.changed, "record")) } }
-        @for change in &preview.changes {
-            div.diff {
-                a.small href={ "letters/" (change.letter) } { (change.letter) }
-                @for one in words::diff(change) {
-                    @match one {
-                        Line::Removed(text) => del { "- " (line(&text, 300)) },
-                        Line::Added(text) => ins { "+ " (line(&text, 300)) },
-                        Line::More => span { "…" },
-                    }
-                }
-            }
-        }
-    }
-}
-
-fn refusals(preview: &Preview) -> Markup {
-    html! {
-        @if preview.refused > 0 { h3 { (words::count(preview.refused, "letter")) " cannot be sent, and will stay as they are" } }
-        @for refusal in &preview.refusals {
-            @let ids = Vec::from_iter(refusal.letters.iter().map(ToString::to_string)).join(",");
-            p.notice.warning {
-                (words::count(refusal.count, "letter")) ": " (line(&refusal.reason, 600)) " "
-                a href=(letters_link(&format!("id:{ids}"))) { "See examples" }
-            }
         }
     }
 }

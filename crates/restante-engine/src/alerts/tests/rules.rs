@@ -140,6 +140,7 @@ fn a_halted_replay_is_told_once() {
     let (ledger, query) = (&bench.fail(3, "no stock").engine.ledger, Query::default());
     let end = |status| {
         let job = NewJob {
+            skipped: &[],
             query: &query,
             previewed: 3,
             actor: "ops",

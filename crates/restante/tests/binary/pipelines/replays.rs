@@ -68,6 +68,27 @@ fn more_letters_than_one_batch_each_go_once() {
 }
 
 #[test]
+fn a_sink_that_still_refuses_gets_a_handful_and_the_other_causes_have_a_query() {
+    let desk = Desk::sqlite();
+    let service =
+        Service::start(|request| if request.body.contains("bad") { "400 No" } else { "200 OK" }.into());
+    let of = |offset, message: &str| {
+        letter(
+            offset,
+            json!({"record": {"value": json!([message]).to_string()}, "failure": {"message": message}}),
+        )
+    };
+    desk.import((0..200).map(|offset| of(offset, if offset < 100 { "bad" } else { "late" })));
+    let (_, said) = desk.exits(1, &format!("replay state:open --to {} --yes", service.url()));
+    assert_eq!(service.requests().len(), 5);
+    let others = said.split_once("The query for the other causes is ").unwrap().1.trim();
+    assert!(said.contains("(IllegalStateException)"), "{said}");
+    // The bounces have a cause of their own, which is that of the sink's answer.
+    desk.fails(1, &format!("replay replays:1 --to {} --yes --wait", service.url()), "came back");
+    assert_eq!(desk.count(&format!("{others} replays:0")), 100 - desk.count("state:recovered"));
+}
+
+#[test]
 fn a_replay_waits_out_an_outage_and_can_be_paused_in_it() {
     let (desk, is_up) = (Desk::sqlite(), Arc::new(AtomicBool::new(false)));
     let up = Arc::clone(&is_up);

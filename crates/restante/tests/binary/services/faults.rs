@@ -87,7 +87,7 @@ fn collecting_and_replaying_outlast_a_broker_restart() {
     kafka.send(&dlt, dead_orders(&orders, 0..600));
     let server = desk.spawn("serve");
     desk.wait_for_count(&server, "", 600);
-    let replay = desk.spawn("replay state:open --rate 100 --yes");
+    let replay = desk.spawn("replay state:open --rate 100 --canary 0 --yes");
     replay.wait_for("the first sends", || (kafka.size(&orders) > 0).then_some(()));
     broker.stop();
     replay.wait_for_output("waits");
@@ -99,6 +99,6 @@ fn collecting_and_replaying_outlast_a_broker_restart() {
     desk.wait_for_count(&server, "", 610);
 
     broker.deny_write(&orders);
-    desk.fails(1, "replay state:open --yes", "uthorization");
+    desk.fails(1, "replay state:open --canary 0 --yes", "uthorization");
     assert_eq!(desk.count("state:open"), 10);
 }

@@ -87,7 +87,8 @@ impl Site {
         self.wait_for_events(&process, 100);
         self.postgres.crash();
         send(2);
-        process.wait_for_output("the telemetry store is unavailable");
+        // For the store or for the ledger, which are in one database.
+        process.wait_for_output("; waiting for it");
         self.postgres.start();
         process
     }

@@ -105,7 +105,9 @@ fn connect_and_streams_letters_are_understood() {
         [2, streams_dlq, "StreamReadException", "streams"]
     ]);
     assert_eq!(summary(&desk, &streamed), expected);
-    desk.fails(1, &format!("replay topic:{streamed} --canary 1 --yes"), "a canary needs a group");
+    // Its letters name no group, and the canary's bounce is known by its position.
+    let replay = format!("replay topic:{streamed} --canary 1 --yes");
+    desk.fails(1, &replay, "1 of the canary's 1 letters came back");
 }
 
 #[test]
@@ -119,9 +121,9 @@ fn a_share_groups_pointer_is_sent_from_its_origin_and_its_bounce_is_known_by_pos
     desk.wait_for_count(&collector, "", 1);
     assert_eq!(summary(&desk, &orders), json!([[1, group, null, "share-group"]]));
 
-    desk.fails(1, "replay state:open --yes", "use --from-origin");
+    desk.fails(1, "replay state:open --as-stored --yes", "it has no payload");
     assert_eq!(kafka.size(&orders), 2);
-    desk.run("replay state:open --from-origin --yes");
+    desk.run("replay state:open --yes");
     let sent = kafka.read(&orders).pop().unwrap().record;
     assert_eq!((&sent.value, sent.header("tenant")), (&traffic()[1].value, Some(&b"acme"[..])));
     desk.wait_for_count(&collector, "state:bounced", 1);
@@ -147,8 +149,13 @@ fn what_a_json_template_rewrites_is_named_or_unwrapped() {
     assert_eq!(desk.count("'\"\\\"status\\\":\\\"PAID\"'"), 1);
     assert_eq!(desk.one(&format!("replay topic:{wrapped} --fix '. + \"}}\"' --yes --wait"))["recovered"], 1);
 
-    desk.fails(1, &format!("replay topic:{quoted} --yes"), "--accept rewritten");
+    desk.fails(
+        0,
+        &format!("replay topic:{quoted} --dry-run"),
+        "value and header __TypeId__: 2 letters, such as",
+    );
     kafka.cluster.delete_before(&[((quoted.clone(), 0), 1)].into()).unwrap();
+    desk.fails(1, &format!("replay topic:{quoted} --yes"), "--skip rewritten");
     desk.fails(1, &format!("replay topic:{quoted} --from-origin --yes --wait"), "gone from Kafka");
     assert_eq!(desk.one("letters state:open")["record"]["key"], "o-1");
     let handled = shop.stop();

@@ -4,6 +4,7 @@ mod collect;
 mod faults;
 mod fleet;
 mod frameworks;
+mod guards;
 mod instances;
 mod mail;
 mod manual;

@@ -26,16 +26,16 @@ fn canary_then_fix(desk: &Desk, mode: Mode, count: u64) {
     let kafka = Kafka::new(desk);
     let (orders, shop) = failing(desk, &kafka, mode, count);
     let cause = format!("cause:{}", desk.one("causes")["id"]);
-    desk.fails(1, &format!("replay {cause} --canary 10 --yes"), "10 of the canary's 10 letters came back");
-    assert_eq!(kafka.size(&orders), count.cast_signed() + 10);
+    desk.fails(1, &format!("replay {cause} --yes --wait"), "5 of the canary's 5 letters came back");
+    assert_eq!(kafka.size(&orders), count.cast_signed() + 5);
     assert_eq!(
         (desk.by("state", ""), &desk.one("replays")["status"]),
-        (json!({"open": count, "bounced": 10}), &json!("halted"))
+        (json!({"open": count, "bounced": 5}), &json!("halted"))
     );
 
-    let job = desk.one(&format!("replay {cause} {FIX} --canary 10 --reason 'wrong case' --yes --wait"));
+    let job = desk.one(&format!("replay {cause} {FIX} --reason 'wrong case' --yes --wait"));
     assert_eq!([&job["sent"], &job["recovered"]], [count, count]);
-    assert_eq!(desk.by("state", ""), json!({"recovered": count, "bounced": 10}));
+    assert_eq!(desk.by("state", ""), json!({"recovered": count, "bounced": 5}));
     let mut handled: Vec<_> = shop.stop().iter().map(|record| record.key.clone()).collect();
     let all = handled.len() as u64;
     handled.sort();
@@ -59,7 +59,7 @@ fn canary_then_fix(desk: &Desk, mode: Mode, count: u64) {
 }
 
 fn a_canary_halts_an_unmended_replay_and_a_fix_recovers_all(desk: &Desk) {
-    canary_then_fix(desk, Mode::Single, 300);
+    canary_then_fix(desk, Mode::Single, 200);
 }
 
 #[test]
@@ -73,7 +73,7 @@ fn a_rule_ends_with_parked_letters() {
     let kafka = Kafka::new(desk);
     let (orders, dlt) = kafka.orders(1);
     kafka.send(&dlt, [dead(order(99, "pending"), &orders, (0, 99), "older than the ledger")]);
-    let rules = "[[rule]]\nquery = 'key:o-*'\nreplay = { after = ['1s', '1s', '2s'] }\n[[rule]]\nquery = 'key:ping'\ndiscard = 'noise'\n\
+    let rules = "[[rule]]\nquery = 'key:o-*'\nreplay = { after = ['1s', '1s', '1s'] }\n[[rule]]\nquery = 'key:ping'\ndiscard = 'noise'\n\
                  [[rule]]\nquery = 'key:once'\nreplay = { after = ['1s'] }";
     kafka.configure(desk, rules);
     let server = desk.spawn("serve");
@@ -90,7 +90,10 @@ fn a_rule_ends_with_parked_letters() {
 
     desk.fails(0, "replay replays:3 --yes", "Add state:parked");
     desk.fails(1, "replay state:parked --yes", "--accept parked");
-    assert_eq!(desk.one(&format!("replay state:parked {FIX} --accept parked --yes --wait"))["recovered"], 6);
+    assert_eq!(
+        desk.one(&format!("replay state:parked {FIX} --accept parked --canary 0 --yes --wait"))["recovered"],
+        6
+    );
 }
 
 fn a_late_bounce_overrides_recovered(desk: &Desk) {
@@ -143,32 +146,71 @@ fn a_canary_draws_across_causes_and_pauses_while_the_consumer_is_down() {
 }
 
 #[test]
-fn no_canary_or_rule_sends_letters_whose_bounces_could_not_be_traced() {
+fn a_writer_that_keeps_neither_origin_nor_headers_still_halts_a_canary() {
+    let desk = Desk::postgres();
+    let kafka = Kafka::new(&desk);
+    let (orders, dlt) = kafka.orders(1);
+    kafka.send(&dlt, (0..20).map(|number| order(number, "pending")));
+    desk.collect();
+    desk.fails(0, "replay state:open --dry-run", "counts as the bounce");
+    kafka.configure(&desk, &format!("[consumer.'{dlt}']\ngroup = '{}'", kafka.name("billing")));
+    let replay = desk.spawn("replay state:open --yes");
+    replay.wait_for("the canary", || (kafka.size(&orders) == 5).then_some(()));
+    kafka.send(&dlt, (0..5).map(|number| order(number, "pending")));
+    assert_eq!(replay.wait().code(), Some(1));
+    assert_eq!((desk.by("state", ""), desk.count("replays:1")), (json!({"open": 20, "bounced": 5}), 5));
+}
+
+#[test]
+fn a_reset_is_no_recovery() {
+    let desk = Desk::sqlite();
+    let kafka = Kafka::new(&desk);
+    let (orders, shop) = failing(&desk, &kafka, Mode::Single, 12);
+    shop.stop();
+    let group = kafka.name("billing");
+    restante_testkit::wait_until("the member to leave", || {
+        desk.run("replay state:open --dry-run").contains("has no member").then_some(())
+    });
+    let replay = desk.spawn("replay key:o-0,o-1,o-2 --wait --yes");
+    replay.wait_for("the sends", || (kafka.size(&orders) == 15).then_some(()));
+    let both = restante_rdkafka::Topic { name: orders.clone(), partitions: 2 };
+    kafka.commit_all(&group, &kafka.cluster.ends(both.each_partition()).unwrap());
+    assert_eq!(replay.wait().code(), Some(1));
+    assert!(replay.stderr().contains("while it had no member"), "{}", replay.stderr());
+    assert_eq!(desk.by("state", ""), json!({"open": 9, "replayed": 3}));
+    assert_eq!(desk.one("restore state:replayed")["restored"], 3);
+}
+
+#[test]
+fn with_no_group_named_the_waves_go_on_and_the_letters_stay_replayed() {
     let desk = Desk::sqlite();
     let kafka = Kafka::new(&desk);
     let (orders, dlt) = kafka.orders(1);
-    let consumer = format!("[consumer.'{dlt}']\ngroup = '{}'", kafka.name("billing"));
-    kafka
-        .configure(&desk, &format!("[[rule]]\nquery = 'key:o-*'\nreplay = {{ after = ['1s'] }}\n{consumer}"));
-    let server = desk.spawn("serve");
-    server.wait_for_output("serving the ledger");
-    kafka.send(&dlt, [order(1, "pending"), dead(order(2, "pending"), &orders, (0, 50), "traced")]);
-    desk.wait_for_count(&server, "key:o-2 state:replayed", 1);
-    desk.wait_for_count(&server, "key:o-1 state:open replay:*", 1);
-    server.terminate();
-    assert!(
-        desk.run(&format!("show {}", desk.one("letters key:o-1")["id"])).contains("a rule must see bounces")
-    );
-    desk.fails(1, "replay state:open --canary 1 --yes", "set copies_headers = true");
-    desk.fails(0, "replay state:open --dry-run", "may arrive as a new letter");
-    assert_eq!(kafka.size(&orders), 1);
+    let shop = Launch::spring(&[(Mode::Healthy, &orders, &kafka.name("billing"))]).start();
+    kafka.send(&dlt, (0..20).map(|number| order(number, "pending")));
+    desk.collect();
+    let job = desk.one("replay state:open --yes");
+    assert_eq!([&job["sent"], &job["quiet"], &job["recovered"]], [20, 5, 0]);
+    assert_eq!((shop.wait_for_handled(20).len(), desk.count("state:replayed")), (20, 20));
+}
 
-    kafka.configure(&desk, &format!("{consumer}\ncopies_headers = true"));
-    let replay = desk.spawn("replay state:open --canary 1 --yes");
-    let sent = replay.wait_for("the send", || kafka.read(&orders).into_iter().nth(1));
-    kafka.send(&dlt, [sent.record]);
-    assert_eq!(replay.wait().code(), Some(1));
-    assert_eq!(desk.by("state", "key:o-1"), json!({"open": 1, "bounced": 1}));
+#[test]
+fn a_record_in_a_retry_topic_of_any_name_has_not_recovered() {
+    let desk = Desk::sqlite();
+    let kafka = Kafka::new(&desk);
+    let (orders, dlt) = kafka.orders(1);
+    let (retries, group, retrier) =
+        (kafka.topic("orders.retry.1", 1, &[]), kafka.name("billing"), kafka.name("later"));
+    kafka.send(&dlt, [dead(order(1, "pending"), &orders, (0, 50), &group)]);
+    desk.collect();
+    let replay = desk.spawn("replay state:open --canary 1 --outcome-timeout 8s --yes");
+    let sent = replay.wait_for("the send", || kafka.read(&orders).pop());
+    kafka.send(&retries, [sent.record]);
+    kafka.commit(&retrier, &retries, 0);
+    kafka.commit(&group, &orders, 1);
+    assert_eq!((replay.wait().code(), desk.count("state:replayed")), (Some(1), 1));
+    kafka.commit(&retrier, &retries, 1);
+    assert_eq!(desk.one(&format!("replays resume {} --wait", desk.one("replays")["id"]))["recovered"], 1);
 }
 
 #[test]

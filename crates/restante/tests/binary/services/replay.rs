@@ -63,7 +63,7 @@ fn exact_bytes_go_out_with_only_our_two_headers(desk: &Desk) {
     desk.import(first.json("export"));
 
     desk.fails(1, "replay offset:4 --fix .a=1 --yes", "neither JSON nor UTF-8");
-    desk.run("replay offset:0..4 --yes");
+    desk.run("replay offset:0..4 --canary 0 --yes");
     desk.run("replay offset:5 --fix .n=2 --yes");
     records[5].value = Some(r#"{"n":2}"#.into());
     let sent = kafka.read(&orders);
@@ -150,7 +150,7 @@ fn a_target_that_is_not_safe_is_refused_with_the_reason() {
         desk.run(&format!("show {}", desk.one("letters topic:payments")["id"]))
             .contains("not sent in replay")
     );
-    desk.run(&format!("replay topic:{repartition} --to kafka:{repartition} --yes"));
+    desk.run(&format!("replay topic:{repartition} --to kafka:{repartition} --accept rewritten --yes"));
     desk.run("replay consumer:sink --yes");
     assert_eq!([kafka.size(&repartition), kafka.size(&orders), kafka.size(&compacted)], [1, 1, 0]);
 }
@@ -166,7 +166,7 @@ fn a_letter_that_kafka_refuses_holds_up_no_other() {
         (0..100).map(|offset| dead(Record::new("x".repeat(size(offset))), &small, (0, offset), "billing")),
     );
     desk.collect();
-    desk.fails(1, "replay state:open --yes", "4 letters could not be sent");
+    desk.fails(1, "replay state:open --canary 0 --yes", "4 letters could not be sent");
     assert_eq!((kafka.size(&small), desk.by("state", "")), (96, json!({"open": 4, "replayed": 96})));
 }
 
@@ -177,7 +177,9 @@ fn a_fix_changes_what_it_can_and_leaves_the_rest_open() {
     let record = |offset| Record::new(if offset % 400 == 7 { "not JSON".into() } else { value("pending") });
     kafka.send(&dlt, (0..1000).map(|offset| dead(record(offset), &orders, (0, offset), "billing")));
     desk.collect();
-    let replay = "replay state:open --fix '.status |= ascii_upcase'";
+    let replay = "replay state:open --canary 0 --fix '.status |= ascii_upcase'";
+    let odd = desk.run(r#"replay state:open --dry-run --fix '.status = "PAID"'"#);
+    assert!(odd.contains("status: 997 letters, such as"), "{odd}");
     let preview = desk.one(&format!("{replay} --dry-run"));
     assert_eq!([&preview["changed"], &preview["refused"]], [997, 3]);
     assert!(

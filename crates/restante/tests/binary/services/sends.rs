@@ -39,7 +39,7 @@ fn assert_once_in_order(kafka: &Kafka, topic: &str, count: u64) {
 fn a_replay_that_dies_at_each_step_sends_each_letter_once(desk: &Desk) {
     let kafka = Kafka::new(desk);
     let orders = backlog(desk, &kafka, 2000);
-    desk.crash("replay.sent:2", "replay state:open --yes");
+    desk.crash("replay.sent:2", "replay state:open --canary 0 --yes");
     assert!(
         kafka.size(&orders) > desk.one("replays")["sent"].as_i64().unwrap(),
         "a batch is there, and not recorded"
@@ -57,7 +57,8 @@ fn a_replay_that_dies_at_each_step_sends_each_letter_once(desk: &Desk) {
 fn two_operators_send_each_letter_once(desk: &Desk) {
     let kafka = Kafka::new(desk);
     let orders = backlog(desk, &kafka, 2000);
-    let operators = [desk.spawn("replay state:open --yes"), desk.spawn("replay state:open --yes")];
+    let operators =
+        [desk.spawn("replay state:open --canary 0 --yes"), desk.spawn("replay state:open --canary 0 --yes")];
     let ends = operators.each_ref().map(|operator| (operator.wait(), operator.stderr()));
     assert_eq!(
         ends.iter().filter(|(status, said)| status.success() && said.contains("is sending")).count(),
@@ -75,7 +76,7 @@ fn a_job_is_paused_resumed_and_cancelled(desk: &Desk) {
         process.wait_for("more sends", || (kafka.size(&orders) > before).then_some(()));
         process
     };
-    assert_eq!(running("replay state:open --rate 20 --yes").terminate().code(), Some(1));
+    assert_eq!(running("replay state:open --rate 20 --canary 0 --yes").terminate().code(), Some(1));
     let job = desk.one("replays");
     assert_eq!((&job["status"], &job["sent"]), (&json!("paused"), &json!(kafka.size(&orders))));
     desk.fails(0, "replay topic:* --yes", "no matching letter is open");
@@ -88,7 +89,7 @@ fn a_job_is_paused_resumed_and_cancelled(desk: &Desk) {
     let sent = kafka.size(&orders);
     assert_eq!(desk.by("state", ""), json!({"replayed": sent, "open": 5000 - sent}));
     desk.fails(1, &format!("replays resume {}", job["id"]), "has ended");
-    desk.run("replay state:open --yes");
+    desk.run("replay state:open --canary 0 --yes");
     assert_once_in_order(&kafka, &orders, 5000);
 }
 
@@ -99,8 +100,10 @@ fn a_quota_only_slows_a_replay(desk: &Desk) {
     kafka.send(&dlt, padded);
     assert_eq!(desk.collect(), 1000);
     restante_testkit::limit_writes(&kafka.prefix, 50_000);
-    let job =
-        desk.one(&format!("replay state:open --yes -X client.id={} -X batch.size=100000", kafka.prefix));
+    let job = desk.one(&format!(
+        "replay state:open --canary 0 --yes -X client.id={} -X batch.size=100000",
+        kafka.prefix
+    ));
     assert_eq!([&job["sent"], &job["unverified"]], [1000, 0]);
     assert_once_in_order(&kafka, &orders, 1000);
 }
@@ -120,7 +123,7 @@ fn a_companys_usual_properties_just_work() {
     for (number, properties) in (0..).zip(usual) {
         kafka.send(&dlt, dead_orders(&orders, number..number + 1));
         assert_eq!(desk.one(&format!("collect --until-end -X {properties}"))["new"], 1);
-        assert_eq!(desk.one(&format!("replay state:open --yes -X {properties}"))["sent"], 1);
+        assert_eq!(desk.one(&format!("replay state:open --canary 0 --yes -X {properties}"))["sent"], 1);
     }
     assert_once_in_order(&kafka, &orders, 5);
 }
@@ -132,7 +135,7 @@ fn a_replay_outlasts_a_ledger_outage() {
     (proxy, desk.ledger) = desk.database.as_ref().unwrap().proxied();
     let kafka = Kafka::new(&desk);
     let orders = backlog(&desk, &kafka, 3000);
-    let replay = desk.spawn("replay state:open --rate 500 --yes");
+    let replay = desk.spawn("replay state:open --rate 500 --canary 0 --yes");
     replay.wait_for("the first sends", || (kafka.size(&orders) > 0).then_some(()));
     proxy.cut();
     replay.wait_for_output("waits: the ledger is unavailable");
@@ -149,7 +152,7 @@ fn a_target_that_is_deleted_during_a_replay_holds_up_no_other() {
     let doomed = kafka.topic("doomed", 1, &[]);
     kafka.send(&dlt, dead_orders(&doomed, 0..1000).chain(dead_orders(&orders, 0..10)));
     assert_eq!(desk.collect(), 1010);
-    let replay = desk.spawn("replay state:open --rate 20 --yes");
+    let replay = desk.spawn("replay state:open --rate 20 --canary 0 --yes");
     replay.wait_for("the first sends", || (kafka.size(&doomed) > 0).then_some(()));
     kafka.cluster.delete_topic(&doomed).unwrap();
     assert_eq!(replay.wait().code(), Some(1));
@@ -163,7 +166,7 @@ fn a_written_batch_is_not_sent_again(denial: Denial) {
     let orders = backlog(&desk, &kafka, 10);
     let broker = TamperedBroker::before(services().kafka.parse().unwrap(), &orders, denial);
     kafka.configure_at(&desk, &broker.address().to_string(), "");
-    let replay = desk.spawn("replay state:open --yes");
+    let replay = desk.spawn("replay state:open --canary 0 --yes");
     replay.wait_for_output("waits: ");
     assert!(kafka.size(&orders) > 0, "the broker wrote what it denied");
     broker.restore();

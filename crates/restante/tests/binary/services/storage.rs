@@ -49,7 +49,7 @@ fn archiving_outlasts_kills_and_gives_back_the_bytes(desk: &Desk) {
     // The objects of the crashed runs are there yet, and their repeats leave loose values.
     desk.run("retention");
     assert_eq!(s3.names("values").len(), 2);
-    desk.run("replay state:open --yes");
+    desk.run("replay state:open --canary 0 --yes");
     let essence =
         |record: &Record| (record.key.clone(), record.value.clone(), record.headers[0].value.clone());
     let sent = kafka.read(&orders);

@@ -87,8 +87,13 @@ impl Kafka {
 
     /// Makes `group` a reader of the topic.
     pub(crate) fn commit(&self, group: &str, topic: &str, offset: i64) {
+        self.commit_all(group, &[((topic.into(), 0), offset)].into());
+    }
+
+    /// Without joining, as a reset does.
+    pub(crate) fn commit_all(&self, group: &str, offsets: &restante_rdkafka::Offsets) {
         let reader = Reader::new(self.cluster.settings(), group, Isolation::Uncommitted).unwrap();
-        wait_until("a commit", || reader.commit(&[((topic.into(), 0), offset)].into(), true).ok());
+        wait_until("a commit", || reader.commit(offsets, true).ok());
     }
 }
 

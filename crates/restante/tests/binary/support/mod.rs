@@ -139,12 +139,18 @@ impl Desk {
     #[track_caller]
     pub(crate) fn see_the_demo(&self, flags: &str, saying: &str) {
         let tour = self.run(&format!("demo --once {flags}"));
-        for step in [saying, "UnknownStatus", "d-", "is halted: 5 of", "halted-replay"] {
+        for step in
+            [saying, "UnknownStatus", "d-", "stale: 1 letter would put", "is halted: 5 of", "halted-replay"]
+        {
             assert!(tour.contains(step), "{step}:\n{tour}");
         }
-        for mended in ["UnknownStatus", "SchemaViolation"] {
+        for (mended, open) in [("UnknownStatus", "1"), ("SchemaViolation", "0")] {
             let last = tour.lines().rfind(|line| line.contains(mended)).unwrap();
-            assert_eq!(last.split_whitespace().nth(1), Some("0"), "none is open in the end:\n{tour}");
+            assert_eq!(
+                last.split_whitespace().nth(1),
+                Some(open),
+                "only the stale letter is open in the end:\n{tour}"
+            );
         }
     }
 

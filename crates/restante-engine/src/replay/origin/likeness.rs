@@ -4,13 +4,20 @@
 use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
 use jiff::SignedDuration;
-use restante_core::{Letter, Record};
+use restante_core::{Letter, Record, replay};
 use serde_json::Value;
 
 pub(super) fn is_origin_of(letter: &Letter, record: &Record, topic_id: Option<&str>) -> bool {
     let (own, is_whole) = (&letter.record, letter.incomplete.is_none());
     if is_whole && (&own.key, &own.value) == (&record.key, &record.value) {
         return true;
+    }
+    if is_whole
+        && letter.replays == 0
+        && letter.replay_id.is_none()
+        && record.header(replay::ID_HEADER).is_some()
+    {
+        return false;
     }
     let own_topic_id = letter.kafka_origin().and_then(|origin| origin.topic_id.as_deref());
     if own_topic_id.zip(topic_id).is_some_and(|(then, now)| then != now) {

@@ -1,15 +1,19 @@
 //! Infers `recovered`: the consumer's commit has passed the record, a settle time has gone by, its retry topics are
-//! past it too, and the collector has then caught up without finding a bounce.
+//! past it too, and the collector has then caught up without finding a bounce. With no group to read, the same
+//! steps show only that a send is quiet.
 //!
 //! The steps are kept in memory only. A restart begins them again, which delays an outcome and never hastens one.
+
+mod commits;
 
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
+use commits::Commits;
 use restante_adapters::Brokers;
 use restante_adapters::target::{Evidence, Offsets};
 use restante_core::fail_point::fail_point;
-use restante_ledger::{Ledger, SentPosition, Unsettled};
+use restante_ledger::{Ledger, Outcome, SentPosition, Unsettled};
 
 use crate::replay::Consumer;
 use crate::supervisor::{Next, Service};
@@ -24,13 +28,20 @@ pub(crate) struct Outcomes<'a> {
     pub(crate) consumers: &'a BTreeMap<String, Consumer>,
     /// The only job to watch. Another's may need waits that only `serve` has in its configuration.
     pub(crate) job: Option<&'a str>,
-    pub(crate) rounds: BTreeMap<SentPosition, Round>,
+    pub(crate) watches: BTreeMap<SentPosition, Watch>,
 }
 
-/// Sends that their consumer has moved past, on their way to an outcome. They differ only in partition and job.
-pub(crate) struct Round {
-    /// Each with the consumer's commit.
-    passed: Vec<(Unsettled, i64)>,
+/// Of sends that differ only in partition and job.
+#[derive(Default)]
+pub(crate) struct Watch {
+    commits: Commits,
+    round: Option<Round>,
+}
+
+/// Sends that their consumer has moved past, on their way to an outcome.
+struct Round {
+    /// Each with the offset before which they have it.
+    passed: Vec<(Unsettled, i64, Outcome)>,
     step: Step,
 }
 
@@ -58,54 +69,53 @@ impl<'a> Service<'a> for Outcomes<'a> {
                 .or_default()
                 .push(unsettled);
         }
-        self.rounds.retain(|sent, _| alike.contains_key(sent));
+        self.watches.retain(|sent, _| alike.contains_key(sent));
         let mut result = Ok(Next::After(Duration::from_millis(250)));
         for (sent, unsettled) in alike {
-            let round = self.rounds.remove(&sent);
-            match self.step_round(&sent, unsettled, round) {
-                Ok(round) => self.rounds.extend(round.map(|round| (sent, round))),
-                Err(error) => result = Err(error),
+            let mut watch = self.watches.remove(&sent).unwrap_or_default();
+            if let Err(error) = self.look(&sent, unsettled, &mut watch) {
+                result = Err(error);
             }
+            self.watches.insert(sent, watch);
         }
         result
     }
 }
 
 impl Outcomes<'_> {
-    fn step_round(
-        &self,
-        sent: &SentPosition,
-        unsettled: Vec<Unsettled>,
-        round: Option<Round>,
-    ) -> Result<Option<Round>> {
-        let target = self
-            .brokers
-            .with_id(Some(&sent.cluster))?
-            .map(|broker| broker.target(self.ledger))
-            .transpose()?;
-        match (target.as_ref().and_then(|target| target.evidence()), round) {
-            (None, _) => Ok(None),
-            (Some(evidence), None) => self.begin(evidence, sent, unsettled),
-            (Some(evidence), Some(round)) => self.advance(evidence, sent, round),
-        }
-    }
-
-    fn begin(
-        &self,
-        evidence: &dyn Evidence,
-        sent: &SentPosition,
-        unsettled: Vec<Unsettled>,
-    ) -> Result<Option<Round>> {
+    fn look(&self, sent: &SentPosition, unsettled: Vec<Unsettled>, watch: &mut Watch) -> Result<()> {
+        let broker = self.brokers.with_id(Some(&sent.cluster))?;
+        let target = broker.map(|broker| broker.target(self.ledger)).transpose()?;
+        let Some(evidence) = target.as_ref().and_then(|target| target.evidence()) else { return Ok(()) };
         let partition = |unsettled: &Unsettled| (sent.topic.clone(), unsettled.sent_position.partition);
-        let commits = evidence.committed(sent, unsettled.iter().map(partition).collect())?;
-        let passed = unsettled.into_iter().filter_map(|unsettled| {
-            let commit = *commits.get(&partition(&unsettled)).filter(|commit| **commit > unsettled.from)?;
-            Some((unsettled, commit))
-        });
-        let passed: Vec<_> = passed.collect();
+        let mut awaited = Offsets::new();
+        for one in &unsettled {
+            awaited.entry(partition(one)).and_modify(|from| *from = one.from.min(*from)).or_insert(one.from);
+        }
+        // Also during a round, since a reset shows only while the group has no member.
+        let group = sent
+            .group
+            .as_ref()
+            .map(|name| evidence.group(name, awaited.keys().cloned().collect()))
+            .transpose()?
+            .flatten();
+        let now = self.ledger.clock().instant();
+        let is_read = group.map(|group| watch.commits.observe(group, &awaited, now)).is_some();
+        if let Some(round) = watch.round.take() {
+            watch.round = self.advance(evidence, sent, round)?;
+            return Ok(());
+        }
+        let passed = Vec::from_iter(unsettled.into_iter().filter_map(|one| {
+            let (to, outcome) = if is_read {
+                watch.commits.passed(&partition(&one), one.from)?
+            } else {
+                (one.to, Outcome::Quiet)
+            };
+            Some((one, to, outcome))
+        }));
         let wait = self.configured_wait(sent).unwrap_or_else(|| evidence.settle_time(sent));
-        let step = Step::Settling(self.ledger.clock().instant() + wait);
-        Ok((!passed.is_empty()).then_some(Round { passed, step }))
+        watch.round = (!passed.is_empty()).then_some(Round { passed, step: Step::Settling(now + wait) });
+        Ok(())
     }
 
     fn configured_wait(&self, sent: &SentPosition) -> Option<Duration> {
@@ -119,9 +129,10 @@ impl Outcomes<'_> {
         Round { passed, step }: Round,
     ) -> Result<Option<Round>> {
         let catch_up = || evidence.dead_letter_ends(sent).map(Step::CatchingUp);
+        let since = passed.iter().map(|(unsettled, ..)| unsettled.since).min().unwrap_or_default();
         let step = match step {
             Step::Settling(until) if self.ledger.clock().instant() < until => Step::Settling(until),
-            Step::Settling(_) => match evidence.retry_ends(sent)? {
+            Step::Settling(_) => match evidence.retry_ends(sent, since)? {
                 // With retry topics that cannot be found, only a configured wait can stand in for them.
                 Some(ends)
                     if ends.is_empty() && sent.attempts > 1 && self.configured_wait(sent).is_none() =>
@@ -133,7 +144,7 @@ impl Outcomes<'_> {
             },
             Step::Retrying(ends, hops) if !evidence.has_retried(sent, &ends)? => Step::Retrying(ends, hops),
             // A consumer writes to the next retry topic before it commits, so each pass covers one more hop.
-            Step::Retrying(before, hops) => match evidence.retry_ends(sent)? {
+            Step::Retrying(before, hops) => match evidence.retry_ends(sent, since)? {
                 Some(ends) if ends != before && hops > 1 => Step::Retrying(ends, hops - 1),
                 _ => catch_up()?,
             },
@@ -144,8 +155,8 @@ impl Outcomes<'_> {
             }
             Step::CatchingUp(_) => {
                 fail_point("outcomes.proven");
-                for (unsettled, commit) in &passed {
-                    self.ledger.replays().recover(unsettled, *commit)?;
+                for (unsettled, before, outcome) in &passed {
+                    self.ledger.replays().decide(unsettled, *before, *outcome)?;
                 }
                 return Ok(None);
             }

@@ -1,0 +1,137 @@
+//! How many letters a job may send now. The canary goes first; after it, the sends with no known outcome never exceed
+//! ten times those that went well.
+
+use restante_adapters::target::Members;
+use restante_core::State;
+use restante_ledger::{Job, JobStatus, Query, Unsettled};
+
+use super::targets::TargetName;
+use super::worker::Worker;
+use crate::{Result, words};
+
+const GROWTH: u64 = 10;
+/// After the canary, fewer bounces than this say little about the rest.
+const MIN_BOUNCES: u64 = 10;
+const NAMED_CAUSES: usize = 5;
+
+pub(super) enum Wave {
+    /// So many more records of the canary.
+    Canary(usize),
+    /// So many letters, at most.
+    Room(usize),
+    Waits,
+    /// The job has changed, and is to be looked at again.
+    Ended,
+}
+
+impl Worker<'_> {
+    pub(super) fn wave(&mut self, job: &Job) -> Result<Wave> {
+        let size = |count: u64| usize::try_from(count).unwrap_or(usize::MAX);
+        let canary = self.plan.canary.filter(|_| !job.canary_passed).map(|size| u64::from(size.get()));
+        if job.left() == 0 && (canary.is_none() || self.plan.usual_canary) {
+            return self.end(JobStatus::Done, None).map(|()| Wave::Ended);
+        }
+        if self.plan.canary.is_some() && job.reset > self.reset {
+            let passed = words::count(job.reset - self.reset, "letter");
+            let note =
+                format!("the group's offsets moved past {passed} while it had no member, as in a reset");
+            return self.end(JobStatus::Paused, Some(&note)).map(|()| Wave::Ended);
+        }
+        if let Some(canary) = canary {
+            // A letter that a reset has passed over tried nothing.
+            let missing = canary.saturating_sub(job.records.saturating_sub(job.reset));
+            return match (job.awaited(), job.bounced) {
+                _ if missing > 0 && job.left() > 0 => Ok(Wave::Canary(size(missing))),
+                (0, 0) => Ok(self.ledger.replays().pass_canary(self.lease).map(|()| Wave::Ended)?),
+                (1.., _) if !self.has_timed_out(job) => Ok(Wave::Waits),
+                (_, 0) => self.pause(job),
+                (_, bounced) => {
+                    self.halt(job, &format!("{bounced} of the canary's {} letters", job.sent - job.reset))
+                }
+            };
+        }
+        let room = self
+            .plan
+            .canary
+            .map_or(u64::MAX, |_| ((job.recovered + job.quiet) * GROWTH).saturating_sub(job.awaited()));
+        let too_many =
+            job.bounced >= MIN_BOUNCES && job.bounced * 100 > job.sent * u64::from(self.plan.halt_above.0);
+        match room {
+            // Late bounces can have overridden every recovery.
+            _ if too_many || room == 0 && job.awaited() == 0 => {
+                self.halt(job, &format!("{} of the {} letters sent", job.bounced, job.sent))
+            }
+            1.. => {
+                self.waiting = None;
+                Ok(Wave::Room(size(room)))
+            }
+            0 if self.has_timed_out(job) => self.pause(job),
+            0 => Ok(Wave::Waits),
+        }
+    }
+
+    fn has_timed_out(&mut self, job: &Job) -> bool {
+        let (known, now) = (job.sent - job.awaited(), self.now());
+        self.waiting.take_if(|(before, _)| *before != known);
+        now - self.waiting.get_or_insert((known, now)).1 >= self.plan.outcome_timeout.0
+    }
+
+    fn halt(&self, job: &Job, letters: &str) -> Result<Wave> {
+        let bounced = Query::parse(&Query::term("replay", &job.id))?.in_state(State::Bounced);
+        let causes = self.ledger.causes().list(&bounced)?;
+        // Without the message, which can quote a record: a note is neither masked nor purged.
+        let named = causes.iter().take(NAMED_CAUSES).map(|cause| match &cause.r#type {
+            Some(r#type) => format!("{} ({})", cause.id, words::cut(&words::error(Some(r#type), ""), 80)),
+            None => cause.id.to_string(),
+        });
+        let more = (causes.len() > NAMED_CAUSES).then(|| format!("{} more", causes.len() - NAMED_CAUSES));
+        let note =
+            format!("{letters} came back, of the cause {}", Vec::from_iter(named.chain(more)).join(" and "));
+        self.end(JobStatus::Halted, Some(&note)).map(|()| Wave::Ended)
+    }
+
+    fn pause(&mut self, job: &Job) -> Result<Wave> {
+        let mut unsettled =
+            self.ledger.replays().unsettled()?.into_iter().filter(|unsettled| unsettled.job == job.id);
+        let reason = unsettled
+            .next()
+            .map(|unsettled| self.waits_for(&unsettled).unwrap_or_else(|error| error.to_string()));
+        let (letters, timeout) =
+            (words::count(job.awaited(), "letter"), String::from(self.plan.outcome_timeout));
+        let note = format!(
+            "{letters} had no outcome in {timeout}: {}",
+            reason.as_deref().unwrap_or("they are no longer watched")
+        );
+        self.end(JobStatus::Paused, Some(&note)).map(|()| Wave::Ended)
+    }
+
+    fn waits_for(&mut self, Unsettled { sent_position: sent, to, .. }: &Unsettled) -> Result<String> {
+        let partition = (sent.topic.clone(), sent.partition);
+        let evidence = self.preparer.targets.get(&TargetName::Broker(sent.cluster.clone()))?.evidence();
+        let group = evidence
+            .zip(sent.group.as_ref())
+            .map(|(evidence, name)| evidence.group(name, [partition.clone()].into()));
+        let (name, consumer) = (sent.group.as_deref().unwrap_or_default(), &sent.consumer);
+        Ok(
+            match group
+                .transpose()?
+                .flatten()
+                .map(|group| (group.members, group.commits.get(&partition).copied()))
+            {
+                Some((Members::None, _)) => {
+                    format!("the group {name} has no member; is the consumer running?")
+                }
+                Some((_, commit)) if commit < Some(*to) => format!(
+                    "the group {name} has yet to commit offset {to} of {}[{}], and is at {}; is the consumer running?",
+                    sent.topic,
+                    sent.partition,
+                    commit.map_or("none".into(), |commit| commit.to_string())
+                ),
+                _ => format!(
+                    "the retry topics of {consumer} must be read, and its dead letters collected. For retry topics that cannot be \
+                 found, set settle under [consumer.\"{consumer}\"] to the time that its retries take"
+                ),
+            },
+        )
+    }
+}
