@@ -47,7 +47,9 @@ class Topics:
         rate = "producer_byte_rate"
         change = ["--add-config", f"{rate}={bytes_a_second}"] if bytes_a_second else ["--delete-config", rate]
         entity = ["--bootstrap-server", self._brokers, "--entity-type", "clients", "--entity-name", client]
-        subprocess.run([*JAVA, "kafka.admin.ConfigCommand", *entity, "--alter", *change], check=True, capture_output=True)
+        command = [*JAVA, "org.apache.kafka.tools.ConfigCommand", *entity, "--alter", *change]
+        if not holds_within(DEADLINE, lambda: subprocess.run(command, capture_output=True).returncode == 0):
+            raise TimeoutError("Kafka does not change the quota")
 
     def ends(self, topic: str) -> list[int]:
         asked = {TopicPartition(topic, partition): OffsetSpec.latest() for partition in range(PARTITIONS)}
