@@ -9,6 +9,7 @@ use restante_ledger::Ledger;
 
 use crate::Settings;
 use crate::decode::{self, Decoder};
+use crate::inspect::{Explainer, Origins, Outage, Timelines};
 use crate::intake::Intake;
 use crate::outcomes::Outcomes;
 use crate::replay::{Passes, Replayer};
@@ -26,11 +27,12 @@ pub struct Engine {
     dialects: Dialects,
     schemas: decode::Memory,
     passes: Passes,
+    outage: Outage,
 }
 
 impl Engine {
     pub fn new(ledger: Ledger, settings: Settings, brokers: Brokers) -> Self {
-        let (health, parts, schemas, passes) = Default::default();
+        let (health, parts, schemas, passes, outage) = Default::default();
         Self {
             ledger: settings.configure(ledger),
             dialects: settings.dialects(),
@@ -40,6 +42,7 @@ impl Engine {
             parts,
             schemas,
             passes,
+            outage,
         }
     }
 
@@ -72,6 +75,19 @@ impl Engine {
 
     pub(crate) fn rules(&self) -> Rules<'_> {
         Rules::new(&self.ledger, self.replayer(), &self.settings.rules)
+    }
+
+    fn origins(&self) -> Origins<'_> {
+        let Self { ledger, brokers, dialects, outage, .. } = self;
+        Origins { ledger, intake: self.intake(), brokers, dialects, outage }
+    }
+
+    pub fn explainer(&self) -> Explainer<'_> {
+        Explainer(self.origins())
+    }
+
+    pub fn timelines(&self) -> Timelines<'_> {
+        Timelines(self.origins())
     }
 
     pub fn retention(&self) -> Retention<'_> {

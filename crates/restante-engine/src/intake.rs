@@ -1,6 +1,6 @@
 //! The one way in: every letter is completed, classified and packed here.
 
-use restante_core::{Incomplete, Letter, Link};
+use restante_core::{Failure, Incomplete, Letter, Link, Record};
 use restante_formats::mask::Masks;
 use restante_formats::trace::{Frames, Text, Trace};
 use restante_formats::{cause, label};
@@ -68,6 +68,18 @@ impl Intake<'_> {
             }
         };
         Class { reason, labels: label::labels(self.labels, letter) }
+    }
+
+    /// Another record of the letter's topic as it would be shown in the letter's place: decoded and masked.
+    pub fn view(&self, letter: &Letter, record: Record) -> Letter {
+        let mut view = Letter::new(&letter.consumer, record, Failure::new(""));
+        (view.origin, view.found_at) = (letter.origin.clone(), letter.found_at.clone());
+        view.decoded = self.decoder.decode_for(letter, &view.record);
+        if self.masks.cover(&view) {
+            view.labels = label::labels(self.labels, &view);
+            self.masks.letter(&mut view);
+        }
+        view
     }
 
     /// Stores the letters that a pipeline has made, all or none.

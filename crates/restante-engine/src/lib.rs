@@ -8,6 +8,7 @@ mod collector;
 mod decode;
 mod engine;
 mod import;
+pub mod inspect;
 mod intake;
 pub mod meters;
 mod outcomes;

@@ -7,11 +7,11 @@ use std::time::Duration;
 use restante_adapters::{Mode, StoreInbox};
 use restante_ledger::{Job, Ledger, Location, Open, Query, Stored};
 
-use crate::alerts::{Alerter, Scope};
+use crate::alerts::{Alerter, Scope, Watched};
 use crate::collector::Collector;
 use crate::replay::{Keeper, Orphans, Plan};
 use crate::supervisor::{OnFailure, Part, Supervisor};
-use crate::{Engine, Result, Settings, Stop};
+use crate::{Brokers, Engine, Result, Settings, Stop};
 
 /// Collects, watches outcomes, takes up replays that have no process, and does its share of the leader's work.
 pub fn serve(engine: &Engine, stop: &Stop) -> Result<()> {
@@ -24,6 +24,7 @@ pub fn serve(engine: &Engine, stop: &Stop) -> Result<()> {
         Part::new("keeping originals", || Keeper(engine.replayer()))
             .retry_after(Duration::from_secs(30))
             .on_leader(leases, "originals"),
+        Part::new("finishing purges", || engine.purge()).retry_after(Duration::from_secs(30)),
         Part::new("retention", move || retention)
             .retry_after(retention.pause().min(Duration::from_secs(30)))
             .on_leader(leases, "retention"),
@@ -68,11 +69,25 @@ pub fn watching<T>(engine: &Engine, job: &Job, at_once: bool, work: impl FnOnce(
 }
 
 /// It has its own connections, since it must tell of a ledger that is away from the start.
-pub fn alerter(settings: &Settings, location: Location, scope: Scope) -> Alerter {
+pub fn alerter(settings: &Settings, location: Location, brokers: Brokers, scope: Scope) -> Alerter {
     let own = settings.clone();
     Alerter::new(settings.for_alerts(), scope, move || {
-        Ok(own.configure(Ledger::open(location.clone(), Open::Existing)?))
+        Ok(Box::new(Engine::new(
+            Ledger::open(location.clone(), Open::Existing)?,
+            own.clone(),
+            brokers.clone(),
+        )))
     })
+}
+
+impl Watched for Engine {
+    fn ledger(&self) -> &Ledger {
+        &self.ledger
+    }
+
+    fn finding(&self, cause: &str) -> Option<String> {
+        self.explainer().explain(cause, &Query::default()).ok()?.lines().next()
+    }
 }
 
 fn follow(engine: &Engine, parts: &[Part<'_>], stop: &Stop) -> Result<()> {

@@ -56,6 +56,7 @@ impl Settings {
         let large = self.storage.large_values.clone();
         ledger
             .with_replay_limit(self.replay.limit.get())
+            .with_masks(self.masks.clone())
             .with_labels(labels.chain(self.pipeline_labels.iter().cloned()).collect())
             .with_large_values(large.map(|(above, store)| LargeValues::new(above, Values(store))))
     }

@@ -3,8 +3,10 @@
 //! Nothing here does I/O, and no input makes a function panic: what cannot be read is left out, or named.
 
 pub mod cause;
+pub mod contrast;
 pub mod dialect;
 pub mod difference;
+pub mod fields;
 mod glob;
 pub mod jq;
 pub mod label;
@@ -14,6 +16,7 @@ pub mod mqtt;
 mod pattern;
 pub mod schema;
 mod selector;
+pub mod text;
 pub mod topic;
 pub mod trace;
 

@@ -2,9 +2,9 @@ use std::borrow::Cow;
 use std::fmt;
 
 use restante_core::Record;
-use serde::de::{IgnoredAny, MapAccess, SeqAccess, Visitor};
-use serde::{Deserialize, Deserializer};
-use serde_json::value::RawValue;
+use serde::Deserialize;
+
+use crate::fields::{self, Field, Kind};
 
 /// A part of a record: `key`, `value`, `header.NAME`, or a JSON path such as `value.payload.firmware`.
 #[derive(Clone, Debug, Deserialize)]
@@ -40,13 +40,34 @@ impl Selector {
         if path.is_empty() {
             return Some(Cow::Borrowed(bytes));
         }
-        // Each step unquotes what it finds, so a path passes through JSON that is held in a string.
-        let mut found = unquote(bytes).map_or(Cow::Borrowed(bytes), Cow::Owned);
-        for step in path {
-            let member = member(&found, step).filter(|json| *json != "null")?.as_bytes();
-            found = Cow::Owned(if member.starts_with(b"\"") { unquote(member)? } else { member.to_vec() });
+        let mut first = None;
+        fields::any(bytes, path, &mut |field| {
+            first = (field.kind != Kind::Null && field.is_whole).then(|| field.text().into_owned().into());
+            true
+        });
+        first
+    }
+
+    /// Shows `visit` each field that it names, until that returns true. Returns whether it did.
+    /// A header's name is matched in any case.
+    pub fn any(&self, record: &Record, visit: &mut dyn FnMut(Field<'_>) -> bool) -> bool {
+        match self {
+            Self::Key(_) => record.key.as_deref().is_some_and(|key| self.any_in(key, visit)),
+            Self::Value(_) => record.value.as_deref().is_some_and(|value| self.any_in(value, visit)),
+            Self::Header(name) => {
+                let named =
+                    record.headers.iter().filter(|header| header.name.eq_ignore_ascii_case(name.as_bytes()));
+                named.filter_map(|header| header.value.as_deref()).any(|value| self.any_in(value, visit))
+            }
         }
-        Some(found)
+    }
+
+    /// The same in the bytes of its key, value or header.
+    pub fn any_in(&self, bytes: &[u8], visit: &mut dyn FnMut(Field<'_>) -> bool) -> bool {
+        match self {
+            Self::Key(path) | Self::Value(path) if !path.is_empty() => fields::any(bytes, path, visit),
+            _ => visit(Field::bare(bytes)),
+        }
     }
 
     /// The same as text.
@@ -59,45 +80,15 @@ pub(crate) fn unquote(json: &[u8]) -> Option<Vec<u8>> {
     json.starts_with(b"\"").then(|| serde_json::from_slice::<String>(json).ok())?.map(String::into_bytes)
 }
 
-/// One member of an object or array. Reading stops there, so JSON that is cut short later still gives it.
-fn member<'a>(json: &'a [u8], name: &str) -> Option<&'a str> {
-    let mut found = None;
-    serde_json::Deserializer::from_slice(json).deserialize_any(Member { name, found: &mut found }).ok();
-    found.map(RawValue::get)
-}
-
-struct Member<'m, 'de> {
-    name: &'m str,
-    found: &'m mut Option<&'de RawValue>,
-}
-
-impl<'de> Visitor<'de> for Member<'_, 'de> {
-    type Value = ();
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("an object or an array")
-    }
-
-    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<(), A::Error> {
-        while let Some(key) = map.next_key::<String>()? {
-            if key == self.name {
-                *self.found = Some(map.next_value()?);
-                break;
-            }
-            map.next_value::<IgnoredAny>()?;
-        }
-        Ok(())
-    }
-
-    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<(), A::Error> {
-        let Ok(index) = self.name.parse::<usize>() else { return Ok(()) };
-        for _ in 0..index {
-            if items.next_element::<IgnoredAny>()?.is_none() {
-                return Ok(());
-            }
-        }
-        *self.found = items.next_element()?;
-        Ok(())
+impl fmt::Display for Selector {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (part, path) = match self {
+            Self::Key(path) => ("key", &path[..]),
+            Self::Value(path) => ("value", &path[..]),
+            Self::Header(name) => ("header", std::slice::from_ref(name)),
+        };
+        f.write_str(part)?;
+        path.iter().try_for_each(|step| write!(f, ".{step}"))
     }
 }
 

@@ -60,3 +60,15 @@ CREATE TABLE blocked_rules (
   example BLOB NOT NULL,
   seen_at BIGINT NOT NULL
 );
+
+-- A digest of the masks under which the mirror's documents, and the alerts, were made.
+ALTER TABLE mirror ADD COLUMN masks BIGINT;
+ALTER TABLE alert_checks ADD COLUMN masks BIGINT;
+
+-- Purges that have not ended. A row holds the text to erase, and goes with it.
+CREATE TABLE purges (
+  id TEXT PRIMARY KEY,
+  request TEXT NOT NULL,        -- JSON
+  owner TEXT,
+  lease_until BIGINT NOT NULL DEFAULT 0
+);

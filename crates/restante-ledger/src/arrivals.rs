@@ -94,6 +94,7 @@ impl Arrivals<'_> {
         entries: &[Entry],
         work: impl FnOnce(&mut Tx, &mut Written<'_>) -> Result<Stored>,
     ) -> Result<Stored> {
+        self.0.database.location().keep_reserve();
         let mut written = self.0.write_large(entries)?;
         self.0.database.write(|tx| {
             let stored = work(tx, &mut written)?;

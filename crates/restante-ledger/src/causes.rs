@@ -83,7 +83,7 @@ impl Causes<'_> {
     pub fn list(&self, query: &Query) -> Result<Vec<Cause>> {
         self.0.database.read(|tx| {
             let tally = self.0.tally(tx, query)?;
-            Ok(tx.all(&sql!(
+            let mut causes: Vec<Cause> = tx.all(&sql!(
                 "SELECT k.first_seen, k.last_seen, k.muted_until, k.resolved_at, k.id, k.consumer, k.topic, k.stage,
                         k.type, k.message, k.frame, m.open, m.total
                  FROM (SELECT p.cause, CAST(SUM(CASE WHEN t.state = 'open' THEN t.n ELSE 0 END) AS BIGINT) AS open,
@@ -91,7 +91,9 @@ impl Causes<'_> {
                        FROM ? t JOIN dimension_sets p ON p.id = t.dimensions GROUP BY p.cause) m
                  JOIN causes k ON k.id = m.cause ORDER BY m.open DESC, m.total DESC, k.id",
                 tally
-            ))?)
+))?;
+self.0.mask_messages(tx, causes.iter_mut().map(|cause| (cause.id.as_str(), &mut cause.message)))?;
+Ok(causes)
         })
     }
 

@@ -4,6 +4,7 @@ use jiff::Timestamp;
 use restante_core::{LetterId, State};
 use restante_sql::{FromValue, Value};
 
+pub(crate) const PAGE_BYTES: usize = 16 << 20;
 pub(crate) const MINUTE: i64 = 60_000;
 pub(crate) const HOUR: i64 = 60 * MINUTE;
 pub(crate) const DAY: i64 = 24 * HOUR;

@@ -1,13 +1,14 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
+use restante_formats::mask::Masks;
 use restante_sql::{Clock, Database, Location, Open, sql};
 
 use crate::alerts::{Alerts, Deliveries, Readings};
 use crate::{
-    Arrivals, AuditTrail, Batches, BlockedRules, Causes, Collected, Counts, Deletions, LargeValues, Leases,
-    Letters, Lineage, Mirror, Originals, Replays, Result, Schemas, Sessions, Shared, Triage, migrations,
-    random_id,
+    Arrivals, AuditTrail, Batches, BlockedRules, Causes, Collected, Counts, Deletions, Inspection,
+    LargeValues, Leases, Letters, Lineage, Mirror, Originals, Purges, Replays, Result, Schemas, Sessions,
+    Shared, Triage, migrations, random_id,
 };
 
 /// How often a letter may come back before it is parked, unless the configuration says otherwise.
@@ -36,7 +37,7 @@ impl Ledger {
                 tx.one(&find)
             })?,
         };
-        let (dictionaries, configured_labels, large_values) = Default::default();
+        let (dictionaries, configured_labels, large_values, masks, masked_messages) = Default::default();
         let shared = Shared {
             database,
             process: random_id(),
@@ -44,6 +45,8 @@ impl Ledger {
             configured_labels,
             replay_limit: REPLAY_LIMIT,
             large_values,
+            masks,
+            masked_messages,
         };
         Ok(Self { id, shared })
     }
@@ -52,6 +55,13 @@ impl Ledger {
     #[must_use]
     pub fn with_labels(mut self, names: BTreeSet<String>) -> Self {
         self.shared.configured_labels = names;
+        self
+    }
+
+    /// For causes' messages, stored alerts, and queries on the masked view. Letters are given as they are stored.
+    #[must_use]
+    pub fn with_masks(mut self, masks: Masks) -> Self {
+        self.shared.masks = masks;
         self
     }
 
@@ -154,6 +164,14 @@ impl Ledger {
 
     pub fn originals(&self) -> Originals<'_> {
         Originals(&self.shared)
+    }
+
+    pub fn inspection(&self) -> Inspection<'_> {
+        Inspection(&self.shared)
+    }
+
+    pub fn purges(&self) -> Purges<'_> {
+        Purges(&self.shared)
     }
 
     pub fn readings(&self) -> Readings<'_> {

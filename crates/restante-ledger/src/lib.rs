@@ -24,6 +24,7 @@ mod ledger;
 mod letters;
 mod lineage;
 mod loose;
+mod masked;
 mod migrations;
 mod mirror;
 mod occurrence;
@@ -32,6 +33,7 @@ mod originals;
 mod outbox;
 mod packing;
 mod positions;
+mod purges;
 mod query;
 mod repeats;
 mod replay;
@@ -62,7 +64,8 @@ pub use occurrence::Occurrence;
 pub use originals::{Originals, Rewriting, Uncompared};
 pub use packing::Packer;
 pub use positions::{Advance, Collected, Position, Positions};
-pub use query::{Cursor, Query, TYPE_SEPARATORS, parse_duration};
+pub use purges::{PurgeLease, PurgeRequest, Purges};
+pub use query::{Cursor, Inspection, Query, TYPE_SEPARATORS, parse_duration};
 pub use replay::{
     Batch, Batches, Claim, Delay, Job, JobStatus, Lease, NewJob, Outcome, Pending, Replays, Sending,
     SentPosition, Settled, Unsettled, content_digest,

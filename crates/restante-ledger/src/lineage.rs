@@ -66,29 +66,49 @@ impl Lineage<'_> {
         })
     }
 
+    /// The offsets of a partition on which any consumer failed.
+    pub fn failed(
+        &self,
+        partition: (&str, &str, i32),
+        offsets: &RangeInclusive<i64>,
+    ) -> Result<HashSet<i64>> {
+        self.offsets(&sql!("TRUE"), partition, offsets)
+    }
+
     /// The offsets of a partition on which this consumer failed, and whose letters no replay has brought to it since.
     pub fn unhandled(
         &self,
         consumer: &str,
+        partition: (&str, &str, i32),
+        offsets: &RangeInclusive<i64>,
+    ) -> Result<HashSet<i64>> {
+        self.offsets(
+            &sql!("p.consumer = ? AND l.state NOT IN ('replayed', 'recovered')", short(consumer)),
+            partition,
+            offsets,
+        )
+    }
+
+    fn offsets(
+        &self,
+        letters: &Sql,
         (cluster, topic, partition): (&str, &str, i32),
         offsets: &RangeInclusive<i64>,
     ) -> Result<HashSet<i64>> {
-        let mut unhandled = HashSet::new();
+        let mut found = HashSet::new();
         // An imported letter may name no cluster.
         for cluster in [Some(cluster), None] {
             let ids = |offset: &i64| Place::kafka(cluster, topic, partition, *offset).ids();
             let failed = sql!(
                 "SELECT l.position FROM letters l JOIN dimension_sets p ON p.id = l.dimensions
-                 WHERE l.id BETWEEN ? AND ? AND p.consumer = ? AND p.topic = ? AND l.partition = ? AND l.position IS NOT NULL
-                   AND l.state NOT IN ('replayed', 'recovered')",
+                 WHERE l.id BETWEEN ? AND ? AND ? AND p.topic = ? AND l.partition = ? AND l.position IS NOT NULL",
                 Id(*ids(offsets.start()).start()),
                 Id(*ids(offsets.end()).end()),
-                short(consumer),
-                topic,
+letters, topic,
                 partition
             );
-            unhandled.extend(self.0.database.read(|tx| tx.all::<i64>(&failed))?);
+            found.extend(self.0.database.read(|tx| tx.all::<i64>(&failed))?);
         }
-        Ok(unhandled)
+        Ok(found)
     }
 }

@@ -6,10 +6,10 @@ use jiff::Timestamp;
 use restante_core::{Letter, LetterId};
 use restante_sql::{Sql, sql};
 
-use crate::columns::{Id, Time};
+use crate::columns::{Id, PAGE_BYTES, Time};
 use crate::detail::Extent;
 use crate::outbox::{note, unqueued};
-use crate::rows::{PAGE_BYTES, Stored};
+use crate::rows::Stored;
 use crate::{Result, Shared};
 
 const BATCH: usize = 2000;
@@ -37,11 +37,19 @@ pub struct Mirror<'a>(pub(crate) &'a Shared);
 
 impl Mirror<'_> {
     /// From now on changes are noted, and the letters there are will follow. `afresh` does so even if they once did.
+    /// Documents that were made under other masks are to be dropped.
     pub fn start(&self, afresh: bool) -> Result<()> {
         self.0.database.write(|tx| {
-            if afresh || unqueued(tx)?.is_none() {
+            let (masks, before) =
+                (self.0.masks_digest(), tx.optional::<Option<i64>>(&sql!("SELECT masks FROM mirror"))?);
+            if afresh || before != Some(masks) {
                 tx.execute(&sql!("DELETE FROM mirror"))?;
-                tx.execute(&sql!("INSERT INTO mirror SELECT letters, 0 FROM ledger"))?;
+                let drops = !afresh && before.is_some();
+                tx.execute(&sql!(
+                    "INSERT INTO mirror SELECT letters, ?, CAST(? AS BIGINT) FROM ledger",
+                    drops,
+                    masks
+                ))?;
             }
             Ok(())
         })

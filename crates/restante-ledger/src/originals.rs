@@ -5,9 +5,8 @@ use std::collections::{BTreeMap, HashMap};
 use restante_core::{Letter, LetterId, Record};
 use restante_sql::{Sql, sql};
 
-use crate::columns::{Id, short};
+use crate::columns::{Id, PAGE_BYTES, short};
 use crate::original::Original;
-use crate::rows::PAGE_BYTES;
 use crate::{Result, Shared};
 
 const PAGE: i64 = 5_000;

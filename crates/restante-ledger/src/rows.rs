@@ -3,7 +3,7 @@
 use restante_core::{Bytes, Letter};
 use restante_sql::{FromRow, Row, Sql, Tx, sql};
 
-use crate::columns::{Id, InState, Time};
+use crate::columns::{Id, InState, PAGE_BYTES, Time};
 use crate::compress::{Decompressor, Known};
 use crate::detail::Extent;
 use crate::original::Original;
@@ -11,7 +11,6 @@ use crate::{Cursor, Error, Query, Result, Shared, decoded, history};
 
 /// A page ends at whichever of these comes first.
 const PAGE_LETTERS: usize = 1000;
-pub(crate) const PAGE_BYTES: usize = 16 << 20;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Order {
@@ -142,8 +141,28 @@ impl Shared {
         Ok(rows)
     }
 
-    /// Each with its size.
+    /// Each with its size. Letters are inspected in growing stretches, so that the first page of a common word reads few.
     pub(crate) fn newest(&self, tx: &mut Tx, query: &Query, limit: usize) -> Result<Vec<(Cursor, usize)>> {
+        let (mut found, mut rest, mut length) = (Vec::new(), query.clone(), limit.max(250) * 4);
+        while query.needs_inspection() && found.len() < limit {
+            let others = self.condition(tx, &rest.uninspected())?;
+            let last = sql!(
+                "SELECT l.failed_at, l.seq FROM letters l WHERE ? ORDER BY l.failed_at DESC, l.seq DESC LIMIT 1 OFFSET ?",
+                others,
+                length
+            );
+            let Some((failed_at, seq)) = tx.optional(&last)? else { break };
+            let last = Cursor { failed_at, seq };
+            found.extend(self.newest_at_once(tx, &rest.clone().down_to(last), limit - found.len())?);
+            (rest, length) = (rest.before(last), length.saturating_mul(16));
+        }
+        if found.len() < limit {
+            found.extend(self.newest_at_once(tx, &rest, limit - found.len())?);
+        }
+        Ok(found)
+    }
+
+    fn newest_at_once(&self, tx: &mut Tx, query: &Query, limit: usize) -> Result<Vec<(Cursor, usize)>> {
         let matching = self.condition(tx, query)?;
         let rows = tx.all(&sql!(
             "SELECT l.failed_at, l.seq, l.size FROM letters l WHERE ? ORDER BY l.failed_at DESC, l.seq DESC LIMIT ?",

@@ -1,5 +1,7 @@
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Mutex;
 
+use restante_formats::mask::Masks;
 use restante_sql::Database;
 
 use crate::LargeValues;
@@ -12,6 +14,9 @@ pub(crate) struct Shared {
     pub(crate) process: String,
     pub(crate) dictionaries: Dictionaries,
     pub(crate) configured_labels: BTreeSet<String>,
+    pub(crate) masks: Masks,
+    /// Causes' messages as the masks leave them, by id.
+    pub(crate) masked_messages: Mutex<HashMap<String, String>>,
     pub(crate) replay_limit: u32,
     pub(crate) large_values: Option<LargeValues>,
 }

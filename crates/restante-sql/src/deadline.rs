@@ -29,3 +29,8 @@ pub(crate) fn has_passed() -> bool {
 pub(crate) fn current() -> Option<Instant> {
     DEADLINE.get()
 }
+
+/// For work between statements.
+pub fn check_deadline() -> crate::Result<()> {
+    if has_passed() { Err(crate::Error::TooSlow) } else { Ok(()) }
+}

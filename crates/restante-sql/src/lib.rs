@@ -11,6 +11,7 @@ mod lease;
 mod location;
 mod pool;
 mod postgres;
+mod reserve;
 mod server;
 mod sql;
 mod sqlite;
@@ -20,7 +21,7 @@ mod value;
 
 pub use clock::Clock;
 pub use database::{Database, Migration};
-pub use deadline::reading_within;
+pub use deadline::{check_deadline, reading_within};
 pub use error::{Error, Result};
 pub use lease::LeaseColumns;
 pub use location::{Location, Open};

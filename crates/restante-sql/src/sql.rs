@@ -50,6 +50,30 @@ impl Sql {
         if list.text.is_empty() { sql!("(NULL)") } else { sql!("(?)", list) }
     }
 
+    /// Whether a column is one of these numbers, which are in order. There may be millions.
+    pub fn among(column: &'static str, numbers: &[i64]) -> Self {
+        const MOST_LISTED: usize = 20_000;
+        let [first, .., last] = *numbers else {
+            return sql!("? IN ?", sql!(column), Self::list(numbers.iter().copied()));
+        };
+        if numbers.len() <= MOST_LISTED {
+            let list = Vec::from_iter(numbers.iter().map(i64::to_string)).join(",");
+            return Self { text: format!("{column} IN ({list})"), values: Vec::new() };
+        }
+        let mut bits = vec![0_u8; (last - first) as usize / 8 + 1];
+        numbers.iter().map(|number| (number - first) as usize).for_each(|at| bits[at / 8] |= 1 << (at % 8));
+        let column = sql!(column);
+        sql!(
+            "CASE WHEN ? BETWEEN ? AND ? THEN get_bit(?, ? - ?) = 1 ELSE FALSE END",
+            &column,
+            first,
+            last,
+            bits,
+            &column,
+            first
+        )
+    }
+
     fn push(&mut self, part: Self) {
         self.text.push_str(&part.text);
         self.values.extend(part.values);

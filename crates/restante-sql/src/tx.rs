@@ -21,9 +21,20 @@ impl Engine {
                 // Lowering costs five times as much as looking, and an id's digits rule out most rows.
                 let caseless = needle.split(u8::is_ascii_alphabetic).max_by_key(|run| run.len());
                 match caseless.filter(|run| run.len() >= 3) {
+                    Some(run) if run == needle => sql!("position(? in ?) > 0", run, bytes),
                     Some(run) => sql!("(position(? in ?) > 0 AND ?)", run, bytes, exact),
                     None => exact,
                 }
+            }
+        }
+    }
+
+    /// Whether the bytes hold `hint` as [`contains`](Self::contains) finds it, or hold `\u`.
+    pub fn may_contain(self, bytes: Sql, hint: &str) -> Sql {
+        match self {
+            Self::Sqlite => sql!("may_contain(?, ?)", bytes, hint.as_bytes()),
+            Self::Postgres => {
+                sql!("(? OR position(? in ?) > 0)", self.contains(bytes.clone(), hint), &br"\u"[..], bytes)
             }
         }
     }

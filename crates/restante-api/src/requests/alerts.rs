@@ -41,6 +41,7 @@ impl Request for ListAlerts {
     fn answer(self, api: &Api<'_>) -> Result<AlertList> {
         api.refuse_confined()?;
         let (ledger, settings) = (&api.engine.ledger, &api.engine.settings.alerts);
+        ledger.alerts().apply_masks()?;
         let alert_state = ledger.alerts().state()?;
         let mut items = Vec::from_iter(alert_state.alerts.into_values().map(|tracked| tracked.alert));
         items.retain(|alert| self.all || alert.status != AlertStatus::Resolved);
@@ -90,6 +91,7 @@ impl Request for ListDeliveries {
 
     fn answer(self, api: &Api<'_>) -> Result<Self::Reply> {
         api.refuse_confined()?;
+        api.engine.ledger.alerts().apply_masks()?;
         let limit = page_size(self.limit)?;
         let deliveries = api.engine.ledger.deliveries().list(self.cursor.as_deref(), limit as u64 + 1)?;
         Ok(Page::of(deliveries, limit, |delivery| delivery.id.clone()))

@@ -17,7 +17,7 @@ impl Api<'_> {
     }
 
     /// The cause whose id begins so, if the caller may see one of its letters.
-    fn cause(&self, start: &str) -> Result<Cause> {
+    pub(super) fn cause(&self, start: &str) -> Result<Cause> {
         let id = self.engine.ledger.causes().full_id(start)?;
         let cause = self.causes(&self.select(&Query::term("cause", &id))?)?.pop();
         cause.ok_or_else(|| not_found(format!("there is no cause `{start}`; `restante causes` lists them")))

@@ -1,5 +1,6 @@
 //! Whatever could show masked text, or tell it bit by bit, is an admin's action and goes into the audit trail.
 
+use restante_engine::replay::Change;
 use restante_engine::{Error, Result};
 use restante_formats::mask::{MASKED, Masks};
 use restante_ledger::{Action, Query};
@@ -14,6 +15,27 @@ impl Api<'_> {
     /// Whether there may be text that the caller must not see.
     pub(super) fn is_masked(&self) -> bool {
         !self.masks().is_empty() && !self.caller.has(Role::Admin)
+    }
+
+    /// The query as the caller may ask it: on the masked view, or as an admin's audited action.
+    pub(super) fn visible(&self, query: Query) -> Result<Query> {
+        if self.is_masked() {
+            return Ok(query.on_masked_view());
+        }
+        self.probes(&query).map_or(Ok(()), |_| self.expose(&query, "text search"))?;
+        Ok(query)
+    }
+
+    /// Each side as its letter would show it.
+    pub(super) fn mask_change(&self, change: &mut Change) -> Result<()> {
+        let letter = self.letter(&change.letter.to_string())?;
+        for (record, decoded) in
+            [(&mut change.before, &mut change.decoded_before), (&mut change.after, &mut change.decoded_after)]
+        {
+            let view = self.engine.intake().view(&letter, record.clone());
+            (*record, *decoded) = (view.record, view.decoded);
+        }
+        Ok(())
     }
 
     /// If the query tests text that masks may hide: the query less those tests.

@@ -18,7 +18,7 @@ impl Api<'_> {
     }
 
     /// The letter with nothing masked.
-    fn letter(&self, id: &str) -> Result<Letter> {
+    pub(super) fn letter(&self, id: &str) -> Result<Letter> {
         let wanted = LetterId::from_text(id.trim_start_matches("id:"));
         if let Some(letter) = self.find(wanted)? {
             return Ok(letter);

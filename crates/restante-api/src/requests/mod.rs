@@ -6,6 +6,7 @@ mod caller;
 mod causes;
 mod export;
 mod exposure;
+mod inspect;
 mod letters;
 mod numbers;
 mod page;
@@ -25,6 +26,7 @@ pub use alerts::{AlertList, ListAlertRules, ListAlerts, ListDeliveries, TestChan
 pub use caller::{Caller, Role};
 pub use causes::{CauseDetail, ListCauses, MuteCause, NoteCause, ResolveCause, ShowCause};
 pub use export::{Export, Format};
+pub use inspect::{Explain, ShowTimeline};
 use jiff::Timestamp;
 pub use letters::{ExactLetter, Family, Generations, ListLetters, ShowLetter};
 pub use numbers::{Backlog, CountBy, CountLetters, GetBacklog, GetFacets, GetSeries, Total};
@@ -38,9 +40,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 pub use start::{Order, PreviewReplay, Previewed, StartReplay};
 pub use status::{Check, ListAudit, ListSources, PipelineState, Source, Sources, WhoAmI};
-pub use storage::{
-    MirrorState, PreviewPurge, Purge, PurgePreview, Purged, RebuildMirror, ShowMirror, StopMirror,
-};
+pub use storage::{MirrorState, PreviewPurge, Purge, PurgePreview, RebuildMirror, ShowMirror, StopMirror};
 pub use triage::{Changed, Discard, DiscardPreview, PreviewDiscard, Reclassify, Restore, refuse_empty};
 use utoipa::ToSchema;
 
@@ -117,11 +117,10 @@ impl<'a> Api<'a> {
     }
 
     fn select_at(&self, text: &str, now: Timestamp) -> Result<Query> {
-        let query = Query::parse_at(text, now)?;
-        if self.probes(&query).is_some() {
-            self.expose(&query, "text search")?;
-        }
-        Ok(query.confined_to(self.scope()?))
+        let (query, scope) = (self.visible(Query::parse_at(text, now)?)?, self.scope()?);
+        let query = query.confined_to(scope.clone());
+        self.engine.ledger.inspection().check_paths(&query, &[], &scope)?;
+        Ok(query)
     }
 }
 

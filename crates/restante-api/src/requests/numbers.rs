@@ -39,7 +39,7 @@ pub struct CountBy {
     /// A query.
     #[serde(default)]
     pub q: String,
-    /// A field or label.
+    /// A field, label or path; or several with commas between, whose values are then an array.
     pub by: String,
     /// Only this many values.
     pub limit: Option<u64>,
@@ -50,16 +50,19 @@ impl Request for CountBy {
     const ROUTE: Route = Route::get("/counts", Role::Viewer);
 
     fn answer(self, api: &Api<'_>) -> Result<Self::Reply> {
-        let (query, label) = (api.select(&self.q)?, Query::label_named(&self.by));
+        let (ledger, query, names) =
+            (&api.engine.ledger, api.select(&self.q)?, Vec::from_iter(self.by.split(',').map(str::trim)));
+        ledger.inspection().check_paths(&query, &names, &api.scope()?)?;
         // A key can repeat what a mask hides in the value.
-        let is_hidden = label.as_ref().map_or(self.by == "key", |name| api.masks().hide_values_of(name));
-        if is_hidden {
+        let is_hidden = |name: &&str| {
+            Query::label_named(name).map_or(*name == "key", |label| api.masks().hide_values_of(&label))
+        };
+        let exposes =
+            !api.is_masked() && names.iter().any(is_hidden) && !names.iter().any(|name| Query::is_path(name));
+        if exposes {
             api.expose(&query, "counting by this field")?;
         }
-        let mut items = api.engine.ledger.counts().by(&query, &self.by, self.limit)?;
-        if let Some(name) = label.filter(|_| !is_hidden) {
-            mask_values(api, &name, &mut items);
-        }
+        let items = ledger.counts().by_all(&query, &names, !exposes, self.limit)?;
         Ok(Page { items, next: None })
     }
 }

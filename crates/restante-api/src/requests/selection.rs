@@ -2,14 +2,14 @@
 
 use jiff::Timestamp;
 use restante_engine::{Error, Result};
-use restante_ledger::{Ledger, Query};
+use restante_ledger::Query;
 
 use super::Api;
 
 #[derive(Clone, Copy)]
 pub(super) struct Selection {
     /// Of the ledger. Letters that arrive or change later are left out.
-    version: i64,
+    pub(super) version: i64,
     /// What relative times, such as `since:1h`, count from.
     pub(super) time: Timestamp,
     /// How many letters the preview showed, once there has been one.
@@ -17,8 +17,14 @@ pub(super) struct Selection {
 }
 
 impl Selection {
-    fn now(ledger: &Ledger) -> Result<Self> {
-        Ok(Self { version: ledger.version()?, time: Timestamp::now(), previewed: None })
+    /// That of the preview that gave `token`, or else of now.
+    pub(super) fn of(api: &Api<'_>, token: Option<&str>) -> Result<Self> {
+        match token.map(Self::parse) {
+            Some(given) => given.ok_or_else(|| Error::Usage("selection is not that of a preview".into())),
+            None => {
+                Ok(Self { version: api.engine.ledger.version()?, time: Timestamp::now(), previewed: None })
+            }
+        }
     }
 
     fn parse(token: &str) -> Option<Self> {
@@ -44,9 +50,6 @@ impl Selection {
 
 /// The caller's letters that match, as they are now or as they were for the preview that gave `token`.
 pub(super) fn select(api: &Api<'_>, text: &str, token: Option<&str>) -> Result<(Query, Selection)> {
-    let selection = match token.map(Selection::parse) {
-        Some(given) => given.ok_or_else(|| Error::Usage("selection is not that of a preview".into()))?,
-        None => Selection::now(&api.engine.ledger)?,
-    };
+    let selection = Selection::of(api, token)?;
     Ok((api.select_at(text, selection.time)?.unchanged_since(selection.version), selection))
 }

@@ -121,9 +121,12 @@ impl Api<'_> {
                 "an edit needs a query for exactly one open letter, such as id:ID".into(),
             ));
         }
-        // A fix can copy masked text to where no mask looks, so it matters even when no diff is shown.
+        // A fix could copy masked text to where no mask looks. Only an admin's is given that text.
         if plan.fix.in_words().next().is_some() {
-            self.expose(&replayable, "a fix")?;
+            plan.masked = self.is_masked() && plan.fix.edited.is_none();
+            if !plan.masked {
+                self.expose(&replayable, "a fix")?;
+            }
         }
         let mut preview = self.engine.replayer().preview(query, plan, &selection.token(0), progress)?;
         selection.refuse_more(|| Ok(preview.found.letters))?;
@@ -131,6 +134,10 @@ impl Api<'_> {
         for group in preview.found.differences.iter_mut().filter(|_| !self.masks().is_empty()) {
             group.example = None;
             group.fields.iter_mut().for_each(|field| self.mask_text(field));
+        }
+        let examples = preview.found.change_groups.iter_mut().flat_map(|group| &mut group.example);
+        for change in preview.found.changes.iter_mut().chain(examples).filter(|_| self.is_masked()) {
+            self.mask_change(change)?;
         }
         for through in &mut preview.found.pipelines {
             // A stage's error quotes the record.

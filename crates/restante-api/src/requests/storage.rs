@@ -2,12 +2,15 @@
 
 use restante_core::State;
 use restante_engine::Result;
-use restante_engine::storage::Sifted;
-use restante_ledger::Action;
+use restante_engine::storage::{Matches, Purged};
+use restante_ledger::{Action, Count, PurgeRequest, Query};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use super::selection::Selection;
 use super::{Api, Request, Role, Route, refuse_empty};
+
+const MOST_VALUES: usize = 100;
 
 /// Tells what a purge would erase.
 #[derive(Default, Serialize, Deserialize, ToSchema)]
@@ -26,6 +29,10 @@ pub struct PurgePreview {
     /// In the ledger.
     pub letters: u64,
     pub archived: u64,
+    /// The texts that matched, with their numbers of letters: the 100 most frequent.
+    pub values: Vec<Count>,
+    /// How many such texts there are.
+    pub distinct: u64,
 }
 
 impl Request for PreviewPurge {
@@ -34,16 +41,30 @@ impl Request for PreviewPurge {
     const IS_LONG: bool = true;
 
     fn answer(self, api: &Api<'_>) -> Result<PurgePreview> {
-        refuse_empty(&self.q, State::Discarded)?;
-        let (query, selection) = super::selection::select(api, &self.q, None)?;
-        let letters = api.engine.ledger.counts().total(&query)?;
-        let archived = if self.skip_archives {
-            0
-        } else {
-            api.engine.purge().sift_archives(&api.select_at(&self.q, selection.time)?, None)?.matching
-        };
-        Ok(PurgePreview { selection: selection.token(letters + archived), letters, archived })
+        let (request, selection) =
+            request(api, Purge { q: self.q, skip_archives: self.skip_archives, ..Purge::default() })?;
+        api.visible(Query::parse(&request.query)?)?;
+        let Matches { letters, archived, mut values } = api.engine.purge().preview(&request)?;
+        let distinct = values.len() as u64;
+        values.truncate(MOST_VALUES);
+        Ok(PurgePreview {
+            selection: selection.token(letters + archived),
+            letters,
+            archived,
+            values,
+            distinct,
+        })
     }
+}
+
+fn request(
+    api: &Api<'_>,
+    Purge { q, reason, skip_archives, selection }: Purge,
+) -> Result<(PurgeRequest, Selection)> {
+    refuse_empty(&q, State::Discarded)?;
+    let selection @ Selection { version, time, .. } = Selection::of(api, selection.as_deref())?;
+    let (scope, actor) = (api.caller.query.clone(), api.caller.name.clone());
+    Ok((PurgeRequest { query: q, scope, time, version, actor, reason, skip_archives }, selection))
 }
 
 /// Erases letters from the ledger, the object stores and the mirror. It cannot be undone.
@@ -60,46 +81,15 @@ pub struct Purge {
     pub selection: Option<String>,
 }
 
-#[derive(Serialize, Deserialize, ToSchema)]
-pub struct Purged {
-    /// From the ledger.
-    pub letters: u64,
-    pub archived: u64,
-    /// Why some letters may still be somewhere; empty if none is.
-    pub unfinished: Vec<String>,
-}
-
 impl Request for Purge {
     type Reply = Purged;
     const ROUTE: Route = Route::post("/purge", Role::Admin);
     const IS_LONG: bool = true;
 
     fn answer(self, api: &Api<'_>) -> Result<Purged> {
-        refuse_empty(&self.q, State::Discarded)?;
-        let (query, selection) = super::selection::select(api, &self.q, self.selection.as_deref())?;
-        let (engine, all) = (api.engine, api.select_at(&self.q, selection.time)?);
-        selection.refuse_more(|| {
-            // Archives that cannot be read are reported below.
-            let archived =
-                (!self.skip_archives).then(|| engine.purge().sift_archives(&all, None).ok()).flatten();
-            Ok(engine.ledger.counts().total(&query)? + archived.unwrap_or_default().matching)
-        })?;
-        let action = Action { detail: self.reason, ..Action::new(&api.caller.name, "purge", &self.q) };
-        let (letters, mut unfinished) = engine.purge().erase(query, action.clone())?;
-
-        let archived = if self.skip_archives {
-            Ok(Sifted::default())
-        } else {
-            engine.purge().sift_archives(&all, Some(&action))
-        };
-        unfinished
-            .extend(archived.as_ref().err().map(|error| format!("purge again, for the archives: {error}")));
-        let archived = archived.unwrap_or_default();
-        unfinished.extend(engine.purge().blind_spots(&all, &archived)?);
-        if engine.ledger.counts().total(&all.in_state(State::Replaying))? > 0 {
-            unfinished.push("a replay holds some of the letters; cancel it, and purge again".into());
-        }
-        Ok(Purged { letters, archived: archived.matching, unfinished })
+        let (request, selection) = request(api, self)?;
+        selection.refuse_more(|| api.engine.purge().count(&request))?;
+        api.engine.purge().run(&request)
     }
 }
 

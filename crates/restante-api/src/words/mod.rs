@@ -10,7 +10,9 @@ pub use diff::{Line, diff};
 use jiff::Timestamp;
 pub use letter::{editable, event, facts, key, undecoded};
 pub use replay::{change_group, destinations, notes, progress, waves};
+use restante_engine::inspect::KeyRecord;
 pub use restante_engine::words::*;
+use serde_json::Value;
 
 pub fn time(time: Timestamp) -> String {
     time.strftime("%F %T UTC").to_string()
@@ -28,4 +30,27 @@ pub fn age(time: Timestamp) -> String {
 
 pub fn ago(time: Timestamp) -> String {
     age(time) + " ago"
+}
+
+/// One value of a count.
+pub fn counted(value: &Value) -> String {
+    match value {
+        Value::Null => "(none)".into(),
+        Value::String(text) => text.clone(),
+        Value::Array(values) => Vec::from_iter(values.iter().map(counted)).join(", "),
+        other => other.to_string(),
+    }
+}
+
+/// `[3]@17`, and the replay that sent it.
+pub fn place(item: &KeyRecord) -> String {
+    let place = item
+        .partition
+        .zip(item.offset)
+        .map_or("-".into(), |(partition, offset)| format!("[{partition}]@{offset}"));
+    place + &item.replay.as_ref().map(|id| format!(" by replay {id}")).unwrap_or_default()
+}
+
+pub fn key_value(item: &KeyRecord) -> &str {
+    item.value.as_deref().unwrap_or(if item.tombstone { "(tombstone)" } else { "" })
 }

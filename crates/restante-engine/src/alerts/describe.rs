@@ -62,6 +62,7 @@ pub(super) fn alert(settings: &Settings, voice: &Voice, finding: &Finding, now: 
         causes: causes.collect(),
         cause_count: finding.causes.len() as u64,
         labels: Vec::new(),
+        finding: None,
         url: link(settings, &page),
         page,
         started_at: now,

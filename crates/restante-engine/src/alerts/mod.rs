@@ -19,6 +19,7 @@ mod tests;
 mod text;
 mod words;
 
+pub(crate) use alerter::Watched;
 pub use alerter::{Alerter, Scope};
 pub use channel::Channel;
 pub use general::General;

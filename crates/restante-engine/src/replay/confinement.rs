@@ -9,7 +9,7 @@ use crate::Result;
 /// In the history of a letter from a caller who may replay it too, and so could make its origin up.
 pub const POSTED: &str = "posted";
 
-pub(super) fn is_posted(letter: &Letter) -> bool {
+pub(crate) fn is_posted(letter: &Letter) -> bool {
     letter.history.iter().any(|event| event.action == POSTED)
 }
 

@@ -27,6 +27,7 @@ mod worker;
 
 pub use changes::{Change, ChangeGroup};
 pub use confinement::POSTED;
+pub(crate) use confinement::is_posted;
 pub(crate) use keeper::Keeper;
 pub(crate) use origin::Passes;
 pub use origin::Progress;

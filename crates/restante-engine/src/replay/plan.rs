@@ -39,6 +39,9 @@ pub struct Plan {
     /// The query that its caller is confined to.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub confined_to: Option<String>,
+    /// The fix is given each record as masks show it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub masked: bool,
 }
 
 impl Plan {
@@ -58,8 +61,8 @@ impl Plan {
             outcome_timeout,
             rate: None,
             halt_above,
-
             confined_to: None,
+            masked: false,
         }
     }
 

@@ -50,7 +50,8 @@ pub(super) struct Preparer<'a> {
 
 impl<'a> Preparer<'a> {
     pub(super) fn new(replayer: Replayer<'a>, plan: &Plan) -> Result<Self> {
-        let (router, fixer) = (Router::new(replayer, plan)?, Fixer::new(replayer.intake.decoder, &plan.fix)?);
+        let (router, fixer) =
+            (Router::new(replayer, plan)?, Fixer::new(replayer.intake, &plan.fix, plan.masked)?);
         let (source, targets) = (Source::new(replayer, plan)?, Targets::new(replayer));
         Ok(Self { replayer, plan: plan.clone(), source, fixer, router, targets })
     }

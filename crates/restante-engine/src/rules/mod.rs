@@ -81,6 +81,7 @@ impl Active<'_> {
             self.held.clear();
             return Ok(());
         }
+        ledger.inspection().check_negated_paths(&letters)?;
         match &self.rule.action {
             RuleAction::Discard(reason) => Ok(ledger.triage().discard(&letters, &actor, reason).map(drop)?),
             RuleAction::Replay(rule) => self.replay(replayer, &letters, rule, &actor, stop),

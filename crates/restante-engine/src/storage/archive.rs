@@ -61,6 +61,9 @@ pub(super) fn delete_all(
             Some(store) => self::archive(ledger, deletion, selected, store)?,
             None => ledger.deletions().delete(deletion, &selected, None)?,
         }
+        if deletion.is_tight {
+            ledger.deletions().reclaim()?;
+        }
     }
     Ok(())
 }

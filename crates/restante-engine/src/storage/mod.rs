@@ -7,8 +7,9 @@ mod objects;
 mod purge;
 mod retention;
 pub mod settings;
+mod sieve;
 
 pub use mirror::Mirror;
 pub(crate) use objects::Values;
-pub use purge::{Purge, Sifted};
+pub use purge::{Matches, Purge, Purged};
 pub use retention::{Expiry, Retention};

@@ -61,6 +61,10 @@ impl Retention<'_> {
             let Some(after) = rule.after.0 else { continue };
             let due =
                 own.at_rest_since(self.ledger.clock().now().saturating_sub(after).unwrap_or(Timestamp::MIN));
+            if let Err(error) = self.ledger.inspection().check_negated_paths(&due) {
+                failure = failure.and(Err(error.into()));
+                continue;
+            }
             let name = archive.as_ref().map(Store::to_string);
             let mut expiry =
                 Expiry { query: rule.query.0.clone(), after: Wait(after), archive: name, letters: 0 };
@@ -84,7 +88,9 @@ impl Retention<'_> {
         if deleted > 0 {
             self.ledger.deletions().tidy()?;
             // New letters soon fill a smaller gap.
-            if deleted * 20 >= self.ledger.counts().total(&Query::default())? {
+            if self.ledger.location().make_room()
+                || deleted * 20 >= self.ledger.counts().total(&Query::default())?
+            {
                 self.ledger.deletions().reclaim()?;
             }
         }

@@ -13,7 +13,7 @@ impl Builtin {
     /// Word boundaries are ASCII, since Chinese text has no space around a number.
     pub(super) fn pattern(self) -> &'static str {
         match self {
-            Self::Email => r"[\w.%+'-]{1,64}@[\w-]+(\.[\w-]+)*\.\p{L}{2,}",
+            Self::Email => r"[\w.%+'-]{1,64}@[\w-]+(\.[\w-]+)*\.\p{L}[\p{L}\p{M}]+",
             // International, North American, and Chinese mobile numbers.
             Self::Phone => {
                 r"(?-u)\+[1-9]([ .()-]{0,2}\d){7,14}\b|(\(\d{3}\) ?|\b\d{3}[ .-])\d{3}[ .-]\d{4}\b|\b1[3-9]\d[ -]?\d{4}[ -]?\d{4}\b"

@@ -4,16 +4,18 @@
 mod broken;
 mod builtin;
 mod decoded;
+mod hider;
 mod path;
+mod restore;
 mod rule;
 mod secrets;
 
 use std::borrow::Cow;
 use std::collections::BTreeSet;
-use std::ops::Range;
 
-use aho_corasick::{AhoCorasick, MatchKind};
+use hider::{Hider, hide};
 use restante_core::{Bytes, Header, Incomplete, Letter};
+pub use restore::restore;
 use rule::Part;
 pub use rule::Rule;
 
@@ -21,8 +23,6 @@ use crate::{Selector, label};
 
 /// What stands for hidden text.
 pub const MASKED: &str = "[masked]";
-/// Hiding shorter text wherever it recurs would garble the letter, and such text identifies nobody.
-const SHORTEST_SECRET: usize = 3;
 
 type Secrets = BTreeSet<Vec<u8>>;
 
@@ -64,6 +64,12 @@ impl Masks {
         self.rules.is_empty()
     }
 
+    /// It changes when they would hide something else. Nothing if there are none.
+    pub fn description(&self) -> Option<String> {
+        (!self.is_empty())
+            .then(|| self.rules.iter().map(Rule::describe).chain(self.labels.iter().cloned()).collect())
+    }
+
     /// The topics that rules are confined to; nothing if a rule covers every letter.
     pub fn topics(&self) -> Option<Vec<&str>> {
         self.rules.iter().map(|rule| rule.topic.as_deref()).collect()
@@ -97,7 +103,7 @@ impl Masks {
     /// Text that belongs to no one letter, with what the patterns find hidden.
     pub fn text<'a>(&self, text: &'a str) -> Cow<'a, str> {
         let found = self.rules.iter().flat_map(|rule| rule.find(text.as_bytes()));
-        match hide(text.as_bytes(), found) {
+        match hide(text.as_bytes(), found.collect()) {
             Some(hidden) => String::from_utf8_lossy(&hidden).into_owned().into(),
             None => text.into(),
         }
@@ -134,6 +140,27 @@ impl Masks {
         bare.failure.message.into()
     }
 
+    /// Text that was made of the letter's message, such as its cause's, without the words that are hidden there.
+    pub fn made_of(&self, letter: &Letter, text: &str) -> String {
+        let (mut quoting, masked) = (letter.clone(), self.message(letter));
+        quoting.failure.message = text.into();
+        let text = self.message(&quoting).into_owned();
+        if masked == letter.failure.message {
+            return text;
+        }
+        let words = |text| BTreeSet::from_iter(str::split(text, |c: char| !c.is_alphanumeric()));
+        let hidden = &words(&letter.failure.message) - &words(&masked);
+        let shown = text.split_inclusive(|c: char| !c.is_alphanumeric()).map(|piece| {
+            let word = piece.trim_end_matches(|c: char| !c.is_alphanumeric());
+            if !word.is_empty() && hidden.contains(word) {
+                format!("{MASKED}{}", &piece[word.len()..])
+            } else {
+                piece.into()
+            }
+        });
+        shown.collect()
+    }
+
     /// Applies the rules that redact. A letter that Kafka could not give back is left whole.
     pub fn redact(&self, letter: &mut Letter) {
         let rules: Vec<_> = self.rules.iter().filter(|rule| rule.redact && rule.covers(letter)).collect();
@@ -162,7 +189,7 @@ fn drop_wrapping(letter: &mut Letter) {
 fn overlap(a: &Selector, b: &Selector) -> bool {
     match (a, b) {
         (Selector::Key(a), Selector::Key(b)) | (Selector::Value(a), Selector::Value(b)) => {
-            a.iter().zip(b).all(|(a, b)| a == b || b == path::ANY)
+            a.iter().zip(b).all(|(a, b)| a == b || b == crate::fields::ANY)
         }
         (Selector::Header(a), Selector::Header(b)) => a.eq_ignore_ascii_case(b),
         _ => false,
@@ -179,28 +206,20 @@ fn apply(rules: &[&Rule], letter: &mut Letter) {
     // Each from the letter as it is: hiding one field of broken JSON takes the others with it.
     parts().for_each(|part| hide_all_of(part, &mut letter.clone(), &mut secrets));
     parts().for_each(|part| hide_all_of(part, letter, &mut Secrets::new()));
-    secrets.retain(|secret| secret.len() >= SHORTEST_SECRET);
-    // It fails only past billions of bytes, which no letter has.
-    let secrets = AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(&secrets).ok();
-    let hidden = |bytes: &[u8]| {
-        let repeated = secrets.iter().flat_map(|secrets| secrets.find_iter(bytes)).map(|found| found.range());
-        hide(bytes, repeated.chain(rules.iter().flat_map(|rule| rule.find(bytes))))
-    };
-
-    decoded::hide_text(letter, hidden);
+    let hider = Hider::new(rules, secrets);
+    decoded::hide_text(letter, |json| hider.hide_in_record(json));
     let Letter { record, found_at, failure, labels, history, .. } = letter;
+    for bytes in [&mut record.key, &mut record.value].into_iter().flatten() {
+        *bytes = hider.hide_in_record(bytes).map_or_else(|| bytes.clone(), Bytes::from);
+    }
     let headers = record.headers.iter_mut().chain(found_at.iter_mut().flat_map(|found| &mut found.headers));
-    for bytes in
-        [&mut record.key, &mut record.value].into_iter().chain(headers.map(|h| &mut h.value)).flatten()
-    {
-        if let Some(new) = hidden(bytes) {
-            *bytes = new.into();
-        }
+    for bytes in headers.flat_map(|header| &mut header.value) {
+        *bytes = hider.hide(bytes).map_or_else(|| bytes.clone(), Bytes::from);
     }
     let texts = [&mut failure.message].into_iter().chain(&mut failure.trace).chain(labels.values_mut());
     let links = failure.chain.iter_mut().map(|link| &mut link.message);
     for text in texts.chain(links).chain(history.iter_mut().flat_map(|event| &mut event.detail)) {
-        if let Some(new) = hidden(text.as_bytes()) {
+        if let Some(new) = hider.hide(text.as_bytes()) {
             *text = String::from_utf8_lossy(&new).into_owned();
         }
     }
@@ -227,20 +246,6 @@ fn hide_part(part: &Part, letter: &mut Letter, secrets: &mut Secrets) {
             secrets.extend(value.map(|value| std::mem::replace(value, MASKED.into()).into_bytes()));
         }
     }
-}
-
-/// The bytes with these ranges hidden, if there are any.
-fn hide(bytes: &[u8], ranges: impl Iterator<Item = Range<usize>>) -> Option<Vec<u8>> {
-    let mut ranges: Vec<_> = ranges.filter(|range| !range.is_empty()).collect();
-    ranges.sort_unstable_by_key(|range| range.start);
-    let (mut hidden, mut done) = (Vec::new(), 0);
-    for range in &ranges {
-        if range.start >= done {
-            hidden.extend([&bytes[done..range.start], MASKED.as_bytes()].concat());
-        }
-        done = done.max(range.end);
-    }
-    (!ranges.is_empty()).then(|| [&hidden, &bytes[done..]].concat())
 }
 
 #[cfg(test)]

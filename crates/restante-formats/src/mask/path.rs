@@ -1,16 +1,11 @@
 //! Hiding what a JSON path names, and leaving every other byte as it is.
 
-use std::fmt;
-
-use serde::Deserializer;
-use serde::de::{MapAccess, SeqAccess, Visitor};
 use serde_json::value::RawValue;
 
 use super::{MASKED, Secrets, broken};
+use crate::fields::{self, ANY};
 use crate::mask::secrets::note_scalars;
-
-/// The step that stands for every member.
-pub(super) const ANY: &str = "*";
+use crate::text::Plain;
 
 /// The bytes with that part hidden, if they have it. What was hidden is added to `secrets`.
 pub(super) fn hide(bytes: &[u8], path: &[String], secrets: &mut Secrets) -> Option<Vec<u8>> {
@@ -34,62 +29,31 @@ fn in_text(text: &str, path: &[String], secrets: &mut Secrets) -> Option<String>
 fn in_broken(text: &str, path: &[String], secrets: &mut Secrets) -> Option<String> {
     let is_name = |step: &&String| *step != ANY && step.parse::<usize>().is_err();
     let Some(name) = path.iter().rfind(is_name) else { return Some(MASKED.into()) };
-    let (before, _) = text.split_once(name.as_str())?;
-    broken::note_values(text, name, secrets);
-    Some(format!("{before}{name}{MASKED}"))
+    // Its name may be escaped.
+    let plain = Plain::unescaped(text.as_bytes());
+    let at = memchr::memmem::find(&plain.bytes, name.as_bytes())?;
+    let written = plain.source(at..at + name.len());
+    broken::note_values(text, text.get(written.clone())?, secrets);
+    Some(format!("{}{MASKED}", &text[..written.end]))
 }
 
 fn in_json(json: &str, path: &[String], secrets: &mut Secrets) -> Option<String> {
-    let Some((step, rest)) = path.split_first() else {
+    if path.is_empty() {
         note_scalars(json, secrets);
         return (json != "null").then(|| format!("\"{MASKED}\""));
-    };
-    let members = match json.as_bytes().first()? {
-        b'"' => match serde_json::from_str::<String>(json) {
-            Ok(inner) => return serde_json::to_string(&in_text(&inner, path, secrets)?).ok(),
-            Err(_) => return in_broken(json, path, secrets),
-        },
-        b'{' | b'[' => match serde_json::Deserializer::from_str(json).deserialize_any(Members(step)) {
-            Ok(members) => members,
-            Err(_) => return in_broken(json, path, secrets),
-        },
-        _ => return None,
-    };
+    }
+    if json.starts_with('"') {
+        let Ok(inner) = serde_json::from_str::<String>(json) else { return in_broken(json, path, secrets) };
+        return serde_json::to_string(&in_text(&inner, path, secrets)?).ok();
+    }
     let (mut hidden, mut done) = (String::new(), 0);
-    for member in members {
-        if let Some(new) = in_json(member, rest, secrets) {
-            let start = member.as_ptr().addr() - json.as_ptr().addr();
+    for (index, (name, member)) in fields::members(json.as_bytes()).enumerate() {
+        let start = member.raw.as_ptr().addr() - json.as_ptr().addr();
+        let (end, rest) = (start + member.raw.len(), fields::step(path, name.as_deref(), index));
+        if let Some(new) = rest.and_then(|rest| in_json(json.get(start..end)?, rest, secrets)) {
             hidden.extend([&json[done..start], &new]);
-            done = start + member.len();
+            done = end;
         }
     }
     (done > 0).then(|| hidden + &json[done..])
-}
-
-/// The members that a step names; an object can have one name twice.
-struct Members<'a>(&'a str);
-
-impl<'de> Visitor<'de> for Members<'_> {
-    type Value = Vec<&'de str>;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("an object or an array")
-    }
-
-    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
-        let mut members = Vec::new();
-        while let Some((name, value)) = map.next_entry::<String, &RawValue>()? {
-            members.extend((self.0 == ANY || self.0 == name).then(|| value.get()));
-        }
-        Ok(members)
-    }
-
-    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Self::Value, A::Error> {
-        let (mut members, wanted) = (Vec::new(), self.0.parse::<usize>().ok());
-        for index in 0.. {
-            let Some(item) = items.next_element::<&RawValue>()? else { break };
-            members.extend((self.0 == ANY || wanted == Some(index)).then(|| item.get()));
-        }
-        Ok(members)
-    }
 }

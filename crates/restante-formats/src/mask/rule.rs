@@ -5,6 +5,7 @@ use restante_core::Letter;
 use serde::Deserialize;
 
 use super::builtin::Builtin;
+use crate::text::Plain;
 use crate::{Glob, Selector};
 
 /// A `[[mask]]` table.
@@ -61,12 +62,33 @@ impl TryFrom<Table> for Rule {
 }
 
 impl Rule {
+    /// All that decides what it hides.
+    pub(super) fn describe(&self) -> String {
+        format!("{:?}", (&self.topic, &self.from, self.pattern.as_ref().map(Regex::as_str)))
+    }
+
     pub(super) fn covers(&self, letter: &Letter) -> bool {
         self.glob.as_ref().is_none_or(|glob| glob.matches_topic_of(letter))
     }
 
-    /// What its pattern finds.
-    pub(super) fn find<'a>(&'a self, bytes: &'a [u8]) -> impl Iterator<Item = Range<usize>> + 'a {
+    /// What its pattern finds, in the bytes as they are and with their escapes read.
+    pub(super) fn find(&self, bytes: &[u8]) -> Vec<Range<usize>> {
+        let mut found = Vec::from_iter(self.find_as_is(bytes));
+        if self.pattern.is_some() && bytes.contains(&b'\\') {
+            let plain = Plain::unescaped(bytes);
+            let escaped = Vec::from_iter(self.find_as_is(&plain.bytes).map(|found| plain.source(found)));
+            // As it is, a match can begin in the middle of an escape.
+            found.retain(|raw| {
+                escaped
+                    .get(escaped.partition_point(|other| other.end <= raw.start))
+                    .is_none_or(|other| other.start >= raw.end)
+            });
+            found.extend(escaped);
+        }
+        found
+    }
+
+    fn find_as_is<'a>(&'a self, bytes: &'a [u8]) -> impl Iterator<Item = Range<usize>> + 'a {
         let found = self.pattern.iter().flat_map(|pattern| pattern.find_iter(bytes));
         found
             .filter(|found| self.builtin.is_none_or(|builtin| builtin.confirms(found.as_bytes())))

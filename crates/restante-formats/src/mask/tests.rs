@@ -31,7 +31,7 @@ fn a_path_hides_its_part_and_keeps_every_other_byte() {
         ("value.a.b", r#"{"a":"{\"b\":\"Ann\"}"}"#, r#"{"a":"{\"b\":\"[masked]\"}"}"#),
         ("value.b", r#"{"\u0062":"Ann"}"#, r#"{"\u0062":"[masked]"}"#),
         ("value.a.name", r#"{"a":{"x":1,"name":"An"#, r#"{"a":{"x":1,"name[masked]"#),
-        ("value.name", r#"{"\ud800":1,"name":"Ann"}"#, r#"{"\ud800":1,"name[masked]"#),
+        ("value.name", r#"{"\ud800":1,"name":"Ann"}"#, r#"{"\ud800":1,"name":"[masked]"}"#),
         ("value.name", "plain text", "plain text"),
         ("value.name", "\0\0\0\0*Ann", "[masked]"),
     ] {
@@ -118,4 +118,37 @@ fn every_masked_field_of_broken_json_is_hidden_where_the_message_quotes_it() {
             assert!(["A B", "Smith", "4321"].iter().all(|secret| !shown.contains(secret)), "{shown}");
         }
     }
+}
+
+#[test]
+fn what_json_has_escaped_is_hidden_in_any_case() {
+    let by_pattern =
+        masks(&["builtin = 'email'", "builtin = 'phone'", "pattern = '杭州|https://shop.example/\\w+'"]);
+    for written in [
+        r"\u676d\u5dde",
+        r"https:\/\/shop.example\/cart",
+        r"\u002B4915550100",
+        r"ann\u0040shop.example",
+        r"m\u00fcller@b\u00fccher.de",
+        "jürgen@bücher.de",
+    ] {
+        assert_eq!(by_pattern.text(&format!(r#"{{"a":"x\n{written}"}}"#)), r#"{"a":"x\n[masked]"}"#);
+    }
+    let value = r#"{"name":"Müßig","pin":4711,"copy":"M\u00fc\u00dfig","again":4711}"#;
+    let mut letter = letter(value, r"MÜSSIG, müßig, M\u00FC\u00DFig, unmüßig");
+    masks(&["from = 'value.name'", "from = 'value.pin'"]).letter(&mut letter);
+    assert_eq!(letter.failure.message, "[masked], [masked], [masked], unmüßig");
+    assert_eq!(
+        letter.record.value.unwrap(),
+        r#"{"name":"[masked]","pin":"[masked]","copy":"[masked]","again":"[masked]"}"#
+    );
+}
+
+#[test]
+fn a_causes_message_loses_the_words_that_its_letters_hide() {
+    let letter = letter(r#"{"name":"Ann Lee 3rd"}"#, "no card for Ann Lee 3rd today");
+    assert_eq!(
+        masks(&["from = 'value.name'"]).made_of(&letter, "no card for Ann Lee <*> today"),
+        "no card for [masked] [masked] <*> today"
+    );
 }

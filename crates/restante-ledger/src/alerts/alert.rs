@@ -73,6 +73,9 @@ pub struct Alert {
     pub cause_count: u64,
     /// The most frequent labels on the latest of those letters.
     pub labels: Vec<LabelShare>,
+    /// What sets the largest cause's letters apart, if anything does: the first row of `explain`, in words.
+    #[serde(default)]
+    pub finding: Option<String>,
     /// The page to look at.
     pub url: String,
     /// The same, from the console's root.
@@ -86,6 +89,10 @@ pub struct Alert {
 impl Alert {
     pub fn id_of(rule: &str, subject: Option<&str>) -> String {
         hash([Some("alert 1"), Some(rule), subject]).to_hex()[..12].into()
+    }
+
+    pub fn finding_in_words(&self) -> Option<String> {
+        Some(format!("Of cause {}, {}", self.causes.first()?.id, self.finding.as_ref()?))
     }
 
     /// `shop=eu (93%), firmware=2.1 (70%)`.
@@ -126,6 +133,9 @@ pub struct Telling {
     pub told: BTreeMap<String, Timestamp>,
     /// The channels that have yet to hear of its end.
     pub owed: BTreeSet<String>,
+    /// How many letters it had when its finding was last looked for.
+    #[serde(default)]
+    pub sampled: Option<u64>,
 }
 
 /// How a rule's alerts are told.

@@ -4,6 +4,7 @@ mod alert;
 mod alert_state;
 mod deliveries;
 mod readings;
+pub(crate) mod scrub;
 
 pub use alert::{Alert, AlertStatus, CauseShare, LabelShare, Manner, Severity, Telling, Tracked};
 pub use alert_state::{AlertState, Alerts, FLOOD_WINDOW, Load};

@@ -72,7 +72,14 @@ impl Readings<'_> {
         let all = sql!(
             "SELECT id, consumer, topic, type, message, 0, first_seen, last_seen, muted_until, resolved_at FROM causes"
         );
-        let causes: Vec<Seen> = self.0.database.read(|tx| tx.all(&all))?;
+        let causes = self.0.database.read(|tx| -> Result<_> {
+            let mut causes: Vec<Seen> = tx.all(&all)?;
+            self.0.mask_messages(
+                tx,
+                causes.iter_mut().map(|Seen { share, .. }| (share.id.as_str(), &mut share.message)),
+            )?;
+            Ok(causes)
+        })?;
         Ok(causes.into_iter().map(|cause| (cause.share.id.clone(), cause)).collect())
     }
 

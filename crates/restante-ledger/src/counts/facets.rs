@@ -2,11 +2,13 @@
 
 use std::collections::{BTreeMap, HashMap};
 
+use restante_formats::mask::MASKED;
 use restante_sql::{FromRow, Row, sql};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::columns::short;
+use crate::detail::Extent;
 use crate::{Count, Counts, Query, Result};
 
 /// What the counts do not hold is taken from this many of the newest letters.
@@ -75,16 +77,25 @@ impl Counts<'_> {
             let sampled = self.0.condition(tx, &sample)?;
             let rows: Vec<(Option<i64>, String)> = tx.all(&sql!(
                 "SELECT l.partition, c.labels FROM letters l JOIN contents c ON c.seq = l.seq WHERE ?",
-                sampled
+&sampled
             ))?;
             let of = rows.len() as u64;
             let partitions = rows.iter().filter_map(|(partition, _)| Some((partition.as_ref()?.to_string(), 1)));
             let mut labels: BTreeMap<String, Vec<_>> = BTreeMap::new();
-            for (_, json) in &rows {
-                for (name, value) in serde_json::from_str::<BTreeMap<String, String>>(json).unwrap_or_default() {
-                    labels.entry(name).or_default().push((short(&value).to_owned(), 1));
-                }
-            }
+            let mut add = |of_letter: BTreeMap<String, String>| {
+    for (name, value) in of_letter.into_iter().filter(|(_, value)| !value.contains(MASKED)) {
+        labels.entry(name).or_default().push((short(&value).to_owned(), 1));
+    }
+};
+if self.0.masks.is_empty() {
+    rows.iter().for_each(|(_, json)| add(serde_json::from_str(json).unwrap_or_default()));
+} else if rows.iter().any(|(_, json)| json != "{}") {
+    // A label can repeat what a mask hides elsewhere in its letter.
+    self.0.each_letter(tx, &sampled, Extent::ToSend, &mut |_, mut letter| {
+        self.0.masks.letter(&mut letter);
+        add(letter.labels);
+    })?;
+}
             let labels =
                 labels.into_iter().take(LABELS).map(|(name, values)| facet(Query::label_field(&name), of, values));
             let facets = counted.chain([facet("partition".into(), of, partitions)]).chain(labels).flatten();

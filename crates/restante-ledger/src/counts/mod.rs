@@ -1,5 +1,6 @@
 pub mod census;
 mod facets;
+mod groups;
 mod series;
 
 pub use facets::{Facet, Facets};
@@ -11,7 +12,7 @@ use utoipa::ToSchema;
 
 use crate::columns::DAY;
 use crate::query::{Field, KEY};
-use crate::{Error, Query, Result, Shared, labels};
+use crate::{Query, Result, Shared, labels};
 
 /// How many letters have one value; null stands for those that have none.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
@@ -32,6 +33,7 @@ impl Counts<'_> {
     pub fn by(&self, query: &Query, field: &str, limit: Option<u64>) -> Result<Vec<Count>> {
         let field = Field::named(field);
         self.0.database.read(|tx| {
+            let query = &*self.0.resolve(tx, query)?;
             let matching = self.0.condition(tx, query)?;
             let values = match &field {
                 Field::Dimensions(column) => {
@@ -68,7 +70,9 @@ impl Counts<'_> {
                         ),
                     }
                 }
-                Field::Since | Field::Until => return Err(Error::Query("count by `day` to see time".into())),
+                Field::Path(_) | Field::Since | Field::Until => {
+                    return groups::count(self.0, tx, query, std::slice::from_ref(&field), false, limit);
+                }
             };
             let rows: Vec<(Value<'static>, u64, u64)> = tx.all(&sql!(
                 "SELECT v.value, CAST(SUM(v.n) AS BIGINT), CAST(SUM(SUM(v.n)) OVER () AS BIGINT) FROM (?) v
@@ -86,6 +90,23 @@ impl Counts<'_> {
             }
             Ok(counts)
         })
+    }
+
+    /// The same by one field or several, whose values are then an array. With `is_masked`, what the masks hide is counted as
+    /// that. A letter with several values at a path counts for each.
+    pub fn by_all(
+        &self,
+        query: &Query,
+        names: &[&str],
+        is_masked: bool,
+        limit: Option<u64>,
+    ) -> Result<Vec<Count>> {
+        let fields = Vec::from_iter(names.iter().map(|name| Field::named(name)));
+        let is_masked = is_masked && !self.0.masks.is_empty() && fields.iter().any(groups::is_of_record);
+        match names {
+            [only] if !is_masked => self.by(query, only, limit),
+            _ => self.0.database.read(|tx| groups::count(self.0, tx, query, &fields, is_masked, limit)),
+        }
     }
 }
 

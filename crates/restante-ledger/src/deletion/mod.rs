@@ -10,12 +10,13 @@ use restante_core::{Letter, LetterId};
 use restante_sql::Column::{Bytes, Int};
 use restante_sql::{Sql, Tx, sql};
 
-use crate::columns::{GRAINS, Id, InState};
-use crate::rows::PAGE_BYTES;
+use crate::columns::{GRAINS, Id, InState, PAGE_BYTES};
 use crate::states::Tally;
 use crate::{Action, Audit, Query, Result, Shared, audit, labels, loose, outbox};
 
 const BATCH: usize = 5000;
+/// On a disk that is nearly full, a batch must fit in the reserve.
+const SMALL_BATCH: usize = 100;
 
 /// One run of deleting, which is one entry in the audit trail.
 pub struct Deletion {
@@ -27,11 +28,13 @@ pub struct Deletion {
     /// No letter that failed before this is left.
     reached: i64,
     pub deleted: u64,
+    /// Whether the disk is nearly full.
+    pub is_tight: bool,
 }
 
 impl Deletion {
     pub fn new(query: Query, action: Action, remember: Option<Duration>) -> Self {
-        Self { query, action, remember, entry: None, reached: 0, deleted: 0 }
+        Self { query, action, remember, entry: None, reached: 0, deleted: 0, is_tight: false }
     }
 }
 
@@ -49,8 +52,13 @@ pub struct Deletions<'a>(pub(crate) &'a Shared);
 
 impl Deletions<'_> {
     /// The oldest letters that are left, less those that a replay holds.
-    pub fn next_batch(&self, deletion: &Deletion, with_letters: bool) -> Result<Option<DeletionBatch>> {
+    pub fn next_batch(&self, deletion: &mut Deletion, with_letters: bool) -> Result<Option<DeletionBatch>> {
+        deletion.is_tight = self.0.database.location().make_room();
+        let (most, most_bytes) =
+            if deletion.is_tight { (SMALL_BATCH, 1 << 20) } else { (BATCH, 2 * PAGE_BYTES) };
         self.0.database.read(|tx| {
+// Once, and not for each batch.
+deletion.query = self.0.resolve(tx, &deletion.query)?.into_owned();
             let version = tx.one(&sql!("SELECT version FROM ledger"))?;
             let matching = self.0.condition(tx, &deletion.query)?;
             let rows: Vec<(i64, i64, usize)> = tx.all(&sql!(
@@ -58,12 +66,11 @@ impl Deletions<'_> {
                  AND NOT EXISTS (SELECT 1 FROM sends s WHERE s.seq = l.seq AND s.status IN ('pending', 'sending'))
                  ORDER BY l.failed_at LIMIT ?",
                 matching,
-                deletion.reached,
-                BATCH
+                deletion.reached, most
             ))?;
             let (mut seqs, mut bytes, mut last) = (Vec::new(), 0, None);
             for (seq, failed_at, size) in rows {
-                if bytes < 2 * PAGE_BYTES {
+                if bytes < most_bytes {
                     seqs.push(seq);
                     (bytes, last) = (bytes + size, Some(failed_at));
                 }

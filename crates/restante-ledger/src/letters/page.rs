@@ -4,8 +4,7 @@ use jiff::Timestamp;
 use restante_core::Letter;
 use restante_sql::sql;
 
-use crate::columns::Time;
-use crate::rows::PAGE_BYTES;
+use crate::columns::{PAGE_BYTES, Time};
 use crate::{Cursor, Letters, Query, Result};
 
 impl Letters<'_> {

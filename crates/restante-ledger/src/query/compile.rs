@@ -12,13 +12,16 @@ use crate::{Cursor, Error, Result, Shared, labels, states};
 /// The key of `contents c`, as users see it.
 pub(crate) const KEY: &str = "COALESCE(c.decoded_key, c.key, c.original_key)";
 
+pub(crate) const VALUE: &str = "COALESCE(c.decoded_value, c.value, c.original_value)";
+
 /// What languages put between a type and its package, module, namespace or outer class.
 pub const TYPE_SEPARATORS: [char; 6] = ['.', ':', '\\', '/', '$', '+'];
 
 impl Shared {
     /// The query as a condition on `letters l`.
     pub(crate) fn condition(&self, tx: &mut Tx, query: &Query) -> Result<Sql> {
-        self.all_of(tx, query.terms.iter())
+        let resolved = self.resolve(tx, query)?;
+        self.all_of(tx, resolved.terms.iter())
     }
 
     pub(super) fn all_of<'a>(&self, tx: &mut Tx, terms: impl Iterator<Item = &'a Term>) -> Result<Sql> {
@@ -31,7 +34,7 @@ impl Shared {
         Ok(Sql::join(conditions, " AND "))
     }
 
-    fn test(&self, tx: &mut Tx, test: &Test) -> Result<Sql> {
+    pub(super) fn test(&self, tx: &mut Tx, test: &Test) -> Result<Sql> {
         let engine = tx.engine();
         let content =
             |condition: Sql| sql!("EXISTS (SELECT 1 FROM contents c WHERE c.seq = l.seq AND ?)", condition);
@@ -72,18 +75,12 @@ impl Shared {
                 let values = any(patterns, |pattern| pattern.on(sql!("b.value")));
                 labels::having(tx, name, &values, patterns.iter().all(|pattern| pattern.0.len() == 1))?
             }
-            Test::Search(text) => {
-                let own = any(
-                    &["c.failure", KEY, "COALESCE(c.decoded_value, c.value)", "c.original_value"],
-                    |column| engine.contains(sql!(column), text),
-                );
-                let shared =
-                    sql!("SELECT d.id FROM dictionaries d WHERE ?", engine.contains(sql!("d.shared"), text));
-                content(sql!("(c.dictionary IN (?) OR ?)", shared, own))
+            Test::Found(seqs) => Sql::among("l.seq", seqs),
+            Test::Search(..) | Test::Path(..) | Test::Viewed(..) => {
+                Sql::among("l.seq", &self.find(tx, test, &sql!("TRUE"))?)
             }
             Test::Awaits(id) => sql!("l.seq IN (SELECT c.seq FROM contents c WHERE c.awaits = ?)", *id),
             Test::Undecoded => sql!("l.seq IN (SELECT c.seq FROM contents c WHERE c.awaits IS NOT NULL)"),
-            Test::Large => content(sql!("c.object IS NOT NULL AND c.decoded_value IS NULL")),
             Test::ForRules => {
                 sql!("(l.fresh = 1 AND NOT EXISTS (SELECT 1 FROM history h WHERE h.seq = l.seq))")
             }
@@ -110,7 +107,7 @@ impl Shared {
     }
 }
 
-fn any<T>(items: &[T], condition: impl Fn(&T) -> Sql) -> Sql {
+pub(super) fn any<T>(items: &[T], condition: impl Fn(&T) -> Sql) -> Sql {
     sql!("(?)", Sql::join(items.iter().map(condition), " OR "))
 }
 

@@ -1,7 +1,8 @@
+use restante_formats::Selector;
 use restante_sql::{Sql, sql};
 
 /// The fields, in the order in which errors list them.
-pub(super) const NAMES: &str = "id cause state consumer cluster topic partition offset dlt file key type stage version host schema trace_id replay replays day since until";
+pub(super) const NAMES: &str = "id cause state consumer cluster topic partition offset dlt file key type stage version host schema trace_id replay replays day since until value.PATH key.PATH header.NAME";
 
 #[derive(Clone, Debug)]
 pub(crate) enum Field {
@@ -17,6 +18,7 @@ pub(crate) enum Field {
     Number(&'static str),
     Dimensions(Column),
     Label(String),
+    Path(Selector),
 }
 
 /// A column of `dimension_sets p`.
@@ -54,6 +56,11 @@ impl Field {
             "version" => plain("p.version"),
             "host" => plain("p.host"),
             "schema" => plain("p.schema"),
+            path if path.contains('.')
+                && let Ok(selector) = path.to_owned().try_into() =>
+            {
+                Self::Path(selector)
+            }
             label => Self::Label(label.strip_prefix("label.").unwrap_or(label).into()),
         }
     }

@@ -3,18 +3,26 @@
 mod compile;
 mod cursor;
 mod field;
+mod inspect;
+mod matching;
 mod parse;
+mod paths;
 mod tally;
+mod views;
 
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
+use std::sync::Arc;
 
 pub use compile::TYPE_SEPARATORS;
-pub(crate) use compile::{KEY, begins_with};
+pub(crate) use compile::{KEY, VALUE, begins_with};
 pub use cursor::Cursor;
 pub(crate) use field::Field;
 use jiff::Timestamp;
 pub use parse::parse_duration;
 use restante_core::{LetterId, State};
+use restante_formats::text::Needle;
+use restante_formats::{Selector, label};
+pub use views::Inspection;
 
 use crate::Result;
 
@@ -48,7 +56,13 @@ enum Test {
     TraceId(Vec<Pattern>),
     Replay(Vec<Pattern>),
     Label(String, Vec<Pattern>),
-    Search(String),
+    /// With whether it has no wildcard at its start and at its end.
+    Search(Needle, [bool; 2]),
+    Path(Selector, Vec<Wanted>),
+    /// A test of text, on whole letters.
+    Viewed(Box<Test>, View),
+    /// The letters that one of those three was found to take, in order.
+    Found(Arc<[i64]>),
     /// Not any of these, but all.
     All(Vec<Term>),
     /// Letters that automatic rules may act on.
@@ -59,13 +73,43 @@ enum Test {
     Awaits(u32),
     /// Letters that wait for any schema.
     Undecoded,
-    /// Letters whose value only an object store has.
-    Large,
+}
+
+/// How whole letters are seen.
+#[derive(Clone, Debug)]
+enum View {
+    /// Without what the masks hide.
+    Masked,
+    /// With all that they hold, and the labels that these rules would give them.
+    Erasure(Arc<[label::Rule]>),
+}
+
+/// One of a path's values.
+#[derive(Clone, Debug)]
+enum Wanted {
+    /// In lower case; with its number, if it is one that a float holds exactly enough.
+    Text(Pattern, Option<f64>),
+    Range(RangeInclusive<f64>),
 }
 
 /// The literal parts of a value, between its wildcards.
 #[derive(Clone, Debug, PartialEq, Eq)]
 struct Pattern(Vec<String>);
+
+impl Test {
+    fn bare(&self) -> &Self {
+        if let Self::Viewed(test, _) = self { test } else { self }
+    }
+
+    /// Whether SQL alone cannot tell.
+    fn needs_inspection(&self) -> bool {
+        match self {
+            Self::Search(..) | Self::Path(..) | Self::Viewed(..) => true,
+            Self::All(terms) => terms.iter().any(|term| term.test.needs_inspection()),
+            _ => false,
+        }
+    }
+}
 
 impl Pattern {
     fn matches(&self, text: &str) -> bool {
@@ -92,13 +136,14 @@ impl Query {
     pub fn term(field: &str, value: &str) -> String {
         let word = |text: &str| {
             let is_plain = |c: char| c.is_alphanumeric() || "._-/@$+".contains(c);
-            if !text.is_empty() && text.chars().all(is_plain) {
+            if !text.is_empty() && !text.contains("..") && text.chars().all(is_plain) {
                 text.into()
             } else {
                 format!("\"{}\"", text.replace('\\', r"\\").replace('"', "\\\""))
             }
         };
-        format!("{}:{}", word(field), word(value))
+        let is_plain = |c: char| c.is_alphanumeric() || "._-*".contains(c);
+        format!("{}:{}", if field.chars().all(is_plain) { field.into() } else { word(field) }, word(value))
     }
 
     /// What a label is called in queries, where a field may have its name.
@@ -112,6 +157,10 @@ impl Query {
     /// The label that a name in a query stands for, unless it is a field.
     pub fn label_named(name: &str) -> Option<String> {
         if let Field::Label(label) = Field::named(name) { Some(label) } else { None }
+    }
+
+    pub fn is_path(name: &str) -> bool {
+        matches!(Field::named(name), Field::Path(_))
     }
 
     /// Keeps only what `scope` matches too.
@@ -139,6 +188,12 @@ impl Query {
         self.patterns_on(field).any(|(negated, _)| !negated)
     }
 
+    /// Whether it takes all letters of some topics or consumers, whatever their records hold.
+    pub fn takes_whole_topics(&self) -> bool {
+        ["cluster", "topic", "consumer"].into_iter().map(|name| self.patterns_on(name).count()).sum::<usize>()
+            == self.terms.len()
+    }
+
     fn patterns_on(&self, name: &str) -> impl Iterator<Item = (bool, &[Pattern])> {
         let field = Field::named(name);
         self.terms.iter().filter_map(move |term| match (&term.test, &field) {
@@ -151,9 +206,9 @@ impl Query {
 
     /// The labels that it names.
     pub fn labels(&self) -> impl Iterator<Item = &str> {
-        self.terms
-            .iter()
-            .filter_map(|term| if let Test::Label(name, _) = &term.test { Some(name.as_str()) } else { None })
+        self.terms.iter().filter_map(|term| {
+            if let Test::Label(name, _) = term.test.bare() { Some(name.as_str()) } else { None }
+        })
     }
 
     /// Keeps letters whose origin topic, dead-letter topic or file matches one of these patterns.
@@ -170,7 +225,7 @@ impl Query {
             patterns.iter().any(|pattern| !matches!(pattern.0.as_slice(), [value] if !is_hidden(name, value)))
         };
         let others = self.terms.iter().filter(|term| match &term.test {
-            Test::Search(_) => false,
+            Test::Search(..) | Test::Path(..) | Test::Viewed(..) => false,
             Test::Key(patterns) => !probe(None, patterns),
             Test::Label(name, patterns) => !probe(Some(name.as_str()), patterns),
             _ => true,
@@ -182,13 +237,6 @@ impl Query {
     /// The other letters that it might match if they had their schemas. With no test of text, there are none.
     pub fn undecoded(&self) -> Option<Self> {
         Some(self.without_probes(|_, _| true)?.and(Test::Undecoded).less(self.clone()))
-    }
-
-    /// The same for letters whose large values its searches do not see.
-    pub fn unsearched(&self) -> Option<Self> {
-        let mut broad = self.clone();
-        broad.terms.retain(|term| !matches!(term.test, Test::Search(_)));
-        (broad.terms.len() < self.terms.len()).then(|| broad.and(Test::Large).less(self.clone()))
     }
 
     #[must_use]
@@ -213,6 +261,11 @@ impl Query {
 
     pub(crate) fn before(self, cursor: Cursor) -> Self {
         self.and(Test::Before(cursor))
+    }
+
+    /// Keeps the letters up to this one in the list of the newest.
+    pub(crate) fn down_to(self, last: Cursor) -> Self {
+        self.within("l.failed_at", last.failed_at..i64::MAX).less(Self::default().before(last))
     }
 
     pub fn text(&self) -> &str {

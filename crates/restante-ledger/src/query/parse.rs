@@ -6,9 +6,11 @@ use jiff::fmt::temporal::Pieces;
 use jiff::tz::{Offset, TimeZone};
 use jiff::{Span, SpanRelativeTo, Timestamp};
 use restante_core::LetterId;
+use restante_formats::fields;
+use restante_formats::text::{Needle, fold};
 
 use super::field::Column;
-use super::{Field, Pattern, Term, Test};
+use super::{Field, Pattern, Term, Test, Wanted};
 use crate::columns::DAY;
 use crate::{Error, Result};
 
@@ -83,11 +85,15 @@ fn term(word: &[Char], now: Timestamp) -> Result<Term, String> {
             text if word[0] != QUOTES && LetterId::from_text(&text).to_string() == text => {
                 Test::Ids(vec![LetterId::from_text(&text)])
             }
-            // A search is for a part anyway.
-            text if word[0] != QUOTES && !text.trim_matches('*').is_empty() => {
-                Test::Search(text.trim_matches('*').into())
+            text => {
+                // A search is for a part anyway; only a purge minds the wildcards.
+                let is_literal = |c: &Char| *c != ('*', false);
+                let ends = word.iter().position(is_literal).zip(word.iter().rposition(is_literal));
+                let inner =
+                    ends.map(|(first, last)| plain(&word[first..=last])).filter(|inner| !inner.is_empty());
+                let closed = [word.first(), word.last()].map(|end| end.is_some_and(is_literal));
+                Test::Search(Needle::new(&inner.unwrap_or(text), [false; 2]), closed)
             }
-            text => Test::Search(text),
         },
     };
     Ok(Term { negated, test })
@@ -136,7 +142,22 @@ fn test(field: Field, values: &[Char], now: Timestamp) -> Result<Test, String> {
         Field::TraceId => Test::TraceId(patterns()),
         Field::Replay => Test::Replay(patterns()),
         Field::Label(name) => Test::Label(name, patterns()),
+        Field::Path(selector) => Test::Path(selector, values.iter().map(|value| wanted(value)).collect()),
     })
+}
+
+fn wanted(value: &[Char]) -> Wanted {
+    let (text, is_quoted) = (plain(value), value.contains(&QUOTES));
+    let bound =
+        |text: &str, open: f64| if text.is_empty() { Some(open) } else { fields::number(text.as_bytes()) };
+    let ends = text.split_once("..").filter(|_| !is_quoted && text != "..");
+    if let Some((low, high)) = ends.and_then(|(low, high)| bound(low, f64::MIN).zip(bound(high, f64::MAX))) {
+        return Wanted::Range(low..=high);
+    }
+    let folded = |part: &[Char]| String::from_utf8_lossy(&fold(plain(part).as_bytes())).into();
+    // Longer ones are ids, of which a float would take neighbours for equal.
+    let number = fields::number(text.as_bytes()).filter(|number| text.len() <= 15 && number.abs() < 1e15);
+    Wanted::Text(Pattern(value.split(|c| *c == ('*', false)).map(folded).collect()), number)
 }
 
 /// `7`, `7..9`, `7..` or `..9`, with both ends included.
@@ -210,7 +231,7 @@ mod tests {
         let Test::Key(patterns) = only(r#"key:a*,"b,* \"c\"","""#) else { panic!() };
         let parts: Vec<_> = patterns.iter().map(|pattern| pattern.0.join("|")).collect();
         assert_eq!(parts, ["a|", r#"b,* "c""#, ""]);
-        assert!(matches!(only(r#""not:a b""#), Test::Search(text) if text == "not:a b"));
+        assert!(matches!(only(r#""not:a b""#), Test::Search(needle, _) if needle.text == "not:a b"));
     }
 
     #[test]

@@ -11,7 +11,7 @@ use crate::{Result, Shared};
 
 impl Query {
     /// Whether the counts alone can say how many letters match.
-    pub(crate) fn is_countable(&self) -> bool {
+    pub fn is_countable(&self) -> bool {
         self.for_counts().is_some()
     }
 

@@ -7,8 +7,7 @@ use restante_sql::{Sql, Tx, sql};
 
 use super::{Batches, Lease};
 use crate::Result;
-use crate::columns::Id;
-use crate::rows::PAGE_BYTES;
+use crate::columns::{Id, PAGE_BYTES};
 
 /// More groups than this on one record are sent in two batches.
 const SIBLINGS: usize = 100;

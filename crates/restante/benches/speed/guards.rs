@@ -41,6 +41,13 @@ pub(crate) fn run(options: &Options) {
             self_timed(&mut Side::Bare(consume::Job::reading(&orders, records)).command(), 0, records).0
         })
         .print(Some(100));
+    let cause = desk.one("causes")["id"].clone();
+    for command in [format!("explain {cause}"), "timeline 0".into()] {
+        let seconds =
+            median((0..options.rounds()).map(|_| 1.0 / whole(&mut desk.command(&command), 1).0.rate));
+        println!("  {:42}{seconds:10.2} s", command.split(' ').next().unwrap());
+    }
+    desk.fails(0, &format!("explain {cause}"), "healthy records from the same stretch");
     kafka.cluster.delete_topic(&orders).unwrap();
 }
 

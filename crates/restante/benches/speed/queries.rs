@@ -15,6 +15,8 @@ use crate::table::{median, verdict};
 const WEEK_MS: u64 = 7 * 24 * 3_600_000;
 const TARGET_MS: f64 = 100.0;
 const SEARCH_MS_A_MILLION: f64 = 1500.0;
+const INSIDE_MS: f64 = 2000.0;
+const EXPLAIN: &str = "explain";
 const SEARCH: &str = "text search";
 
 pub(crate) fn run(options: &Options) {
@@ -42,8 +44,27 @@ pub(crate) fn run(options: &Options) {
             ("causes", "/api/v1/causes".into(), "gateway"),
             ("count by label", "/api/v1/counts?by=device_id&limit=10".into(), "d-"),
             (SEARCH, format!("/api/v1/count?q=%22for+{}+in%22", rare.key), r#""count":1}"#),
+            ("a path's value", format!("/api/v1/count?q=value.id:{}", rare.key), r#""count":1}"#),
+            (
+                "a path's value, in one topic of ten",
+                format!("/api/v1/count?q=value.id:{}+topic:orders0", rare.key),
+                r#""count":1}"#,
+            ),
+            ("a path that every letter has", "/api/v1/count?q=value.note:*".into(), "count"),
+            ("count by path", "/api/v1/counts?by=value.device_id&limit=10".into(), "d-"),
+            (
+                "count by path, in one topic of ten",
+                "/api/v1/counts?by=value.device_id&limit=10&q=topic:orders0".into(),
+                "d-",
+            ),
+            (EXPLAIN, format!("/api/v1/causes/{}/explain", causes[0]["id"].as_str().unwrap()), "rows"),
         ] {
-            let target = if what == SEARCH { SEARCH_MS_A_MILLION * letters as f64 / 1e6 } else { TARGET_MS };
+            let target = match what {
+                SEARCH => SEARCH_MS_A_MILLION * letters as f64 / 1e6,
+                EXPLAIN => INSIDE_MS,
+                _ if what.contains("path") => INSIDE_MS * letters as f64 / 1e6,
+                _ => TARGET_MS,
+            };
             time(what, Some(target), || served.get("", &path).says(200, shows));
         }
     }

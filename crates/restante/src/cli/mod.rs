@@ -21,7 +21,8 @@ const QUERY_HELP: &str = "\
 Queries: terms are ANDed, not: negates, * is a wildcard, and commas mean any of.
   topic:order.* consumer:billing state:open since:24h not:type:*Timeout* device_id:d-17 \"lock wait\"
 Fields: id cause state consumer cluster topic partition offset dlt file key type stage version host schema
-trace_id replay replays day since until, and your labels. Other words search key, value and failure.";
+trace_id replay replays day since until, your labels, and value.PATH, key.PATH and header.NAME.
+Other words search key, value and failure.";
 
 /// The dead-letter engine for Kafka: collects dead letters, groups them by cause, and replays them safely.
 #[derive(Parser)]
@@ -112,12 +113,21 @@ pub(crate) enum Command {
     Count {
         #[command(flatten)]
         terms: Terms,
-        /// Count each value of a field or label
-        #[arg(long, value_name = "FIELD")]
-        by: Option<String>,
+        /// Count each value of a field, label or path such as value.customer.id; or of several, with commas
+        #[arg(long, value_name = "FIELD", value_delimiter = ',')]
+        by: Vec<String>,
         /// Only the most frequent values
         #[arg(long, requires = "by", value_name = "N")]
         limit: Option<u64>,
+    },
+    /// Tell what sets a cause's letters apart from healthy records
+    Explain { cause: String },
+    /// List each record of a key, and what became of it for each consumer
+    Timeline {
+        key: String,
+        /// The topic [default: that of the key's letters]
+        #[arg(long, value_name = "NAME")]
+        topic: Option<String>,
     },
     /// Show one letter, with its history
     Show {

@@ -38,6 +38,9 @@ pub(crate) struct Purge {
     /// Leave the archives as they are; otherwise each is read whole
     #[arg(long)]
     pub(crate) skip_archives: bool,
+    /// Show what would be erased, and stop
+    #[arg(long)]
+    pub(crate) dry_run: bool,
     /// Do not ask
     #[arg(long, short)]
     pub(crate) yes: bool,

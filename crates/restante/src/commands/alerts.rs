@@ -54,9 +54,13 @@ fn check(context: &Context) -> Result<()> {
     context.refuse_server("`alerts check`, which a server does by itself,")?;
     // For its advice, if there is no ledger.
     context.api()?;
-    let tried =
-        restante_engine::run::alerter(&context.config.settings, context.config.ledger.clone(), Scope::All)
-            .check_once()?;
+    let tried = restante_engine::run::alerter(
+        &context.config.settings,
+        context.config.ledger.clone(),
+        context.brokers(),
+        Scope::All,
+    )
+    .check_once()?;
     list(context, false)?;
     let failed = tried.iter().filter(|delivery| delivery.status != DeliveryStatus::Sent).count();
     ensure!(failed == 0, "{} did not arrive", words::count(failed as u64, "notification"));

@@ -1,7 +1,7 @@
 use anyhow::Result;
 use restante_api::requests::{CountBy, CountLetters, ListAudit, ListCauses, ListLetters};
-use restante_ledger::{Audit, Cause};
-use serde_json::{Value, json};
+use restante_ledger::{Audit, Cause, Count};
+use serde_json::json;
 
 use crate::context::Context;
 use crate::output::table::Column::{Main, Number, Text, Whole};
@@ -88,21 +88,21 @@ pub(super) fn letters(context: &Context, query: &str, limit: Option<u64>) -> Res
     Ok(())
 }
 
-pub(super) fn count(context: &Context, query: &str, by: Option<&str>, limit: Option<u64>) -> Result<()> {
-    let Some(field) = by else {
+pub(super) fn count(context: &Context, query: &str, by: &[String], limit: Option<u64>) -> Result<()> {
+    if by.is_empty() {
         let count = context.ask(CountLetters { q: query.into() })?.count;
         return context.report(json!({"count": count}), count);
-    };
-    let counts = context.ask(CountBy { q: query.into(), by: field.into(), limit })?.items;
+    }
+    let counts = context.ask(CountBy { q: query.into(), by: by.join(","), limit })?.items;
     if context.json {
         return Ok(output::json(counts)?);
     }
-    let rows = counts.into_iter().map(|count| match count.value {
-        Value::Null => [words::number(count.count), "(none)".into()],
-        Value::String(text) => [words::number(count.count), text],
-        other => [words::number(count.count), other.to_string()],
-    });
-    Ok(Table::new([Number("COUNT"), Main("VALUE")]).print(rows)?)
+    Ok(print_counts(&counts, "VALUE")?)
+}
+
+pub(super) fn print_counts(counts: &[Count], name: &'static str) -> std::io::Result<()> {
+    let rows = counts.iter().map(|count| [words::number(count.count), words::counted(&count.value)]);
+    Table::new([Number("COUNT"), Main(name)]).print(rows)
 }
 
 pub(super) fn audit(context: &Context, limit: Option<u64>) -> Result<()> {

@@ -3,6 +3,7 @@ mod check;
 mod collect;
 pub(crate) mod device;
 mod driving;
+mod inspect;
 mod look;
 mod preview;
 mod replay;
@@ -39,7 +40,9 @@ pub(crate) fn run(Cli { common, command, .. }: Cli) -> Result<()> {
         Command::Device(arguments) => device::run(&context()?, &arguments),
         Command::Causes(terms) => look::causes(&context()?, &terms.query()),
         Command::Letters { terms, limit } => look::letters(&context()?, &terms.query(), limit.get()),
-        Command::Count { terms, by, limit } => look::count(&context()?, &terms.query(), by.as_deref(), limit),
+        Command::Count { terms, by, limit } => look::count(&context()?, &terms.query(), &by, limit),
+        Command::Explain { cause } => inspect::explain(&context()?, cause),
+        Command::Timeline { key, topic } => inspect::timeline(&context()?, key, topic),
         Command::Alerts { action } => alerts::run(&context()?, action),
         Command::Audit(limit) => look::audit(&context()?, limit.get()),
         Command::Show { id, value } => show::run(&context()?, &id, value),

@@ -28,7 +28,7 @@ pub(super) fn run(context: &Context, command: Command) -> Result<()> {
     }
 }
 
-fn purge(context: &Context, Purge { terms, reason, skip_archives, yes }: Purge) -> Result<()> {
+fn purge(context: &Context, Purge { terms, reason, skip_archives, dry_run, yes }: Purge) -> Result<()> {
     let q = terms.query();
     refuse_empty(&q, State::Discarded)?;
     let both = |letters, archived| {
@@ -39,10 +39,23 @@ fn purge(context: &Context, Purge { terms, reason, skip_archives, yes }: Purge) 
         )
     };
     let mut selection = None;
-    if !yes {
+    make_room(context);
+    if dry_run || !yes {
         let preview = context.ask(PreviewPurge { q: q.clone(), skip_archives })?;
-        if !context.json {
+        if !context.json && !preview.values.is_empty() {
+            super::look::print_counts(&preview.values, "MATCHED")?;
+            let more = preview.distinct.saturating_sub(preview.values.len() as u64);
+            (more > 0)
+                .then(|| output::line(format_args!("… and {} more", words::number(more))))
+                .transpose()?;
+        } else if !context.json {
             super::look::causes(context, &q)?;
+        }
+        if dry_run {
+            return context.report(
+                json!(preview),
+                format_args!("It would erase {}.", both(preview.letters, preview.archived)),
+            );
         }
         if preview.letters + preview.archived > 0 {
             confirm(&format!("Erase {}? It cannot be undone.", both(preview.letters, preview.archived)))?;
@@ -55,7 +68,15 @@ fn purge(context: &Context, Purge { terms, reason, skip_archives, yes }: Purge) 
     Ok(())
 }
 
+/// On a full disk even opening the ledger needs space.
+fn make_room(context: &Context) {
+    if context.server.is_none() {
+        context.config.ledger.make_room();
+    }
+}
+
 fn retention(context: &Context, dry_run: bool) -> Result<()> {
+    make_room(context);
     let stop = stop_on_signal()?;
     let expiries = context.engine()?.retention().apply(dry_run, &stop)?;
     if context.json {

@@ -13,7 +13,8 @@ use crate::pipelines::Pipelines;
 
 fn alerter(context: &Context, settings: Settings, scope: Scope, pipelines: &Pipelines) -> Alerter {
     meters::install();
-    let alerter = restante_engine::run::alerter(&settings, context.config.ledger.clone(), scope);
+    let alerter =
+        restante_engine::run::alerter(&settings, context.config.ledger.clone(), context.brokers(), scope);
     pipelines.all.iter().for_each(|pipeline| alerter.attend(pipeline.name(), pipeline.health().clone()));
     alerter
 }

@@ -17,9 +17,11 @@ macro_rules! on_both {
 mod adapters;
 mod alerts;
 mod conformance;
+mod fields;
 mod limits;
 mod manual;
 mod pipelines;
+mod purge;
 mod released;
 mod repeats;
 mod schemas;

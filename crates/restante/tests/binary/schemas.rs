@@ -155,7 +155,7 @@ fn redaction_keeps_the_other_fields_and_nothing_that_it_could_not_read() {
         letters.iter().map(|letter| json!([letter["record"]["value"], letter["decoded"]["value"]["json"]]));
     assert_eq!(
         Vec::from_iter(kept),
-        [json!(["[masked]", r#"{"name":"ann","phone":[masked]}"#]), json!(["[masked]", null])]
+        [json!(["[masked]", r#"{"name":"ann","phone":"[masked]"}"#]), json!(["[masked]", null])]
     );
 
     let other = Desk::sqlite();

@@ -72,6 +72,7 @@ fn alerts(name: &str, alerts: &[Alert]) -> Markup {
                             @if alert.cause_count > 1 { ", and " (words::count(alert.cause_count - 1, "more cause")) }
                         }
                     }
+                    @if let Some(finding) = alert.finding_in_words() { div.small { (line(&finding, 600)) } }
                     @if !alert.labels.is_empty() { div.small.mono { (line(&alert.labels_in_words(), 800)) } }
                 }
                 td { @if alert.status == AlertStatus::Firing { (badge(alert.severity)) } @else { span.badge { (alert.severity) } } }

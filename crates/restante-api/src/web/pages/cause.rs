@@ -6,8 +6,8 @@ use serde::Deserialize;
 use super::chart::{Span, chart};
 use super::layout::Section;
 use super::parts::{self, ago, badge, letters_link, line, link, text};
-use super::{Answer, facets, trace};
-use crate::requests::{Api, CauseDetail, GetFacets, ListLetters, Role, ShowCause};
+use super::{Answer, explain, facets, trace};
+use crate::requests::{Api, CauseDetail, Explain, GetFacets, ListLetters, Role, ShowCause};
 use crate::words;
 
 const MUTES: [(&str, &str); 4] =
@@ -25,6 +25,7 @@ pub(super) fn page(api: &Api<'_>, Form { id, span }: Form) -> Result<Answer> {
     let span = span.unwrap_or_else(|| Span::reaching(Some(cause.first_seen)));
     let (series, common) = (span.series(api, &q)?, api.ask(GetFacets { q: q.clone() })?);
     let newest = api.ask(ListLetters { q: q.clone(), cursor: None, limit: Some(8) })?.items;
+    let explanation = api.ask(Explain { id: cause.id.clone() })?;
     let (varying, operates) = (facets::of_a_cause(&common), api.caller.has(Role::Operator));
     let title = cause.r#type.as_deref().map_or("Failure", words::short_type);
     let content = html! {
@@ -37,6 +38,7 @@ pub(super) fn page(api: &Api<'_>, Form { id, span }: Form) -> Result<Answer> {
         }
         div.columns {
             div {
+                (explain::card(&explanation, &q))
                 section.card {
                     header { h2 { (words::number(cause.open)) " open of " (words::count(cause.total, "letter")) } (span.choice(&path, "")) }
                     (chart(&series, &q))

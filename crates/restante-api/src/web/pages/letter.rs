@@ -1,12 +1,13 @@
 use maud::{Markup, html};
 use restante_core::{Header, Letter, State};
 use restante_engine::Result;
+use restante_formats::mask::MASKED;
 use restante_ledger::Query;
 use serde::Deserialize;
 
 use super::layout::Section;
 use super::parts::{self, badge, letter_address, letters_link, line, link, text};
-use super::{Answer, trace};
+use super::{Answer, fields, trace};
 use crate::requests::{Api, Family, Role};
 use crate::words;
 
@@ -52,6 +53,7 @@ pub(super) fn page(api: &Api<'_>, Form { id, shape }: Form) -> Result<Answer> {
             div {
                 (value(letter, shape, may_expose))
                 @if is_masked { p.notice { "Masks apply to this letter. A replay sends its true bytes; downloading or editing them is an audited admin action." } }
+                (fields::card(letter))
                 section.card {
                     h2 { "Headers" }
                     @if letter.record.headers.is_empty() { p.dim { "None." } }
@@ -76,7 +78,7 @@ pub(super) fn page(api: &Api<'_>, Form { id, shape }: Form) -> Result<Answer> {
             }
             div {
                 section.card { h2 { "About" } (about(letter)) }
-                @if !letter.labels.is_empty() { section.card { h2 { "Labels" } (labels(api, letter)) } }
+                @if !letter.labels.is_empty() { section.card { h2 { "Labels" } (labels(letter)) } }
                 section.card { h2 { "History" } (history(&family.letters, letter)) }
             }
         }
@@ -159,12 +161,21 @@ fn about(letter: &Letter) -> Markup {
     let id = ("Letter", html! { span.mono { (letter.id.map(String::from).unwrap_or_default()) } });
     let cause = letter.cause.iter().map(|id| ("Cause", html! { a.mono href={ "causes/" (id) } { (id) } }));
     let facts = words::facts(letter).into_iter().map(|(name, value)| (name, html! { (line(&value, 400)) }));
-    parts::facts([id].into_iter().chain(cause).chain(facts))
+    let record = letter.readable();
+    let key = record
+        .key
+        .as_deref()
+        .and_then(words::as_text)
+        .filter(|key| (1..=200).contains(&key.len()) && !key.contains(MASKED));
+    let timeline = key.zip(letter.kafka_origin().and_then(|origin| origin.topic.as_deref())).map(|(key, topic)| {
+    ("Timeline", html! { a href=(link("timeline", &[("key", key), ("topic", topic)])) { "All records of this key" } })
+});
+    parts::facts([id].into_iter().chain(cause).chain(facts).chain(timeline))
 }
 
-fn labels(api: &Api<'_>, letter: &Letter) -> Markup {
+fn labels(letter: &Letter) -> Markup {
     parts::facts(letter.labels.iter().take(ITEMS).map(|(name, value)| {
-        let can_search = value.len() <= 200 && !api.engine.settings.masks.hide_values_of(name);
+        let can_search = value.len() <= 200 && !value.contains(MASKED);
         let term = Query::term(&Query::label_field(name), value);
         (name.as_str(), html! { @if can_search { a href=(letters_link(&term)) { (line(value, 200)) } } @else { (line(value, 200)) } })
     }))

@@ -7,8 +7,11 @@ mod alerts;
 mod audit;
 mod cause;
 mod chart;
+mod counts;
 mod discard;
+mod explain;
 mod facets;
+mod fields;
 mod job;
 mod layout;
 mod letter;
@@ -19,6 +22,7 @@ mod preview;
 mod replay;
 mod session;
 mod sources;
+mod timeline;
 mod trace;
 
 use std::sync::Arc;
@@ -59,6 +63,8 @@ pub(crate) fn routes() -> Router<Arc<App>> {
             "/causes/{id}/notes",
             change::<requests::NoteCause>(|cause| format!("causes/{}#notes", cause.id)),
         )
+        .route("/counts", look(counts::page))
+        .route("/timeline", route(MethodFilter::GET, Role::Viewer, Lane::Long, timeline::page))
         .route("/letters", look(letters::page))
         .route("/letters/{id}", look(letter::page))
         .route("/letters/{id}/edit", operate(MethodFilter::GET, replay::edit))

@@ -12,13 +12,14 @@ use url::form_urlencoded;
 use crate::web::problem::Problem;
 use crate::words;
 
-const QUERY_HELP: [(&str, &str); 9] = [
+const QUERY_HELP: [(&str, &str); 10] = [
     ("topic:order.*", "A field; * stands for anything"),
     ("state:open,parked", "Any of these"),
     ("not:type:*Timeout*", "All but these"),
     ("since:24h until:1h", "When it failed; also 2026-12-25T08:00+01:00"),
     ("day:today", "A day in UTC; also yesterday or 2026-12-25"),
     ("partition:3 offset:100..200", "A number or a range"),
+    ("value.customer.id:c-7 header.tenant:acme", "A field of the record; also key.PATH, and ranges"),
     ("device_id:d-17", "One of your labels"),
     ("\"lock wait\"", "Text in the key, the value or the failure"),
     (

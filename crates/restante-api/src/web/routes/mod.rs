@@ -40,6 +40,8 @@ pub(crate) fn routes() -> Router<Arc<App>> {
         .add::<requests::GetBacklog>()
         .add::<requests::ListCauses>()
         .add::<requests::ShowCause>()
+        .add::<requests::Explain>()
+        .add::<requests::ShowTimeline>()
         .add::<requests::MuteCause>()
         .add::<requests::ResolveCause>()
         .add::<requests::NoteCause>()

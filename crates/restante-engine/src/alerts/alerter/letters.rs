@@ -19,6 +19,8 @@ use crate::alerts::rule::{Condition, Rule};
 const SUBJECTS: usize = 100;
 /// Labels are counted anew for this many alerts in a round.
 const SAMPLES: usize = 20;
+/// So many causes are explained in a round, and again when their letters have doubled.
+const EXPLANATIONS: usize = 3;
 /// How long the summary of a first backlog waits for that backlog to be read.
 const LONGEST_GATHERING: SignedDuration = SignedDuration::from_mins(5);
 /// An alert whose rule this instance lacks may be another's, until it has not been found for this long.
@@ -66,13 +68,27 @@ impl Alerter {
                 Reverse((alert.severity, alert.letters)),
             )
         });
-        let mut samples = 0..SAMPLES;
-        for (Tracked { alert, .. }, finding) in &mut described {
-            let earlier = earlier(alert).filter(|earlier| earlier.resolved_at.is_none());
-            alert.labels = earlier.map(|earlier| earlier.labels.clone()).unwrap_or_default();
-            if earlier.is_none_or(|earlier| earlier.letters != alert.letters) && samples.next().is_some() {
+        let (mut samples, mut explanations) = (0..SAMPLES, 0..EXPLANATIONS);
+        for (Tracked { alert, telling }, finding) in &mut described {
+            let earlier = before.alerts.get(&alert.id).filter(|earlier| earlier.alert.resolved_at.is_none());
+            let cause = |alert: &Alert| alert.causes.first().map(|cause| cause.id.clone());
+            alert.labels = earlier.map(|earlier| earlier.alert.labels.clone()).unwrap_or_default();
+            if let Some(earlier) = earlier.filter(|earlier| cause(&earlier.alert) == cause(alert)) {
+                (alert.finding, telling.sampled) = (earlier.alert.finding.clone(), earlier.telling.sampled);
+            }
+            let has_changed = earlier.is_none_or(|earlier| earlier.alert.letters != alert.letters);
+            if (has_changed || telling.sampled.is_none()) && samples.next().is_some() {
                 // An alert without labels is better than none.
                 alert.labels = describe::labels(ledger, &self.settings, finding, now).unwrap_or_default();
+            }
+            let letters = alert.letters.unwrap_or_default();
+            if let Some(cause) =
+                cause(alert).filter(|_| telling.sampled.is_none_or(|sampled| letters > sampled * 2))
+                && explanations.next().is_some()
+            {
+                let line = self.watched()?.finding(&cause);
+                (alert.finding, telling.sampled) =
+                    (line.map(|line| describe::masked(&self.settings, &line)), Some(letters));
             }
         }
 

@@ -25,11 +25,19 @@ pub enum Scope {
     Pipelines,
 }
 
+/// What an alerter looks at.
+pub(crate) trait Watched: Send + Sync {
+    fn ledger(&self) -> &Ledger;
+
+    /// What sets the cause's letters apart, masked.
+    fn finding(&self, cause: &str) -> Option<String>;
+}
+
 pub struct Alerter {
     settings: Settings,
     scope: Scope,
-    open: Box<dyn Fn() -> Result<Ledger> + Send + Sync>,
-    ledger: OnceLock<Ledger>,
+    open: Box<dyn Fn() -> Result<Box<dyn Watched>> + Send + Sync>,
+    watched: OnceLock<Box<dyn Watched>>,
     pipelines: Mutex<Vec<(String, Health)>>,
     pub parts: PartHealth,
     faults: Mutex<faults::Faults>,
@@ -43,18 +51,34 @@ impl Alerter {
     pub(crate) fn new(
         settings: Settings,
         scope: Scope,
-        open: impl Fn() -> Result<Ledger> + Send + Sync + 'static,
+        open: impl Fn() -> Result<Box<dyn Watched>> + Send + Sync + 'static,
     ) -> Self {
-        let (ledger, pipelines, parts, faults, gathering, unsettled) = Default::default();
-        Self { settings, scope, open: Box::new(open), ledger, pipelines, parts, faults, gathering, unsettled }
+        let (watched, pipelines, parts, faults, gathering, unsettled) = Default::default();
+        Self {
+            settings,
+            scope,
+            open: Box::new(open),
+            watched,
+            pipelines,
+            parts,
+            faults,
+            gathering,
+            unsettled,
+        }
+    }
+
+    fn watched(&self) -> Result<&dyn Watched> {
+        if let Some(watched) = self.watched.get() {
+            return Ok(&**watched);
+        }
+        let watched = (self.open)()?;
+        // Before anything that was stored under other masks is sent.
+        watched.ledger().alerts().apply_masks()?;
+        Ok(&**self.watched.get_or_init(|| watched))
     }
 
     fn ledger(&self) -> Result<&Ledger> {
-        if let Some(ledger) = self.ledger.get() {
-            return Ok(ledger);
-        }
-        let ledger = (self.open)()?;
-        Ok(self.ledger.get_or_init(|| ledger))
+        Ok(self.watched()?.ledger())
     }
 
     /// Raises alerts for a pipeline's problems from now on. Brief ones are seen only once

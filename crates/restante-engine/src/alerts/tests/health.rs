@@ -12,7 +12,12 @@ use crate::alerts::lag::{Lag, Reading};
 impl Bench {
     /// An instance that finds no ledger until [`Self::link`].
     fn cut_off(&self, scope: Scope) -> Alerter {
-        crate::run::alerter(&self.engine.settings, Location::Sqlite(self.path("link/restante.db")), scope)
+        crate::run::alerter(
+            &self.engine.settings,
+            Location::Sqlite(self.path("link/restante.db")),
+            crate::Brokers::default(),
+            scope,
+        )
     }
 
     fn link(&self) {

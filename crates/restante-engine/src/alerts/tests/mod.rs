@@ -67,7 +67,7 @@ impl Bench {
         let location = Location::Sqlite(folder.path().join("restante.db"));
         let ledger = Ledger::open(location.clone(), Open::Create).unwrap();
         let now = Cell::new(ledger.readings().watching_since().unwrap() + length("1s"));
-        let watch = crate::run::alerter(&settings, location, Scope::All);
+        let watch = crate::run::alerter(&settings, location, crate::Brokers::default(), Scope::All);
         Self {
             folder,
             engine: Engine::new(ledger, settings, Brokers::default()),
@@ -88,7 +88,12 @@ impl Bench {
 
     /// Another instance, or this one after a restart.
     fn instance(&self) -> Alerter {
-        crate::run::alerter(&self.engine.settings, self.engine.ledger.location().clone(), Scope::All)
+        crate::run::alerter(
+            &self.engine.settings,
+            self.engine.ledger.location().clone(),
+            crate::Brokers::default(),
+            Scope::All,
+        )
     }
 
     fn pass(&self, time: &str) -> &Self {

@@ -2,6 +2,7 @@
 
 mod encoded;
 mod exec;
+mod masked;
 mod sandbox;
 mod spec;
 
@@ -13,13 +14,15 @@ use sandbox::Sandbox;
 pub use sandbox::{SUBCOMMAND, serve};
 pub use spec::{Fix, SchemaChoice, without_added_newline};
 
-use crate::decode::Decoder;
+use crate::intake::Intake;
 use crate::replay::fix::spec::Fault;
 use crate::{Error, Result};
 
 pub(super) struct Fixer<'a> {
     /// Nothing for a replay with no fix, which never decodes.
     encoder: Option<Encoder<'a>>,
+    /// Whose masks hide fields from the fix.
+    masking: Option<Intake<'a>>,
     edited: Option<Record>,
     command: Option<Vec<String>>,
     sandbox: Option<Sandbox>,
@@ -28,14 +31,15 @@ pub(super) struct Fixer<'a> {
 }
 
 impl<'a> Fixer<'a> {
-    pub(super) fn new(decoder: Decoder<'a>, fix: &Fix) -> Result<Self> {
+    pub(super) fn new(intake: Intake<'a>, fix: &Fix, is_masked: bool) -> Result<Self> {
         let split = |command: &String| {
             let words = shlex::split(command).filter(|words| !words.is_empty());
             words.ok_or_else(|| Error::Usage(format!("`{command}` is not a command; check its quotes")))
         };
         let has_jq = fix.value.is_some() || fix.key.is_some() || fix.headers.is_some();
         Ok(Self {
-            encoder: fix.in_words().next().map(|_| Encoder::new(decoder, fix)),
+            encoder: fix.in_words().next().map(|_| Encoder::new(intake.decoder, fix)),
+            masking: is_masked.then_some(intake),
             edited: fix.edited.clone(),
             command: fix.exec.as_ref().map(split).transpose()?,
             sandbox: has_jq.then(|| Sandbox::start(fix)).transpose()?,
@@ -56,7 +60,7 @@ impl<'a> Fixer<'a> {
         let Some(encoder) = &self.encoder else { return Ok(Ok(None)) };
         let mut decoded = record.clone();
         let fixed = match encoder.open(letter, &mut decoded) {
-            Ok(opened) => self.steps(decoded)?.and_then(|mut fixed| {
+            Ok(opened) => self.steps_in_view(letter, decoded)?.and_then(|mut fixed| {
                 let closed = self.encoder.as_mut().map(|encoder| encoder.close(letter, &mut fixed, opened));
                 closed.transpose().map(|_| fixed).map_err(Fault::Failed)
             }),
@@ -72,9 +76,25 @@ impl<'a> Fixer<'a> {
                 Err(Error::Failed(format!("the fix fails on three letters in a row: {reason}")))
             }
             Err(Fault::Failed(reason) | Fault::Overran(reason)) => {
+                // A schema's refusal can quote the whole record.
+                let reason =
+                    self.masking.map(|intake| intake.masks.made_of(letter, &reason)).unwrap_or(reason);
                 Ok(Err(reason[..reason.floor_char_boundary(300)].into()))
             }
         }
+    }
+
+    fn steps_in_view(&mut self, letter: &Letter, whole: Record) -> Result<Result<Record, Fault>> {
+        let Some(intake) = self.masking.filter(|intake| intake.masks.cover(letter)) else {
+            return self.steps(whole);
+        };
+        let shown = intake.view(letter, whole.clone()).record;
+        let refusal = || {
+            Fault::Failed("it changes, moves or copies what a mask hides, which needs the role admin".into())
+        };
+        Ok(self
+            .steps(shown.clone())?
+            .and_then(|changed| masked::restore(&whole, &shown, changed).ok_or_else(refusal)))
     }
 
     fn steps(&mut self, mut record: Record) -> Result<Result<Record, Fault>> {

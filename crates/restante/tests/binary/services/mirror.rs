@@ -94,6 +94,19 @@ fn the_mirror_follows_the_ledger() {
     });
     assert_eq!(found(&search, "*"), 18);
     search.call("GET /dead-letter-2001.01.01", "");
+
+    serve.terminate();
+    desk.import([letter(60, json!({"record": {"value": r#"{"to":"M\u00fc\u00dfig","also":"quince"}"#}}))]);
+    desk.write(
+        "restante.toml",
+        format!("mirror.url = '{}'\nmask = [{{ from = 'value.word' }}]", search.url()),
+    );
+    let serve = desk.spawn("serve");
+    serve.wait_for("the new mask", || (found(&search, "body:quince") == 1).then_some(()));
+    wait_until_mirrored(&desk, &serve);
+    assert_eq!([found(&search, "body:apricot"), found(&search, "body:0100")], [0, 18]);
+    desk.run("purge müßig --yes");
+    assert_eq!(found(&search, "body:quince"), 0);
 }
 
 #[test]

@@ -5,6 +5,7 @@ mod faults;
 mod fleet;
 mod frameworks;
 mod guards;
+mod inspect;
 mod instances;
 mod mail;
 mod manual;

@@ -11,7 +11,11 @@ const RULES: &str = "[[mask]]\ntopic = 'orders'\nfrom = 'value.phone'\n[[mask]]\
                      [[label]]\nname = 'phone'\nfrom = 'value.phone'\n[[label]]\nname = 'mail'\nfrom = 'value.mail'\n\
                      [[label]]\nname = 'buyer'\nfrom = 'key'";
 
-on_both!(masked_text_shows_nowhere_and_exposing_it_is_an_audited_admin_action);
+on_both!(
+    masked_text_shows_nowhere_and_exposing_it_is_an_audited_admin_action,
+    a_fix_can_neither_read_nor_change_a_hidden_field,
+    a_new_mask_holds_for_what_was_stored_before
+);
 
 fn masked_text_shows_nowhere_and_exposing_it_is_an_audited_admin_action(desk: &Desk) {
     let served = serve(desk, RULES);
@@ -30,20 +34,36 @@ fn masked_text_shows_nowhere_and_exposing_it_is_an_audited_admin_action(desk: &D
         format!("/api/v1/letters/{id}/exact"),
         format!("/letters/{id}/edit"),
         "/api/v1/export?format=csv".into(),
+    ];
+    let on_the_masked_view = [
         format!("/letters?q={PHONE}"),
         "/api/v1/count?q=not:no-such-text".into(),
         "/api/v1/count?q=phone:138*".into(),
         format!("/api/v1/count?q=mail:{MAIL}"),
         format!("/api/v1/count?q=key:{PHONE}"),
         format!("/api/v1/count?q=buyer:{PHONE}"),
+        "/api/v1/count?q=value.phone:138*".into(),
         "/api/v1/counts?by=phone".into(),
         "/api/v1/counts?by=key".into(),
         "/api/v1/counts?by=buyer".into(),
         "/replay?q=topic:orders&fix=.copy%3D.phone".into(),
     ];
     let exposures = || desk.json("audit --all").iter().filter(|entry| entry["action"] == "expose").count();
-    for (before, path) in exposing.iter().enumerate() {
-        served.get("operator", path).says(403, "needs the role admin");
+    for (before, path) in exposing.iter().chain(&on_the_masked_view).enumerate() {
+        let reply = served.get("operator", path);
+        if exposing.contains(path) {
+            reply.says(403, "needs the role admin");
+        } else if path.contains("count?") {
+            assert_eq!(reply.json()["count"], if path.contains("not:") { 3 } else { 0 }, "{path}");
+        } else {
+            let text = reply.text();
+            assert!(
+                reply.status == 200
+                    && !text.contains(MAIL)
+                    && if path.contains(PHONE) { !text.contains(&id) } else { !text.contains(PHONE) },
+                "{path}: {text}"
+            );
+        }
         assert_eq!(
             (exposures(), served.get("admin", path).status, exposures()),
             (before, 200, before + 1),
@@ -74,6 +94,7 @@ fn masked_text_shows_nowhere_and_exposing_it_is_an_audited_admin_action(desk: &D
         "/api/v1/causes",
         "/api/v1/facets",
         "/api/v1/counts?by=mail",
+        "/counts?by=value.phone,header.to",
         "/replay?q=offset:1",
         "/discard?q=offset:1",
     ];
@@ -86,6 +107,51 @@ fn masked_text_shows_nowhere_and_exposing_it_is_an_audited_admin_action(desk: &D
         );
     }
     assert!(!desk.run(&format!("show {id}")).contains(PHONE));
+}
+
+fn a_fix_can_neither_read_nor_change_a_hidden_field(desk: &Desk) {
+    let served = serve(desk, RULES);
+    let value = json!({"n": 1, "phone": PHONE}).to_string();
+    desk.import([letter(0, json!({"record": {"value": value, "headers": [{"name": "to", "value": MAIL}]}}))]);
+    let preview = |part: &str, fix: &str| {
+        served.post("operator", "/api/v1/replays/preview", json!({"q": "offset:0", part: fix})).json()
+    };
+    for (part, fix) in [
+        ("fix", ".copy = .phone"),
+        ("fix", ".phone = 1"),
+        ("fix", "del(.phone)"),
+        ("fix", "error(.phone)"),
+        ("fix_headers", "map(.name = \"cc\")"),
+    ] {
+        let preview = preview(part, fix);
+        assert!(preview["refused"] == 1 && !preview.to_string().contains(PHONE), "{fix}: {preview}");
+    }
+    let fix = ".n = (if .phone | startswith(\"138\") then 3 else 2 end)";
+    let shown = preview("fix", fix).to_string();
+    assert!(shown.contains("[masked]") && !shown.contains(PHONE) && !shown.contains(MAIL), "{shown}");
+    served.post("operator", "/api/v1/replays", json!({"q": "offset:0", "fix": fix})).json();
+    desk.wait_for_lines(&served.process, &format!("{}\n", json!({"n": 2, "phone": PHONE})));
+}
+
+fn a_new_mask_holds_for_what_was_stored_before(desk: &Desk) {
+    let before =
+        "label = [{ name = 'who', from = 'header.who' }]\n[[alert]]\nquery = 'state:open'\nbacklog_above = 0";
+    desk.write("restante.toml", before);
+    let record =
+        json!({"value": r#"{"name":"M\u00fc\u00dfig"}"#, "headers": [{"name": "who", "value": "Müßig"}]});
+    desk.import(
+        (0..3).map(|n| letter(n, json!({"record": record, "failure": {"message": "Müßig has no card"}}))),
+    );
+    desk.run("alerts check");
+    assert!(desk.run("--json alerts").contains("Müßig"));
+    let served = serve(desk, &format!("{before}\n[[mask]]\nfrom = 'value.name'"));
+    for path in ["/causes", "/alerts?all=true", "/facets", "/counts?by=who", "/letters"] {
+        let reply = served.get("viewer", &format!("/api/v1{path}"));
+        assert!(reply.status == 200 && !reply.text().contains("Müßig"), "{path}: {}", reply.text());
+    }
+    let count =
+        |query: &str| served.get("viewer", &format!("/api/v1/count?q={query}")).json()["count"].clone();
+    assert_eq!([count("who:Müßig"), count("müssig"), count("card")], [0, 0, 3]);
 }
 
 #[test]

@@ -1,0 +1,57 @@
+//! Letters counted by fields.
+
+use maud::{Markup, html};
+use restante_engine::Result;
+use restante_ledger::{Count, Query};
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::Answer;
+use super::layout::Section;
+use super::parts::{self, letters_link, line};
+use crate::requests::{Api, CountBy};
+use crate::words;
+
+const MOST: u64 = 200;
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(super) struct Form {
+    q: String,
+    by: String,
+}
+
+pub(super) fn page(api: &Api<'_>, Form { q, by }: Form) -> Result<Answer> {
+    let by = if by.trim().is_empty() { "consumer".into() } else { by };
+    let counts = api.ask(CountBy { q: q.clone(), by: by.clone(), limit: Some(MOST) });
+    let (status, content) = parts::or_mistake(counts.map(|counts| table(&counts.items, &q, &by)))?;
+    let field =
+        html! { input name="by" value=(by) aria-label="Count by" autocomplete="off" spellcheck="false"; };
+    let page =
+        html! { h1 { "Letters by " (line(&by, 200)) } (parts::search("counts", &q, &field)) (content) };
+    Ok(Section::Letters.show_as(status, "Counts", page))
+}
+
+fn table(counts: &[Count], query: &str, by: &str) -> Markup {
+    let names = Vec::from_iter(by.split(',').map(str::trim));
+    let heading = html! { @for name in &names { th { (line(name, 100)) } } th.number { "Letters" } };
+    let rows = html! {
+        @for Count { value, count } in counts {
+            @let values = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
+            @let terms = names.iter().zip(values).map(|(name, value): (_, &Value)| match value {
+                Value::Null => format!(" not:{}*", Query::term(name, "x").trim_end_matches('x')),
+                _ => format!(" {}", Query::term(name, &words::counted(value))),
+            });
+            tr {
+                @for value in values { td.mono { (line(&words::counted(value), 200)) } }
+                td.number { a href=(letters_link(&format!("{query}{}", String::from_iter(terms)))) { (words::number(*count)) } }
+            }
+        }
+    };
+    html! {
+        section.card.flush {
+            @if counts.is_empty() { p.empty { "No letter matches." } } @else { (parts::table("Counts", &heading, &rows)) }
+        }
+        @if counts.len() as u64 == MOST { p.small { "These are the " (MOST) " most frequent." } }
+    }
+}
