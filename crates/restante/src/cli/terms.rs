@@ -1,7 +1,6 @@
 //! What several commands take.
 
 use clap::Args;
-use clap::builder::TypedValueParser;
 
 use super::QUERY_HELP;
 

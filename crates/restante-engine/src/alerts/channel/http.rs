@@ -1,6 +1,5 @@
 //! What the channels over HTTP share.
 
-use std::io::Read;
 use std::str::FromStr;
 
 use base64::Engine as _;
