@@ -26,7 +26,12 @@ pub(crate) fn check(input: &[u8]) {
     letter.failure.set_chain(trace.chain());
     letter.failure.trace = Some(text.into());
     assert!(letter.failure.chain.len() <= 32);
-    assert!(cause::message(&letter, &Default::default()).len() <= 300);
+    letter.record.value = Some(text[text.floor_char_boundary(text.len() / 2)..].to_owned().into());
+    let pattern = cause::Pattern::of(&letter);
+    assert!(
+        pattern.title.len() <= 300
+            && cause::learner::Tokens::of(&pattern.text).title(&pattern.title).len() <= 900
+    );
     assert_ne!(trace.application_frame(&Frames::default()).as_deref(), Some(""));
 
     // A search finds each line in one of the two parts.

@@ -50,7 +50,7 @@ impl Engine {
         let (ledger, Settings { schemas, pipeline_clusters, masks, labels, causes, frames, .. }) =
             (&self.ledger, &self.settings);
         let decoder = Decoder { ledger, schemas, pipeline_clusters, memory: &self.schemas };
-        Intake { ledger, decoder, masks, labels, causes, frames }
+        Intake { ledger, decoder, masks, labels, causes, frames, dialects: &self.dialects }
     }
 
     pub fn replayer(&self) -> Replayer<'_> {

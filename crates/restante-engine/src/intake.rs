@@ -1,8 +1,9 @@
 //! The one way in: every letter is completed, classified and packed here.
 
-use restante_core::{Failure, Incomplete, Letter, Link, Record};
+use restante_core::{Failure, FoundAt, Incomplete, Letter, Link, Record};
+use restante_formats::dialect::{self, Dialects};
 use restante_formats::mask::Masks;
-use restante_formats::trace::{Frames, Text, Trace};
+use restante_formats::trace::{self, Frames, Text, Trace};
 use restante_formats::{cause, label};
 use restante_ledger::{Class, Entry, Ledger, Occurrence, Packer, Query, Reason};
 
@@ -17,6 +18,7 @@ pub struct Intake<'a> {
     pub(crate) labels: &'a [label::Rule],
     pub(crate) causes: &'a [cause::Rule],
     pub(crate) frames: &'a Frames,
+    pub(crate) dialects: &'a Dialects,
 }
 
 /// Whether a batch of this many letters and bytes should be stored now.
@@ -47,6 +49,9 @@ impl Intake<'_> {
         letter.trace_id = letter.trace_id.or_else(|| label::trace_id(&letter.record));
         find_root(&mut letter);
         self.decoder.decode(&mut letter);
+        if dialect::open_decoded(&mut letter) {
+            self.decoder.decode(&mut letter);
+        }
         self.masks.redact(&mut letter);
         let (class, text) = (self.classify(&letter), Text::of(&letter.failure));
         Ok(packer.pack(letter, occurrence, class, &text.shared, text.own)?)
@@ -55,19 +60,96 @@ impl Intake<'_> {
     /// Classifies a stored letter again.
     pub(crate) fn reread(&self, letter: &mut Letter) -> Class {
         self.decoder.decode(letter);
-        self.classify(letter)
+        let reason = cause::name(self.causes, letter)
+            .map_or_else(|| self.stored_reason(letter), |name| Reason::Named(name.into()));
+        Class { reason, labels: label::labels(self.labels, letter) }
     }
 
     fn classify(&self, letter: &Letter) -> Class {
-        let reason = match cause::name(self.causes, letter) {
-            Some(name) => Reason::Named(name.into()),
-            None => {
-                let trace = letter.failure.trace.as_deref().map(Trace::parse);
-                let frame = trace.and_then(|trace| trace.application_frame(self.frames));
-                Reason::Failure { message: cause::message(letter, self.masks), frame }
-            }
-        };
+        let reason = cause::name(self.causes, letter)
+            .map_or_else(|| self.reason(letter), |name| Reason::Named(name.into()));
         Class { reason, labels: label::labels(self.labels, letter) }
+    }
+
+    fn reason(&self, letter: &Letter) -> Reason {
+        let frame =
+            trace::of(&letter.failure).and_then(|trace| Trace::parse(trace).application_frame(self.frames));
+        Reason::Failure { r#type: letter.failure.r#type.clone(), pattern: cause::Pattern::of(letter), frame }
+    }
+
+    /// For a stored letter, whose root an earlier version may have misread.
+    fn stored_reason(&self, letter: &Letter) -> Reason {
+        let chain = trace::chain_of(&letter.failure);
+        let is_same =
+            |root: &Link| (&root.r#type, &root.message) == (&letter.failure.r#type, &letter.failure.message);
+        // Only a chain that was read from the trace is read again. A program that states its own knows better.
+        let is_stated =
+            letter.found_at.is_none()
+                && !letter.failure.chain.is_empty()
+                && letter.failure.chain.iter().any(|link| {
+                    trace::of(&letter.failure).is_none_or(|trace| !trace.contains(&link.message))
+                });
+        if chain.last().is_none_or(is_same) || is_stated || letter.dialect() == Some(dialect::name::RESTANTE)
+        {
+            return self.reason(letter);
+        }
+        let mut reread = letter.clone();
+        reread.failure.set_chain(chain);
+        self.reason(&reread)
+    }
+
+    /// Gives the letters of an earlier format their fingerprints. It costs one question once that is done.
+    pub fn upgrade(&self) -> restante_ledger::Result<()> {
+        let reason = |letter: &Letter, known: Option<&str>| {
+            let mut reason = self.stored_reason(letter);
+            // This process may lack the `[frames]` table that chose it.
+            if let Reason::Failure { r#type, frame, .. } = &mut reason
+                && *r#type == letter.failure.r#type
+                && known.is_some_and(|known| known.contains('.'))
+                && trace::of(&letter.failure).is_some_and(|trace| trace.contains("\tat "))
+            {
+                *frame = known.map(String::from);
+            }
+            reason
+        };
+        let mut told = 0;
+        self.ledger.regroup().upgrade(reason, |done| {
+            if done >= told + 100_000 {
+                told = done;
+                tracing::warn!(
+                    "upgrading the ledger: {} have their new causes",
+                    crate::words::count(done, "letter")
+                );
+            }
+        })
+    }
+
+    /// The letter as today's dialects read it, if that differs.
+    fn reopen(&self, packer: &mut Packer, stored: Letter) -> Option<Entry> {
+        let found = stored.found_at.as_ref().filter(|_| stored.incomplete != Some(Incomplete::Redacted))?;
+        let mut at = FoundAt::new(&found.topic, found.partition, found.offset);
+        at.cluster.clone_from(&found.cluster);
+        let mut letter = self.dialects.read(found.as_found(&stored.record), at);
+        self.decoder.decode(&mut letter);
+        dialect::open_decoded(&mut letter);
+        let name = letter.dialect()?;
+        let facts = |letter: &Letter| {
+            (
+                letter.consumer.clone(),
+                letter.record.clone(),
+                letter.source().map(String::from),
+                letter.failure.chain.clone(),
+                letter.kafka_origin().map(|origin| (origin.partition, origin.offset)),
+            )
+        };
+        if stored.dialect() == Some(name)
+            && (!self.dialects.is_configured(name) || facts(&letter) == facts(&stored))
+        {
+            return None;
+        }
+        (letter.history, letter.labels, letter.original, letter.failure.failed_at) =
+            (stored.history, stored.labels, stored.original, stored.failure.failed_at);
+        self.admit(packer, letter).ok()
     }
 
     /// Another record of the letter's topic as it would be shown in the letter's place: decoded and masked.
@@ -94,25 +176,33 @@ impl Intake<'_> {
     pub(crate) fn decode_waiting(&self, stop: &Stop) -> Result<()> {
         for awaited in self.decoder.awaited()?.iter().take_while(|_| !stop.is_set()) {
             if self.decoder.is_answered(awaited) {
-                self.ledger
-                    .triage()
-                    .relabel(&Query::default().awaiting(awaited.id), |letter| self.reread(letter))?;
+                let (waiting, mut packer) = (Query::default().awaiting(awaited.id), Packer::default());
+                self.ledger.triage().repack(&waiting, |letter| self.reopen(&mut packer, letter))?;
+                self.ledger.triage().relabel(&waiting, |letter| self.reread(letter))?;
             }
         }
         Ok(())
     }
 
-    /// Applies today's schemas, and label and cause rules, to stored letters. Returns how many changed.
+    /// Applies today's dialects, schemas, and label and cause rules, to stored letters. Returns how many changed.
     pub fn reclassify(&self, query: &Query, actor: &str) -> Result<u64> {
-        Ok(self.ledger.triage().reclassify(query, actor, |letter| self.reread(letter))?)
+        let mut packer = Packer::default();
+        Ok(self.ledger.triage().reclassify(
+            query,
+            actor,
+            |letter| self.reopen(&mut packer, letter),
+            |letter| self.reread(letter),
+        )?)
     }
 }
 
 /// A letter that brings a trace and no chain may name only a wrapper, which then stays as the outermost link.
 fn find_root(letter: &mut Letter) {
     let failure = &mut letter.failure;
-    let Some(trace) = failure.trace.as_deref().filter(|_| failure.chain.is_empty()) else { return };
-    let mut chain = Trace::parse(trace).chain();
+    if !failure.chain.is_empty() {
+        return;
+    }
+    let mut chain = trace::chain_of(failure);
     if !chain.is_empty() && chain.iter().all(|link| link.message != failure.message) {
         chain.insert(0, Link::new(failure.r#type.clone(), &failure.message));
     }

@@ -13,7 +13,6 @@ pub mod label;
 pub mod letter_lines;
 pub mod mask;
 pub mod mqtt;
-mod pattern;
 pub mod schema;
 mod selector;
 pub mod text;

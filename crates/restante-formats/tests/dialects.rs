@@ -198,7 +198,7 @@ proptest! {
             header.value = junk.map(|junk| Bytes::from([&old[..cut.index(old.len() + 1)], &junk].concat()));
         }
         let letter = read("orders.DLT", &record);
-        prop_assert!(cause::message(&letter, &Default::default()).len() <= 300);
+        prop_assert!(cause::Pattern::of(&letter).title.len() <= 300);
         prop_assert!(Text::of(&letter.failure).own.contains(letter.failure.message.lines().next().unwrap_or_default().trim()));
         prop_assert_eq!(label::labels(&[], &letter), BTreeMap::new());
     }

@@ -72,3 +72,26 @@ CREATE TABLE purges (
   owner TEXT,
   lease_until BIGINT NOT NULL DEFAULT 0
 );
+
+-- A cause has one or more of these. Those of a family differ only in their patterns.
+CREATE TABLE fingerprints (
+  id BIGINT PRIMARY KEY,
+  family BIGINT NOT NULL,
+  cause TEXT NOT NULL,
+  kind TEXT NOT NULL,        -- plain, template, overflow, or pinned, which the learner leaves alone
+  home TEXT,                 -- its cause before a person merged that
+  type TEXT,
+  frame TEXT,
+  pattern TEXT NOT NULL,
+  title TEXT
+);
+CREATE INDEX fingerprints_by_family ON fingerprints (family);
+CREATE INDEX fingerprints_by_cause ON fingerprints (cause);
+-- With none, its letters have yet to be grouped by fingerprints.
+ALTER TABLE dimension_sets ADD COLUMN fingerprint BIGINT;
+CREATE INDEX dimension_sets_by_fingerprint ON dimension_sets (fingerprint);
+CREATE INDEX dimension_sets_by_cause ON dimension_sets (cause);
+-- Whether it was a part of another cause, and so is no news.
+ALTER TABLE causes ADD COLUMN is_part BIGINT NOT NULL DEFAULT 0;
+CREATE TABLE merged_causes (id TEXT PRIMARY KEY, cause TEXT NOT NULL);
+CREATE INDEX merged_causes_by_cause ON merged_causes (cause);

@@ -134,7 +134,7 @@ impl Arrivals<'_> {
         ))?;
         let numbered = || (last + 1 - entries.len() as i64..).zip(entries.iter().copied());
         let dimension_sets =
-            dimensions::store(tx, entries.iter().map(|entry| (&*entry.dimensions, entry.failed_at)))?;
+            dimensions::store(tx, entries.iter().map(|entry| (&*entry.dimensions, entry.failed_at)), None)?;
         let lineages = replay::link_arrivals(tx, entries, self.0.replay_limit)?;
 
         #[rustfmt::skip]

@@ -95,7 +95,15 @@ impl AuditTrail<'_> {
 
     /// The newest notes on a cause.
     pub fn notes(&self, cause: &str) -> Result<Vec<Audit>> {
-        entries(self.0, sql!("action = 'note' AND subject = ?", cause), 100)
+        entries(
+            self.0,
+            sql!(
+                "action = 'note' AND subject IN (SELECT id FROM merged_causes WHERE cause = ? UNION ALL SELECT ?)",
+                cause,
+                cause
+            ),
+            100,
+        )
     }
 }
 

@@ -16,7 +16,7 @@ pub struct Cause {
     pub topic: Option<String>,
     pub stage: Option<String>,
     pub r#type: Option<String>,
-    /// The masked message. It is left out where a consumer has too many causes of one type.
+    /// The message without what varies. It is left out for the letters past the limit of causes.
     pub message: Option<String>,
     pub frame: Option<String>,
     pub status: CauseStatus,
@@ -97,11 +97,25 @@ Ok(causes)
         })
     }
 
-    /// The id of the one cause whose id begins so.
+    /// The causes that others were merged into, by those others' ids.
+    pub fn merged(&self) -> Result<std::collections::HashMap<String, String>> {
+        Ok(self
+            .0
+            .database
+            .read(|tx| tx.all(&sql!("SELECT id, cause FROM merged_causes")))?
+            .into_iter()
+            .collect())
+    }
+
+    /// The id of the one cause whose id begins so, or into which such a one was merged.
     pub fn full_id(&self, start: &str) -> Result<String> {
         let given = start.trim_start_matches("cause:");
-        let found =
-            sql!("SELECT id FROM causes WHERE ? LIMIT 2", crate::query::begins_with(sql!("id"), given));
+        let begins = crate::query::begins_with(sql!("id"), given);
+        let found = sql!(
+            "SELECT id FROM causes WHERE ? UNION SELECT cause FROM merged_causes WHERE ? LIMIT 2",
+            &begins,
+            &begins
+        );
         match self.0.database.read(|tx| tx.all::<String>(&found))?.as_slice() {
             [id] if !given.is_empty() => Ok(id.clone()),
             [] => Err(Error::NotFound(format!("there is no cause `{given}`; `restante causes` lists them"))),

@@ -1,16 +1,15 @@
-//! Profiles: the fields that many letters have in common, and the cause that follows from them.
+//! Dimension sets: the fields that many letters have in common.
 
 use std::collections::HashMap;
 
 use restante_core::{Letter, Origin};
+use restante_formats::cause::Pattern;
 use restante_sql::Column::{Int, Text};
-use restante_sql::{Tx, sql};
+use restante_sql::Tx;
 
 use crate::Result;
 use crate::columns::{hash, number, short};
-
-/// Past this many causes of one consumer and type, the messages vary in a way that masking misses.
-const MAX_CAUSES: i64 = 100;
+use crate::grouping::{self, Family, Heir, Sighting};
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(crate) struct Dimensions {
@@ -25,13 +24,6 @@ pub(crate) struct Dimensions {
     host: Option<String>,
     schema: Option<String>,
     reason: Reason,
-}
-
-/// Consumer, topic, stage, type, message and frame.
-type CauseFields<'a> = [Option<&'a str>; 6];
-
-fn cause_id(fields: CauseFields<'_>) -> String {
-    hash([Some("cause 1")].into_iter().chain(fields)).to_hex()[..12].into()
 }
 
 impl Dimensions {
@@ -59,68 +51,41 @@ impl Dimensions {
         }
     }
 
-    fn cause_fields(&self) -> CauseFields<'_> {
-        let (r#type, message, frame) = match &self.reason {
-            Reason::Failure { message, frame } => {
-                (self.r#type.as_deref(), message, frame.as_deref().map(short))
+    fn family(&self) -> Family<'_> {
+        let (r#type, frame) = match &self.reason {
+            Reason::Failure { r#type, frame, .. } => {
+                (r#type.as_deref().map(short), frame.as_deref().map(short))
             }
-            Reason::Named(name) => (None, name, None),
+            Reason::Named(_) => (None, None),
         };
-        [Some(&self.consumer), self.topic.as_deref(), self.stage.as_deref(), r#type, Some(message), frame]
+        Family {
+            consumer: &self.consumer,
+            topic: self.topic.as_deref(),
+            stage: self.stage.as_deref(),
+            r#type,
+            frame,
+        }
     }
 
-    /// Stores the dimensions and its cause, which has now been seen from `first` to `last`. Returns the dimensions's id.
-    fn store(&self, tx: &mut Tx, (first, last): (i64, i64)) -> Result<i64> {
-        let mut fields = self.cause_fields();
-        let mut cause = cause_id(fields);
-        let known = tx.optional::<i64>(&sql!("SELECT 1 FROM causes WHERE id = ?", &cause))?.is_some();
-        if !known && matches!(self.reason, Reason::Failure { .. }) {
-            let of_type =
-                self.r#type.as_ref().map_or_else(|| sql!("type IS NULL"), |name| sql!("type = ?", name));
-            let siblings: i64 = tx.one(&sql!(
-                "SELECT COUNT(*) FROM causes WHERE consumer = ? AND ?",
-                &self.consumer,
-                of_type
-            ))?;
-            if siblings >= MAX_CAUSES {
-                fields[4] = None;
-                cause = cause_id(fields);
-            }
+    pub(crate) fn sighting(&self) -> Sighting<'_> {
+        let (pattern, title, is_named) = match &self.reason {
+            Reason::Failure { pattern, .. } => (&pattern.text, &pattern.title, false),
+            Reason::Named(name) => (name, name, true),
+        };
+        Sighting {
+            family: self.family(),
+            pattern,
+            title,
+            is_named,
+            letters: 0,
+            first: i64::MAX,
+            last: i64::MIN,
         }
-        let [consumer, topic, stage, r#type, message, frame] = fields;
-        tx.execute(&sql!(
-            "INSERT INTO causes (id, consumer, topic, stage, type, message, frame, first_seen, last_seen)
-             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (id) DO UPDATE SET
-             first_seen = CASE WHEN excluded.first_seen < causes.first_seen THEN excluded.first_seen ELSE causes.first_seen END,
-             last_seen = CASE WHEN excluded.last_seen > causes.last_seen THEN excluded.last_seen ELSE causes.last_seen END",
-            &cause, consumer, topic, stage, r#type, message, frame, first, last
-        ))?;
+    }
 
+    fn rest(&self) -> [Option<&str>; 7] {
         let Self { cluster, dlt, file, r#type, version, host, schema, .. } = self;
-        let rest = [cluster, dlt, file, r#type, version, host, schema].map(Option::as_deref);
-        let id = number(hash([Some(cause.as_str())].into_iter().chain(rest)));
-        let [cluster, dlt, file, r#type, version, host, schema] = rest.map(Into::into);
-        #[rustfmt::skip]
-        let columns = [
-            Int("id"), Text("cause"), Text("consumer"), Text("topic"), Text("stage"), Text("cluster"), Text("dlt"),
-            Text("file"), Text("type"), Text("version"), Text("host"), Text("schema"),
-        ];
-        let row = [
-            id.into(),
-            (&cause).into(),
-            consumer.into(),
-            topic.into(),
-            stage.into(),
-            cluster,
-            dlt,
-            file,
-            r#type,
-            version,
-            host,
-            schema,
-        ];
-        tx.insert("dimension_sets", columns, "ON CONFLICT DO NOTHING", [row])?;
-        Ok(id)
+        [cluster, dlt, file, r#type, version, host, schema].map(Option::as_deref)
     }
 }
 
@@ -128,30 +93,60 @@ impl Dimensions {
 pub(crate) fn store<'a>(
     tx: &mut Tx,
     letters: impl Iterator<Item = (&'a Dimensions, i64)>,
+    heir: Option<&Heir>,
 ) -> Result<Vec<i64>> {
-    let mut distinct: Vec<(&Dimensions, (i64, i64))> = Vec::new();
     // By address, since a packer shares equal dimension sets, and a repeat is only stored again.
-    let mut indexes = HashMap::new();
-    let mut of_letters = Vec::new();
+    let (mut indexes, mut distinct, mut sightings, mut of_letters) =
+        (HashMap::new(), Vec::new(), Vec::new(), Vec::new());
     for (dimensions, at) in letters {
         let index = *indexes.entry(std::ptr::from_ref(dimensions)).or_insert_with(|| {
-            distinct.push((dimensions, (at, at)));
+            distinct.push(dimensions);
+            sightings.push(dimensions.sighting());
             distinct.len() - 1
         });
-        let (first, last) = &mut distinct[index].1;
-        (*first, *last) = (at.min(*first), at.max(*last));
+        sightings[index].add(1, at, at);
         of_letters.push(index);
     }
-    let ids =
-        distinct.iter().map(|(dimensions, seen)| dimensions.store(tx, *seen)).collect::<Result<Vec<_>>>()?;
+    let (places, mut sets) = (grouping::place(tx, &sightings, heir)?, HashMap::new());
+    let ids = distinct.iter().zip(&places).map(|(dimensions, (fingerprint, cause))| {
+        let id =
+            || number(hash([Some(fingerprint.to_string().as_str())].into_iter().chain(dimensions.rest())));
+        sets.entry((*fingerprint, dimensions.rest())).or_insert_with(|| (id(), cause, dimensions.family())).0
+    });
+    let ids = Vec::from_iter(ids);
+    #[rustfmt::skip]
+    let columns = [
+        Int("id"), Int("fingerprint"), Text("cause"), Text("consumer"), Text("topic"), Text("stage"), Text("cluster"), Text("dlt"),
+        Text("file"), Text("type"), Text("version"), Text("host"), Text("schema"),
+    ];
+    let rows =
+        sets.into_iter().map(|((fingerprint, rest), (id, cause, Family { consumer, topic, stage, .. }))| {
+            let [cluster, dlt, file, r#type, version, host, schema] = rest.map(Into::into);
+            [
+                id.into(),
+                fingerprint.into(),
+                cause.as_ref().into(),
+                consumer.into(),
+                topic.into(),
+                stage.into(),
+                cluster,
+                dlt,
+                file,
+                r#type,
+                version,
+                host,
+                schema,
+            ]
+        });
+    tx.insert("dimension_sets", columns, "ON CONFLICT DO NOTHING", rows)?;
     Ok(of_letters.into_iter().map(|index| ids[index]).collect())
 }
 
-/// What tells a letter's cause from the others of its consumer, topic and stage.
+/// What tells a letter's fingerprint from the others of its consumer, topic and stage.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Reason {
-    /// The root type, the masked message, and the first application frame.
-    Failure { message: String, frame: Option<String> },
+    /// The root's type and message, and the first application frame.
+    Failure { r#type: Option<String>, pattern: Pattern, frame: Option<String> },
     /// The name that a rule gives.
     Named(String),
 }

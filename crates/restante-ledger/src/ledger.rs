@@ -7,8 +7,8 @@ use restante_sql::{Clock, Database, Location, Open, sql};
 use crate::alerts::{Alerts, Deliveries, Readings};
 use crate::{
     Arrivals, AuditTrail, Batches, BlockedRules, Causes, Collected, Counts, Deletions, Inspection,
-    LargeValues, Leases, Letters, Lineage, Mirror, Originals, Purges, Replays, Result, Schemas, Sessions,
-    Shared, Triage, migrations, random_id,
+    LargeValues, Leases, Letters, Lineage, Mirror, Originals, Purges, Regroup, Replays, Result, Schemas,
+    Sessions, Shared, Triage, migrations, random_id,
 };
 
 /// How often a letter may come back before it is parked, unless the configuration says otherwise.
@@ -168,6 +168,10 @@ impl Ledger {
 
     pub fn inspection(&self) -> Inspection<'_> {
         Inspection(&self.shared)
+    }
+
+    pub fn regroup(&self) -> Regroup<'_> {
+        Regroup(&self.shared)
     }
 
     pub fn purges(&self) -> Purges<'_> {

@@ -16,6 +16,7 @@ mod dictionary;
 mod dimensions;
 mod entry;
 mod error;
+mod grouping;
 mod history;
 mod labels;
 mod large;
@@ -35,6 +36,7 @@ mod packing;
 mod positions;
 mod purges;
 mod query;
+mod regroup;
 mod repeats;
 mod replay;
 mod rows;
@@ -66,6 +68,7 @@ pub use packing::Packer;
 pub use positions::{Advance, Collected, Position, Positions};
 pub use purges::{PurgeLease, PurgeRequest, Purges};
 pub use query::{Cursor, Inspection, Query, TYPE_SEPARATORS, parse_duration};
+pub use regroup::Regroup;
 pub use replay::{
     Batch, Batches, Claim, Delay, Job, JobStatus, Lease, NewJob, Outcome, Pending, Replays, Sending,
     SentPosition, Settled, Unsettled, content_digest,

@@ -27,7 +27,10 @@ impl Shared {
                 .filter_map(|(id, message)| Some((id, message.as_mut()?))),
         );
         causes.retain_mut(|(id, message)| {
-            lock(&self.masked_messages).get(*id).map(|masked| message.clone_from(masked)).is_none()
+            lock(&self.masked_messages)
+                .get(&format!("{id} {message}"))
+                .map(|masked| message.clone_from(masked))
+                .is_none()
         });
         for causes in causes.chunks_mut(200) {
             let examples: Vec<(String, Option<i64>)> = tx.all(&sql!(
@@ -43,10 +46,11 @@ impl Shared {
                     Err(Error::Store(_) | Error::Refused(_)) => None,
                     rows => rows?.pop().map(|row| row.labelled()),
                 };
+                let key = format!("{id} {message}");
                 **message = letter.as_ref().map_or(MASKED.into(), |letter| {
                     self.masks.text(&self.masks.made_of(letter, message)).into()
                 });
-                lock(&self.masked_messages).extend(letter.map(|_| ((*id).to_owned(), message.clone())));
+                lock(&self.masked_messages).extend(letter.map(|_| (key, message.clone())));
             }
         }
         Ok(())

@@ -102,7 +102,11 @@ impl Purges<'_> {
             tx.execute(&sql!(
                 "UPDATE causes SET message = NULL WHERE id NOT IN (SELECT cause FROM dimension_sets)"
             ))?;
-            let texts = [
+tx.execute(&sql!(
+    "UPDATE fingerprints SET pattern = '', title = NULL
+     WHERE kind <> 'template' AND NOT EXISTS (SELECT 1 FROM dimension_sets p WHERE p.fingerprint = fingerprints.id)"
+))?;
+let texts = [("fingerprints", "pattern"), ("fingerprints", "title"),
                 ("audit", "subject"),
                 ("audit", "detail"),
                 ("replays", "query"),

@@ -28,7 +28,7 @@ pub(crate) struct Stored {
     pub(crate) letter: Letter,
     labels: String,
     /// Its value's name, if that is a large one.
-    object: Option<String>,
+    pub(crate) object: Option<String>,
 }
 
 impl Stored {
@@ -103,6 +103,15 @@ impl Shared {
 
     /// These letters, in this order.
     pub(crate) fn rows(&self, tx: &mut Tx, seqs: &[i64], extent: Extent) -> Result<Vec<Stored>> {
+        let mut rows = self.rows_in_ledger(tx, seqs, extent)?;
+        self.read_large(
+            rows.iter_mut().filter_map(|row| Some((&mut row.letter, row.object.as_deref()?))).collect(),
+        )?;
+        Ok(rows)
+    }
+
+    /// The same without large values, and so with no need of their store.
+    pub(crate) fn rows_in_ledger(&self, tx: &mut Tx, seqs: &[i64], extent: Extent) -> Result<Vec<Stored>> {
         let mut packed: Vec<Packed> = tx.all(&sql!(
             "SELECT l.seq, c.dictionary, c.detail, c.failure, c.trace_id,
                     l.id, l.state, p.cause, l.replays, l.repeats, l.parent, l.stored_at,
@@ -134,11 +143,7 @@ impl Shared {
             letter.original = Original::from_row(&mut rest)?.unpack()?;
             Ok(Stored { seq, letter, labels: rest.take()?, object: rest.take()? })
         };
-        let mut rows: Vec<_> = packed.into_iter().map(unpack).collect::<Result<_>>()?;
-        self.read_large(
-            rows.iter_mut().filter_map(|row| Some((&mut row.letter, row.object.as_deref()?))).collect(),
-        )?;
-        Ok(rows)
+        packed.into_iter().map(unpack).collect()
     }
 
     /// Each with its size. Letters are inspected in growing stretches, so that the first page of a common word reads few.

@@ -15,7 +15,7 @@ pub(crate) struct Shared {
     pub(crate) dictionaries: Dictionaries,
     pub(crate) configured_labels: BTreeSet<String>,
     pub(crate) masks: Masks,
-    /// Causes' messages as the masks leave them, by id.
+    /// Causes' messages as the masks leave them, by id and message.
     pub(crate) masked_messages: Mutex<HashMap<String, String>>,
     pub(crate) replay_limit: u32,
     pub(crate) large_values: Option<LargeValues>,

@@ -70,7 +70,7 @@ impl Tally {
 
     pub(crate) fn note(&self, letter: &Letter) {
         let (stage, r#type) = (letter.failure.stage.clone(), letter.failure.r#type.clone());
-        let key = (stage.clone(), r#type.clone(), cause::message(letter, &Masks::default()));
+        let key = (stage.clone(), r#type.clone(), cause::Pattern::of(letter).text);
         let mut causes = lock(&self.causes);
         if causes.len() < MOST_CAUSES || causes.contains_key(&key) {
             let first = || {

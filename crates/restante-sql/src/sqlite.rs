@@ -26,8 +26,12 @@ pub(crate) fn connect(path: &Path, open: Open) -> Result<Connection> {
     }))?;
     connection.set_prepared_statement_cache_capacity(64);
     let pure = FunctionFlags::SQLITE_DETERMINISTIC;
-    connection.create_scalar_function("contains", 2, pure, |context| contains(context, ""))?;
-    connection.create_scalar_function("may_contain", 2, pure, |context| contains(context, r"|(?-i)\\u"))?;
+    connection.create_scalar_function("contains", 2, pure, contains)?;
+    connection.create_scalar_function("may_contain", 2, pure, |context| {
+        let has_escape =
+            |bytes: &[u8]| memchr::memchr_iter(b'\\', bytes).any(|at| bytes.get(at + 1) == Some(&b'u'));
+        Ok(contains(context)? || context.get_raw(0).as_bytes().is_ok_and(has_escape))
+    })?;
     // As PostgreSQL's.
     connection.create_scalar_function("get_bit", 2, pure, |context| {
         let at = usize::try_from(context.get::<i64>(1)?).unwrap_or(usize::MAX);
@@ -52,11 +56,11 @@ pub(crate) fn connect(path: &Path, open: Open) -> Result<Connection> {
     Ok(connection)
 }
 
-fn contains(context: &mut Context<'_>, or: &str) -> rusqlite::Result<bool> {
+fn contains(context: &mut Context<'_>) -> rusqlite::Result<bool> {
     let needle = context.get_or_create_aux(1, |needle| {
         let bytes = needle.as_bytes().unwrap_or_default().iter();
         let pattern: String = bytes.map(|byte| format!(r"\x{byte:02x}")).collect();
-        RegexBuilder::new(&(pattern + or)).unicode(false).case_insensitive(true).build()
+        RegexBuilder::new(&pattern).unicode(false).case_insensitive(true).build()
     })?;
     Ok(context.get_raw(0).as_bytes().is_ok_and(|haystack| needle.is_match(haystack)))
 }

@@ -120,7 +120,11 @@ impl Context {
             Err(error) if error.is_missing() => {
                 bail!("{error}; `restante collect` makes one, and --ledger names another")
             }
-            ledger => Ok(Engine::new(ledger?, self.config.settings.clone(), self.brokers())),
+            ledger => {
+                let engine = Engine::new(ledger?, self.config.settings.clone(), self.brokers());
+                engine.intake().upgrade()?;
+                Ok(engine)
+            }
         }
     }
 }

@@ -2,12 +2,15 @@
 
 use std::collections::BTreeMap;
 
-use restante_formats::topic;
+use restante_core::FoundAt;
+use restante_formats::{dialect, topic};
 use restante_rdkafka::{Cluster, Isolation, Reader, Topic, Writer};
 
 use super::discovery::Discovery;
 use crate::{Finding, Level, Result};
 
+/// Of a topic's first records.
+const SAMPLE: usize = 20;
 const DAY_MS: i64 = 24 * 3_600_000;
 
 pub(super) fn cluster(cluster: &Cluster, subject: &str, discovery: &Discovery) -> Result<Vec<Finding>> {
@@ -21,12 +24,23 @@ pub(super) fn cluster(cluster: &Cluster, subject: &str, discovery: &Discovery) -
     Writer::new(cluster.settings())?;
     let reader = Reader::new(cluster.settings(), "restante-check", Isolation::Uncommitted)?;
     for dlt in dead {
+        let mut records = Vec::new();
+        let sample = |message: restante_rdkafka::Message| {
+            records.push(message.record);
+            records.len() < SAMPLE
+        };
         if let Err(error) =
-            cluster.starts([(dlt.name.clone(), 0)]).and_then(|start| reader.scan(&start, |_| false))
+            cluster.starts(dlt.each_partition()).and_then(|starts| reader.scan(&starts, sample))
         {
             findings.push(Finding::new(Level::Error, &dlt.name, format!("it cannot be read: {error}")));
             continue;
         }
+        records.retain(|record| {
+            discovery.dialects.read(record.clone(), FoundAt::new(&dlt.name, 0, 0)).dialect().is_none()
+        });
+        findings.extend(dialect::suggest(&dlt.name, &records).map(|table| {
+    Finding::new(Level::Warning, &dlt.name, format!("no dialect reads its letters. Check this table, add it, and run `restante reclassify`:\n{table}"))
+}));
         let source =
             topic::without_suffix(&dlt.name).and_then(|name| topics.iter().find(|topic| topic.name == name));
         let warnings = warnings(cluster, dlt, source)

@@ -138,3 +138,57 @@ impl Request for NoteCause {
         Ok(cause)
     }
 }
+
+/// Makes one cause of several. Their ids stay valid, and their notes, mutes and alerts follow.
+#[derive(Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct MergeCauses {
+    /// The one that keeps its id and title.
+    pub id: String,
+    /// Others of the same consumer and topic.
+    pub with: Vec<String>,
+}
+
+impl Request for MergeCauses {
+    type Reply = Cause;
+    const ROUTE: Route = Route::post("/causes/{id}/merge", Role::Operator);
+
+    fn answer(self, api: &Api<'_>) -> Result<Cause> {
+        let ids: Vec<_> =
+            [&self.id].into_iter().chain(&self.with).map(|id| whole_cause(api, id)).collect::<Result<_>>()?;
+        api.engine.ledger.regroup().merge(&ids, &api.caller.name)?;
+        api.cause(&ids[0])
+    }
+}
+
+/// Undoes the merges that people made into a cause or, if there are none, those of the learner.
+#[derive(Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct SplitCause {
+    pub id: String,
+}
+
+impl Request for SplitCause {
+    type Reply = Page<Cause>;
+    const ROUTE: Route = Route::post("/causes/{id}/split", Role::Operator);
+
+    fn answer(self, api: &Api<'_>) -> Result<Self::Reply> {
+        let ids = api.engine.ledger.regroup().split(&whole_cause(api, &self.id)?, &api.caller.name)?;
+        let mut items = api.causes(&api.scope()?)?;
+        items.retain(|cause| ids.contains(&cause.id));
+        Ok(Page { items, next: None })
+    }
+}
+
+/// Its id, if the caller may see all of its letters.
+fn whole_cause(api: &Api<'_>, start: &str) -> Result<String> {
+    let Cause { id, total, .. } = api.cause(start)?;
+    if api.caller.query.is_some()
+        && api.engine.ledger.counts().total(&Query::parse(&Query::term("cause", &id))?)? > total
+    {
+        return Err(Error::Forbidden(format!(
+            "{id} has letters outside the query that the token is confined to"
+        )));
+    }
+    Ok(id)
+}

@@ -24,7 +24,9 @@ use std::time::Duration;
 
 pub use alerts::{AlertList, ListAlertRules, ListAlerts, ListDeliveries, TestChannels};
 pub use caller::{Caller, Role};
-pub use causes::{CauseDetail, ListCauses, MuteCause, NoteCause, ResolveCause, ShowCause};
+pub use causes::{
+    CauseDetail, ListCauses, MergeCauses, MuteCause, NoteCause, ResolveCause, ShowCause, SplitCause,
+};
 pub use export::{Export, Format};
 pub use inspect::{Explain, ShowTimeline};
 use jiff::Timestamp;

@@ -157,7 +157,7 @@ impl<'a> Look<'a> {
         let from = self.watching_since.max(self.now - DAY);
         let new = self.causes(open)?.into_iter().filter(|cause| {
             cause.resolved_at.is_none()
-                && (cause.first_seen >= from || self.is_on(rule, Some(&cause.share.id)))
+                && (cause.first_seen >= from && !cause.is_part || self.is_on(rule, Some(&cause.share.id)))
         });
         let found = |cause: Seen| {
             let summary =

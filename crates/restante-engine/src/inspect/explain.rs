@@ -11,7 +11,7 @@ use super::origins::{Origins, position};
 use crate::{Result, words};
 
 /// Of the newest letters on each side.
-const SAMPLE: usize = 400;
+const SAMPLE: usize = 200;
 const LEAST_HEALTHY: usize = 5;
 /// Only a letter tells these.
 const OF_LETTERS: [&str; 2] = ["host", "version"];

@@ -13,6 +13,9 @@ use crate::{Glob, Selector};
 pub struct Custom {
     /// The parts that a record must have to be of this dialect.
     detect: Vec<Selector>,
+    /// The parts that it must not have.
+    #[serde(default)]
+    without: Vec<Selector>,
     /// The dead-letter topics that it is looked for in.
     dlt: Option<Glob>,
     #[serde(default)]
@@ -60,7 +63,10 @@ impl Custom {
             Selector::Header(name) => found.headers.index(name.as_str()).is_some(),
             part => part.select(record).is_some(),
         };
-        if !self.dlt.as_ref().is_none_or(|dlt| dlt.matches(found.topic)) || !self.detect.iter().all(present) {
+        if !self.dlt.as_ref().is_none_or(|dlt| dlt.matches(found.topic))
+            || !self.detect.iter().all(present)
+            || self.without.iter().any(present)
+        {
             return None;
         }
         let text = |part: &Option<Selector>| part.as_ref()?.text(record);
@@ -110,7 +116,7 @@ impl Custom {
     fn own_headers(&self, record: &Record) -> Vec<usize> {
         #[rustfmt::skip]
         let parts = [
-            &self.topic, &self.partition, &self.offset, &self.group, &self.consumer, &self.file, &self.line,
+            &self.key, &self.value, &self.topic, &self.partition, &self.offset, &self.group, &self.consumer, &self.file, &self.line,
             &self.inode, &self.r#type, &self.message, &self.trace, &self.stage, &self.attempts, &self.retries,
             &self.failed_at, &self.version, &self.host,
         ];

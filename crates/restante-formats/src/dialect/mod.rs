@@ -3,23 +3,34 @@
 mod apache;
 mod cloud_stream;
 mod custom;
+mod envelopes;
 mod headers;
+mod others;
 mod position;
 mod smallrye;
 mod spring;
+mod suggest;
 
 use std::collections::BTreeMap;
 
 pub use custom::Custom;
+pub use envelopes::open_decoded;
 use headers::Headers;
 use restante_core::{Bytes, FoundAt, Header, KafkaOrigin, Letter, Link, Origin, Record, Timestamp, replay};
+pub use suggest::suggest;
 
-use crate::trace::Trace;
-use crate::{Glob, topic};
+use crate::{Glob, topic, trace};
 
 /// The built-in dialects that write headers. Where several left theirs on a record, the newest is read.
-const READERS: [fn(&Found<'_>) -> Option<Reading>; 6] =
-    [spring::read, cloud_stream::read, apache::connect, apache::streams, apache::share, smallrye::read];
+const READERS: [fn(&Found<'_>) -> Option<Reading>; 7] = [
+    spring::read,
+    cloud_stream::read,
+    apache::connect,
+    apache::streams,
+    apache::share,
+    smallrye::read,
+    others::async_retry,
+];
 
 /// How the dead-letter and retry headers of those dialects begin. No application's header does.
 #[rustfmt::skip]
@@ -54,6 +65,8 @@ struct Reading {
     /// The key and the value, where the dialect has wrapped them.
     key: Option<Bytes>,
     value: Option<Bytes>,
+    /// The key that was found is the writer's, and the record's is not known.
+    has_own_key: bool,
     /// More headers that are the dialect's, by index.
     own: Vec<usize>,
 }
@@ -94,6 +107,10 @@ impl Dialects {
             || self.strip.iter().any(|glob| glob.matches(&header.name))
     }
 
+    pub fn is_configured(&self, name: &str) -> bool {
+        self.configured.contains_key(name)
+    }
+
     /// The letter for a record that was found at `at`. With no dialect that knows it, the record is all there is.
     pub fn read(&self, mut record: Record, mut at: FoundAt) -> Letter {
         let found = Found { topic: &at.topic, record: &record, headers: Headers::new(&record.headers) };
@@ -101,25 +118,31 @@ impl Dialects {
         let built_in = || {
             let readings =
                 READERS.iter().filter_map(|read| read(&found)).chain(self.shipped.iter().filter_map(custom));
-            readings.max_by_key(|reading| reading.rank)
+            readings.max_by_key(|reading| reading.rank).map(|reading| others::refine(reading, &found))
         };
         let reading = self.configured.iter().find_map(custom).or_else(built_in).unwrap_or_else(|| {
             let mut reading = Reading { timestamp: record.timestamp, ..Reading::default() };
             reading.letter.failure.failed_at = record.timestamp;
             reading
         });
-        let Reading { dialect, mut letter, mut origin, timestamp, key, value, own, .. } = reading;
+        let Reading { dialect, mut letter, mut origin, timestamp, key, value, has_own_key, own, .. } =
+            reading;
         // Headers mostly name a wrapper. Our own library states the whole chain, and has no errors in its trace.
-        let chain =
-            letter.failure.trace.as_deref().map(|trace| Trace::parse(trace).chain()).unwrap_or_default();
+        let chain = trace::chain_of(&letter.failure);
         if !chain.is_empty() && dialect != name::RESTANTE {
+            letter.failure.trace =
+                letter.failure.trace.take().or_else(|| Some(letter.failure.message.clone()));
             letter.failure.set_chain(chain);
         }
         letter.replay_id = found.headers.text(replay::ID_HEADER);
 
         at.dialect = Some(dialect).filter(|name| !name.is_empty());
         at.timestamp = std::mem::replace(&mut record.timestamp, timestamp);
-        at.key = key.and_then(|key| record.key.replace(key));
+        at.key = if has_own_key {
+            std::mem::replace(&mut record.key, key)
+        } else {
+            key.and_then(|key| record.key.replace(key))
+        };
         at.value = value.and_then(|value| record.value.replace(value));
         for (index, header) in std::mem::take(&mut record.headers).into_iter().enumerate() {
             if self.is_own(&header) || own.binary_search(&index).is_ok() {

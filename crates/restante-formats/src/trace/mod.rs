@@ -1,85 +1,98 @@
-//! Stack traces of Java, .NET, Python and Rust: the chain of errors and the first application frame.
+//! Stack traces: the chain of errors and the first application frame.
 
 mod frames;
+mod go;
+mod head;
 mod nested;
+mod php;
 mod python;
+mod ruby;
+mod rust;
+mod thrown;
 
 use std::collections::HashSet;
 use std::ops::Range;
 
 pub use frames::Frames;
 use restante_core::{Failure, Link};
+use thrown::{Frame, Thrown, whole_lines};
 
 /// Errors past this many are dropped from the middle of a chain; the trace still has them.
 const MAX_CHAIN: usize = 32;
 
-/// One error of a trace, with the lines of its frames from the innermost call outwards.
-#[derive(Debug, Default)]
-struct Thrown<'a> {
-    head: Vec<&'a str>,
-    frames: Vec<&'a str>,
-}
+/// It gives nothing for a trace of another language.
+type Reader = fn(&str) -> Option<Vec<Thrown<'_>>>;
+
+const READERS: [Reader; 5] = [python::parse, go::parse, ruby::parse, php::parse, rust::parse];
 
 /// A trace as its errors, from the outermost wrapper to the root.
 #[derive(Debug)]
 pub struct Trace<'a> {
     errors: Vec<Thrown<'a>>,
-    /// The function that a line names.
-    frame: fn(&str) -> Option<&str>,
+    /// Whether its form shows that it is a trace, even if its errors have no types.
+    is_sure: bool,
 }
 
 impl<'a> Trace<'a> {
     pub fn parse(trace: &'a str) -> Self {
-        if python::is_python(trace) {
-            Self { errors: python::parse(trace), frame: python::frame }
-        } else {
-            Self { errors: nested::parse(trace), frame: nested::frame }
+        let is_java = memchr::memmem::find(trace.as_bytes(), b"\tat ").is_some();
+        match READERS.iter().filter(|_| !is_java).find_map(|parse| parse(trace)) {
+            Some(errors) => Self { errors, is_sure: true },
+            None => Self { errors: nested::parse(trace, is_java), is_sure: false },
         }
     }
 
-    /// Empty unless the root names a type, as junk and bare lists of frames do not.
+    /// Empty for junk and for bare lists of frames.
     pub fn chain(&self) -> Vec<Link> {
         let skipped = self.errors.len().saturating_sub(MAX_CHAIN);
         let kept = self.errors.iter().take(1).chain(self.errors.iter().skip(1 + skipped));
-        let chain: Vec<_> = kept.map(|thrown| link(thrown.head.join("\n").trim_end())).collect();
-        if chain.last().is_some_and(|root| root.r#type.is_some()) { chain } else { Vec::new() }
+        let mut chain = Vec::from_iter(kept.map(Thrown::link));
+        if let Some(listed) = chain.last().and_then(|root| head::listed(&root.message)) {
+            chain.truncate(MAX_CHAIN - 1);
+            chain.push(listed);
+        }
+        if chain.last().is_some_and(|root| root.r#type.is_some() || self.is_sure && !root.message.is_empty())
+        {
+            chain
+        } else {
+            Vec::new()
+        }
     }
 
     /// The function of the application that is nearest to the root, without its line number.
     pub fn application_frame(&self, frames: &Frames) -> Option<String> {
-        let mut lines = self.errors.iter().rev().flat_map(|thrown| &thrown.frames);
-        lines.find_map(|line| frames.application((self.frame)(line)?).filter(|name| !name.is_empty()))
+        let mut all = self.errors.iter().rev().flat_map(|thrown| &thrown.frames);
+        all.find_map(|frame| match *frame {
+            Frame::Line(line) => frames.application(nested::frame(line)?),
+            Frame::Call(call) => frames.application(call),
+        })
     }
 }
 
-/// Each line with its end. On a trace's long lines, this is several times as fast as `str::lines`.
-fn whole_lines(text: &str) -> impl Iterator<Item = &str> {
-    let (ends, mut start) = (memchr::memchr_iter(b'\n', text.as_bytes()).map(|at| at + 1), 0);
-    ends.chain([text.len()])
-        .map(move |end| &text[std::mem::replace(&mut start, end)..end])
-        .filter(|line| !line.is_empty())
-}
-
-fn without_end(line: &str) -> &str {
-    line.strip_suffix('\n').map_or(line, |line| line.strip_suffix('\r').unwrap_or(line))
-}
-
-/// Splits `Type: message`.
-fn link(head: &str) -> Link {
-    let (name, message) = head.split_once(':').unwrap_or((head, ""));
-    // .NET puts an error code after some types.
-    let name = name.split_once(" (0x").map_or(name, |(name, _)| name);
-    let simple = name.rsplit('.').next().unwrap_or(name);
-    let is_type = name.chars().all(|c| c.is_alphanumeric() || "_.$+`<>".contains(c))
-        && simple.starts_with(char::is_alphabetic)
-        && (simple.len() < name.len()
-            || simple.chars().skip(1).any(char::is_uppercase)
-            || simple == "Exception");
-    if is_type {
-        Link::new(Some(name.into()), message.strip_prefix(' ').unwrap_or(message))
-    } else {
-        Link::new(None, head)
+/// The chain of the failure's trace, or of a message that is one. It keeps a stated type that says more than the trace does.
+pub fn chain_of(failure: &Failure) -> Vec<Link> {
+    let Some(trace) = of(failure) else { return Vec::from_iter(head::listed(&failure.message)) };
+    let mut chain = Trace::parse(trace).chain();
+    let is_only = chain.len() == 1;
+    if let Some((root, stated)) = chain.last_mut().zip(failure.r#type.as_ref())
+        && root.r#type.as_ref().is_none_or(|own| is_only && own == "Error")
+    {
+        root.r#type = Some(stated.clone());
     }
+    chain
+}
+
+/// Some writers have only one header, and put the trace there.
+pub fn of(failure: &Failure) -> Option<&str> {
+    let has_frames = || {
+        ["\n\tat ", "\ngoroutine ", "\n  File \"", "\n    at "]
+            .iter()
+            .any(|mark| failure.message.contains(mark))
+    };
+    failure
+        .trace
+        .as_deref()
+        .or_else(|| (failure.message.contains('\n') && has_frames()).then_some(&failure.message))
 }
 
 /// A failure's text in two parts, one line at a time.

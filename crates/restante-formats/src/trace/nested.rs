@@ -1,27 +1,27 @@
-//! Traces that print the outermost error first: Java, .NET, and Rust's backtraces.
+//! Traces that print the outermost error first: those of the JVM, .NET and Node.js.
 
-use super::{Thrown, whole_lines, without_end};
+use super::head;
+use super::thrown::{Call, Frame, Thrown, whole_lines, without_end};
 
-pub(super) fn parse(trace: &str) -> Vec<Thrown<'_>> {
-    let mut errors = Vec::new();
-    let mut current = Thrown::default();
+pub(super) fn parse(trace: &str, is_java: bool) -> Vec<Thrown<'_>> {
+    let (mut errors, mut current) = (Vec::new(), Thrown::default());
     let (mut in_head, mut suppressed) = (true, false);
-    let dotnet = !trace.contains("\tat ");
-    for line in whole_lines(trace.trim_start_matches(['\r', '\n'])).map(without_end) {
-        if let Some(head) = line.strip_prefix("Caused by: ").filter(|head| !head.starts_with("[CIRCULAR")) {
-            errors.push(std::mem::replace(&mut current, Thrown { head: vec![head], frames: Vec::new() }));
+    for line in whole_lines(from_first_error(trace)).map(without_end) {
+        // In Java an indented one belongs to a suppressed error.
+        let bare = if is_java { line } else { line.trim_start() };
+        let cause = bare.strip_prefix("Caused by: ").or_else(|| bare.strip_prefix("[cause]: "));
+        if let Some(head) = cause.filter(|head| !head.starts_with("[CIRCULAR")) {
+            errors.push(std::mem::replace(&mut current, Thrown::new(None, head)));
             (in_head, suppressed) = (true, false);
         } else if suppressed || line.trim_start().starts_with("Suppressed: ") {
             suppressed = true;
         } else if describes_code(line) {
             in_head = false;
-            current.frames.push(line);
-        } else if in_head && dotnet {
+            current.frames.push(Frame::Line(line));
+        } else if in_head && !is_java {
             let mut heads = line.split(" ---> ");
             current.head.extend(heads.next());
-            for head in heads {
-                errors.push(std::mem::replace(&mut current, Thrown { head: vec![head], frames: Vec::new() }));
-            }
+            heads.for_each(|head| errors.push(std::mem::replace(&mut current, Thrown::new(None, head))));
         } else if in_head {
             current.head.push(line);
         }
@@ -30,19 +30,63 @@ pub(super) fn parse(trace: &str) -> Vec<Thrown<'_>> {
     errors
 }
 
-/// The function that a frame's line names.
-pub(super) fn frame(line: &str) -> Option<&str> {
-    let bare = line.strip_prefix([' ', '\t'])?.trim_start();
-    if let Some(call) = bare.strip_prefix("at ") {
-        // Jackson goes on with a message in a line that begins ` at [Source: `.
-        let (function, _) = call.split_once('(').filter(|_| !call.starts_with('['))?;
-        // Java names the class loader and the module first.
-        let function = if function.contains("$$") { function } else { function.rsplit('/').next()? };
-        return Some(function.trim_end()).filter(|function| !function.contains(' '));
+/// Past log lines, and the source line that Node.js shows. Text with no frame could be anything, so it must begin with its error.
+fn from_first_error(trace: &str) -> &str {
+    let trace = trace.trim_start_matches(['\r', '\n']);
+    let mut lines = whole_lines(trace).map(without_end);
+    let first = lines.by_ref().take_while(|line| !describes_code(line)).find_map(head::of_line);
+    let start = first.map_or(0, |line| line.as_ptr().addr() - trace.as_ptr().addr());
+    if start == 0 || lines.any(describes_code) { &trace[start..] } else { trace }
+}
+
+/// The call that a frame's line names.
+pub(super) fn frame(line: &str) -> Option<Call<'_>> {
+    let named = |function| Some(Call { function, ..Call::default() });
+    let (word, call) = line.strip_prefix([' ', '\t'])?.trim_start().split_once(' ')?;
+    if let Some(number) = word.strip_suffix(':') {
+        let is_symbol = call.starts_with('<') || !call.contains(' ');
+        return named(call).filter(|_| {
+            number.bytes().all(|byte| byte.is_ascii_digit()) && call.contains("::") && is_symbol
+        });
     }
-    let (number, symbol) = bare.split_once(": ")?;
-    let is_symbol = symbol.starts_with('<') || !symbol.contains(' ');
-    (number.bytes().all(|byte| byte.is_ascii_digit()) && symbol.contains("::") && is_symbol).then_some(symbol)
+    // .NET says `at` in the machine's language.
+    let is_dotnet = || {
+        line.strip_prefix("   ").is_some_and(|rest| rest.starts_with(word))
+            && word.chars().count() <= 4
+            && word.chars().all(char::is_alphabetic)
+    };
+    if word == "at"
+        && let Some(script) = script_frame(call)
+    {
+        return Some(script);
+    }
+    // Jackson goes on with a message in a line that begins ` at [Source: `.
+    let (function, _) = call.split_once('(').filter(|(function, _)| {
+        !call.starts_with('[') && (word == "at" || is_dotnet() && function.contains('.'))
+    })?;
+    // Java names the class loader and the module first.
+    let function = if function.contains("$$") { function } else { function.rsplit('/').next()? };
+    named(function.trim_end()).filter(|call| !call.function.contains(' '))
+}
+
+/// `function (path:3:7)`, or the place alone.
+fn script_frame(call: &str) -> Option<Call<'_>> {
+    let call = call.trim_end_matches([' ', '{', ',']);
+    let call = ["async ", "new "].iter().fold(call, |call, word| call.strip_prefix(word).unwrap_or(call));
+    let (function, place) =
+        call.strip_suffix(')').and_then(|call| call.split_once(" (")).unwrap_or(("", call));
+    let mut parts = place.rsplitn(3, ':');
+    let has_position = parts.by_ref().take(2).all(|number| number.parse::<u32>().is_ok());
+    let path = parts
+        .next()
+        .filter(|path| has_position && !path.ends_with(".rs"))
+        .or((!function.is_empty() && (place == "<anonymous>" || place.starts_with("index ")))
+            .then_some("node:"))?;
+    Some(Call {
+        function: function.split(" [as ").next().unwrap_or(function),
+        path: Some(path),
+        needs_file: function.is_empty(),
+    })
 }
 
 /// Whether the line is a frame, or stands between frames.
@@ -56,7 +100,7 @@ pub(super) fn describes_code(line: &str) -> bool {
     let bare = line.trim_start();
     let elision = bare.starts_with("... ") && (bare.ends_with(" more") || bare.ends_with(" omitted"));
     elision
-        || bare.starts_with("--- End of ")
+        || (bare.starts_with("--- ") && bare.ends_with(" ---"))
         || frame(line).is_some()
         || (bare.starts_with("at ") && bare.contains(".rs:"))
 }

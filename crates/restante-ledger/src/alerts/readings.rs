@@ -20,6 +20,8 @@ pub struct Seen {
     pub last_seen: Timestamp,
     pub muted_until: Option<Timestamp>,
     pub resolved_at: Option<Timestamp>,
+    /// It was split off another, and so is no news.
+    pub is_part: bool,
 }
 
 impl Seen {
@@ -37,6 +39,7 @@ impl FromRow for Seen {
             last_seen: row.take::<Time>()?.0,
             muted_until: row.take::<Option<Time>>()?.map(|time| time.0),
             resolved_at: row.take::<Option<Time>>()?.map(|time| time.0),
+            is_part: row.take()?,
         })
     }
 }
@@ -70,7 +73,7 @@ impl Readings<'_> {
     /// Every cause, by id, with no letters counted.
     pub fn known_causes(&self) -> Result<KnownCauses> {
         let all = sql!(
-            "SELECT id, consumer, topic, type, message, 0, first_seen, last_seen, muted_until, resolved_at FROM causes"
+            "SELECT id, consumer, topic, type, message, 0, first_seen, last_seen, muted_until, resolved_at, is_part FROM causes"
         );
         let causes = self.0.database.read(|tx| -> Result<_> {
             let mut causes: Vec<Seen> = tx.all(&all)?;

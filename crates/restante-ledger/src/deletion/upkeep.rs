@@ -49,6 +49,13 @@ impl Deletions<'_> {
             let now = tx.now()?;
             tx.execute(&sql!("DELETE FROM dimension_sets WHERE id NOT IN (SELECT dimensions FROM counts WHERE grain = ? AND n > 0)", EVER))?;
             tx.execute(&sql!("DELETE FROM causes WHERE id NOT IN (SELECT cause FROM dimension_sets) AND COALESCE(muted_until, 0) <= ?", now))?;
+            tx.execute(&sql!("DELETE FROM merged_causes WHERE cause NOT IN (SELECT id FROM causes)"))?;
+            // One that a person or the learner has placed stays for as long as its cause.
+            tx.execute(&sql!(
+                "DELETE FROM fingerprints WHERE cause NOT IN (SELECT cause FROM dimension_sets) AND cause NOT IN (SELECT id FROM causes)
+                 OR kind IN ('plain', 'overflow') AND home IS NULL AND cause IN (SELECT cause FROM dimension_sets)
+                    AND NOT EXISTS (SELECT 1 FROM dimension_sets p WHERE p.fingerprint = fingerprints.id)"
+            ))?;
             tx.execute(&sql!("DELETE FROM sent_positions WHERE NOT EXISTS (SELECT 1 FROM sends s WHERE s.replay = sent_positions.replay)"))?;
             Ok(())
         })

@@ -118,7 +118,13 @@ pub(super) fn within(column: &'static str, range: &Range<i64>) -> Sql {
 fn dimensions(column: Column, pattern: &Pattern) -> Sql {
     let whole = pattern.on(column.shown());
     match (column, pattern.0.as_slice()) {
-        (Column::Cause, [start]) if start.len() >= 4 => begins_with(column.shown(), start),
+        (Column::Cause, [start]) if start.len() >= 4 => {
+            sql!(
+                "? OR p.cause IN (SELECT cause FROM merged_causes WHERE ?)",
+                begins_with(column.shown(), start),
+                begins_with(sql!("id"), start)
+            )
+        }
         (Column::Cluster, _) => sql!("? OR ?", whole, pattern.on(sql!("p.cluster"))),
         // A type can be named without what it lies in.
         (Column::Type, _) => {

@@ -1,6 +1,7 @@
 //! Changes that a person or a rule makes to the letters of a query.
 
-mod reclassify;
+pub(crate) mod reclassify;
+mod repack;
 
 use restante_core::State;
 use restante_sql::sql;

@@ -1,6 +1,6 @@
 //! Applying rules again to stored letters.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use restante_core::Letter;
 use restante_sql::Column::{Int, Text};
@@ -10,20 +10,24 @@ use crate::columns::InState;
 use crate::decoded::{self, Columns};
 use crate::detail::Extent;
 use crate::dimensions::{self, Dimensions};
+use crate::grouping::Heir;
 use crate::labels::{self, Labels, json};
 use crate::rows::Stored;
 use crate::states::{Tally, touch};
 use crate::{Action, Class, Order, Query, Result, Triage};
 
 impl Triage<'_> {
-    /// Does as [`Ledger::relabel`], with an entry in the audit trail.
+    /// Does as [`repack`](Self::repack) and then [`relabel`](Self::relabel), with an entry in the audit trail.
     pub fn reclassify(
         &self,
         query: &Query,
         actor: &str,
+        reopen: impl FnMut(Letter) -> Option<crate::Entry>,
         classify: impl Fn(&mut Letter) -> Class,
     ) -> Result<u64> {
-        let changed = self.relabel(query, classify)?;
+        // Only letters from a dead-letter topic have a dialect.
+        let repacked = self.repack(&query.clone().confined_to(Query::parse("dlt:*")?), reopen)?;
+        let changed = repacked.max(self.relabel(query, classify)?);
         crate::AuditTrail(self.0).record(&Action::new(actor, "reclassify", query.text()), Some(changed))?;
         Ok(changed)
     }
@@ -54,41 +58,60 @@ fn rewrite(
     classes: &BTreeMap<i64, (Dimensions, Labels)>,
     decoded: &BTreeMap<i64, Columns>,
 ) -> Result<u64> {
-    let stored: Vec<(i64, i64, i64, InState, String, i64)> = tx.all(&sql!(
-        "SELECT l.seq, l.failed_at, l.dimensions, l.state, c.labels, l.stored_at FROM letters l JOIN contents c ON c.seq = l.seq
-         WHERE l.seq IN ?",
-        Sql::list(classes.keys().copied())
-    ))?;
-    let shared: std::collections::HashSet<_> = classes.values().map(|(dimensions, _)| dimensions).collect();
-    let share = |seq: &i64| shared.get(&classes[seq].0).copied().unwrap_or(&classes[seq].0);
-    // A letter of format 1 can have a time in the future.
-    let seen = stored.iter().map(|(seq, failed_at, .., stored_at)| (share(seq), *failed_at.min(stored_at)));
-    let dimension_sets = dimensions::store(tx, seen)?;
-
-    let (mut tally, mut moved, mut relabelled, mut changed) =
-        (Tally::default(), Vec::new(), Vec::new(), Vec::new());
-    for ((seq, failed_at, old_dimensions, InState(state), old_labels, _), dimensions) in
-        stored.into_iter().zip(dimension_sets)
-    {
-        let labels = &classes[&seq].1;
-        let differs = json(labels) != old_labels;
-        changed
-            .extend((differs || dimensions != old_dimensions || decoded.contains_key(&seq)).then_some(seq));
-        if dimensions != old_dimensions {
-            tally.add(failed_at, old_dimensions, state, -1);
-            tally.add(failed_at, dimensions, state, 1);
-            moved.push([seq.into(), dimensions.into()]);
-        }
-        if differs {
-            relabelled.push((seq, labels));
-        }
-    }
-    tx.update("letters", 1, [Int("seq"), Int("dimensions")], moved)?;
-    tally.apply(tx)?;
+    let mut changed =
+        move_letters(tx, &classes.iter().map(|(seq, (dimensions, _))| (*seq, dimensions)).collect(), None)?;
+    let stored: Vec<(i64, String)> =
+        tx.all(&sql!("SELECT seq, labels FROM contents WHERE seq IN ?", Sql::list(classes.keys().copied())))?;
+    changed.extend(stored.iter().map(|(seq, _)| *seq).filter(|seq| decoded.contains_key(seq)));
+    let relabelled = Vec::from_iter(
+        stored
+            .into_iter()
+            .map(|(seq, old)| (seq, &classes[&seq].1, old))
+            .filter(|(_, new, old)| json(new) != *old)
+            .map(|(seq, new, _)| (seq, new)),
+    );
+    changed.extend(relabelled.iter().map(|(seq, _)| *seq));
     let rows = relabelled.iter().map(|(seq, labels)| [(*seq).into(), json(labels).into()]);
     tx.update("contents", 1, [Int("seq"), Text("labels")], rows)?;
     labels::replace(tx, relabelled)?;
     decoded::replace(tx, decoded)?;
-    touch(tx, &changed)?;
+    touch(tx, &Vec::from_iter(changed.iter().copied()))?;
     Ok(changed.len() as u64)
+}
+
+/// Gives letters these dimensions. Returns those that had others.
+pub(crate) fn move_letters(
+    tx: &mut Tx,
+    classes: &BTreeMap<i64, &Dimensions>,
+    heir: Option<&Heir>,
+) -> Result<BTreeSet<i64>> {
+    let stored: Vec<(i64, i64, i64, InState, i64)> = tx.all(&sql!(
+        "SELECT seq, failed_at, dimensions, state, stored_at FROM letters WHERE seq IN ?",
+        Sql::list(classes.keys().copied())
+    ))?;
+    let shared = HashSet::<_>::from_iter(classes.values().copied());
+    let share = |seq: &i64| shared.get(classes[seq]).copied().unwrap_or(classes[seq]);
+    // A letter of format 1 can have a time in the future.
+    let sets = dimensions::store(
+        tx,
+        stored.iter().map(|(seq, failed_at, .., stored_at)| (share(seq), *failed_at.min(stored_at))),
+        heir,
+    )?;
+    let (mut tally, mut moved) = (Tally::default(), BTreeMap::new());
+    for ((seq, failed_at, old, InState(state), _), new) in
+        stored.into_iter().zip(sets).filter(|(stored, new)| stored.2 != *new)
+    {
+        tally.add(failed_at, old, state, -1);
+        tally.add(failed_at, new, state, 1);
+        moved.insert(seq, new);
+    }
+    tx.update(
+        "letters",
+        1,
+        [Int("seq"), Int("dimensions")],
+        moved.iter().map(|(seq, new)| [(*seq).into(), (*new).into()]),
+    )?;
+    tally.apply(tx)?;
+    crate::outbox::note(tx, &sql!("seq IN ?", Sql::list(moved.keys().copied())))?;
+    Ok(moved.into_keys().collect())
 }

@@ -1,6 +1,7 @@
 //! The built binary and the library, beside their peers and the raw limit. See `docs/performance.md`.
 #![allow(clippy::unwrap_used)]
 
+mod causes;
 mod consume;
 mod guards;
 mod letters;
@@ -26,6 +27,7 @@ enum Workload {
     Consume,
     Logs,
     Queries,
+    Causes,
 }
 
 #[derive(Parser)]
@@ -95,6 +97,7 @@ fn main() {
             Workload::Consume => consume::run(&options),
             Workload::Logs => logs::run(&options),
             Workload::Queries => queries::run(&options),
+            Workload::Causes => causes::run(&options),
         }
     }
 }

@@ -173,7 +173,15 @@ pub(crate) enum Command {
     Resolve { cause: String },
     /// Leave a note on a cause
     Note { cause: String, text: String },
-    /// Apply today's schemas, and label and cause rules, to stored letters
+    /// Make one cause of several; the first keeps its id
+    Merge {
+        cause: String,
+        #[arg(required = true, value_name = "CAUSE")]
+        others: Vec<String>,
+    },
+    /// Undo the merges that made a cause
+    Split { cause: String },
+    /// Apply today's dialects, schemas, and label and cause rules, to stored letters
     #[command(alias = "relabel")]
     Reclassify(Terms),
     /// Print letters as JSON Lines, whole

@@ -15,7 +15,7 @@ pub(super) fn run(context: &Context) -> Result<()> {
     } else {
         // Not a table, whose cells would be cut where the advice begins.
         for Finding { level, subject, message } in &findings {
-            output::line(format_args!("{level:7}  {subject}: {message}"))?;
+            format!("{level:7}  {subject}: {message}").lines().try_for_each(output::line)?;
         }
     }
     let errors = findings.iter().filter(|finding| finding.level == Level::Error).count();

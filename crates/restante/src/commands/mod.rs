@@ -53,6 +53,8 @@ pub(crate) fn run(Cli { common, command, .. }: Cli) -> Result<()> {
         Command::Mute { cause, time } => triage::mute(&context()?, &cause, time),
         Command::Resolve { cause } => triage::resolve(&context()?, &cause),
         Command::Note { cause, text } => triage::note(&context()?, &cause, text),
+        Command::Merge { cause, others } => triage::merge(&context()?, cause, others),
+        Command::Split { cause } => triage::split(&context()?, cause),
         Command::Reclassify(terms) => triage::reclassify(&context()?, &terms.query()),
         Command::Export { terms, csv } => transfer::export(&context()?, &terms.query(), csv),
         Command::Import { files } => transfer::import(&context()?, &files),

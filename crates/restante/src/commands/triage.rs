@@ -1,6 +1,7 @@
 use anyhow::Result;
 use restante_api::requests::{
-    Discard, MuteCause, NoteCause, PreviewDiscard, Reclassify, ResolveCause, Restore, refuse_empty,
+    Discard, MergeCauses, MuteCause, NoteCause, PreviewDiscard, Reclassify, ResolveCause, Restore,
+    SplitCause, refuse_empty,
 };
 use restante_core::State;
 use restante_engine::settings::Wait;
@@ -59,6 +60,19 @@ pub(super) fn resolve(context: &Context, cause: &str) -> Result<()> {
 pub(super) fn note(context: &Context, cause: &str, text: String) -> Result<()> {
     let id = context.ask(NoteCause { id: cause.into(), text })?.id;
     context.report(json!({"id": id}), format_args!("The note is on cause {id}."))
+}
+
+pub(super) fn merge(context: &Context, id: String, with: Vec<String>) -> Result<()> {
+    let cause = context.ask(MergeCauses { id, with })?;
+    context.report(
+        json!(cause),
+        format_args!("Cause {} now has {}.", cause.id, words::count(cause.total, "letter")),
+    )
+}
+
+pub(super) fn split(context: &Context, id: String) -> Result<()> {
+    let parts = context.ask(SplitCause { id })?.items;
+    Ok(if context.json { output::json(parts) } else { print_causes(&parts) }?)
 }
 
 pub(super) fn reclassify(context: &Context, query: &str) -> Result<()> {

@@ -44,7 +44,9 @@ impl LedgerPlace {
             return Ok(engine);
         }
         let ledger = Ledger::open(location.clone(), Open::Create)?;
-        Ok(engine.get_or_init(|| Engine::new(ledger, settings.clone(), Brokers::default())))
+        let opened = Engine::new(ledger, settings.clone(), Brokers::default());
+        opened.intake().upgrade()?;
+        Ok(engine.get_or_init(|| opened))
     }
 
     /// Fails now if it will never open. A database that is down may come back.

@@ -9,7 +9,6 @@ on_both![
     bytes_survive_import_and_export,
     one_failure_is_one_letter,
     causes_ignore_what_varies,
-    causes_of_one_type_are_limited,
     queries_find_what_they_name,
     counts_agree_with_letters_at_any_boundary,
     discard_and_restore_are_audited,
@@ -95,14 +94,6 @@ fn causes_ignore_what_varies(desk: &Desk) {
         (&causes[0]["type"], &causes[0]["frame"]),
         (&json!("a.Timeout"), &json!("com.shop.Billing.charge"))
     );
-}
-
-fn causes_of_one_type_are_limited(desk: &Desk) {
-    let word =
-        |n: u64| n.to_string().bytes().map(|digit| char::from(digit - b'0' + b'g')).collect::<String>();
-    desk.import((0..300).map(|n| letter(n, json!({"failure": {"message": format!("no user {}", word(n))}}))));
-    let causes = desk.json("causes");
-    assert_eq!((causes.len(), &causes[0]["total"], &causes[0]["message"]), (101, &json!(200), &Value::Null));
 }
 
 fn queries_find_what_they_name(desk: &Desk) {

@@ -16,6 +16,7 @@ macro_rules! on_both {
 
 mod adapters;
 mod alerts;
+mod causes;
 mod conformance;
 mod fields;
 mod limits;

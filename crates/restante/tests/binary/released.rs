@@ -78,6 +78,25 @@ fn a_ledger_gives_the_same_answers_and_can_be_worked_on(desk: &Desk) {
     assert_eq!(desk.one("import export.jsonl")["new"], 0);
     desk.run("reclassify");
     assert_keeps(&desk.json("count --by cause").into(), &answers["count --by cause"], "causes");
+    let again = |mut letter: Value| {
+        let fields = letter.as_object_mut().unwrap();
+        fields.retain(|name, _| ["consumer", "record", "origin", "failure"].contains(&name.as_str()));
+        letter["origin"]["offset"] = 7_000_000.into();
+        letter["failure"]["failed_at"].take();
+        letter
+    };
+    let causes = || {
+        Vec::from_iter(desk.json("causes").iter().map(|cause| cause["id"].to_string()))
+            .into_iter()
+            .collect::<std::collections::BTreeSet<_>>()
+    };
+    let before = causes();
+    assert_ne!(
+        desk.import(exported.iter().filter(|letter| letter["origin"]["kind"] == "kafka").cloned().map(again))
+            ["new"],
+        0
+    );
+    assert_eq!(causes(), before, "an old fault is no new cause");
     assert_eq!(desk.one("restore consumer:logs")["restored"], 1);
     let job = desk.one("replay consumer:logs --fix '{status: 200}' --yes");
     assert_eq!([&job["sent"], &job["recovered"]], [2, 2]);
@@ -87,7 +106,13 @@ fn a_letter_file_is_imported_whole(desk: &Desk) {
     desk.configure_as_released();
     let then = letters(&unpacked("letters.jsonl.gz"));
     assert_eq!(desk.one(&format!("import {}", path("letters.jsonl.gz")))["new"], then.len());
-    assert_keeps(&desk.json("export").into(), &then.into(), "letters");
+    // A new ledger gives out its own ids for the same causes.
+    let (mut now, mut ids) = (desk.json("export"), std::collections::HashMap::new());
+    for (now, then) in now.iter_mut().zip(&then) {
+        now["cause"] = ids.entry(now["cause"].to_string()).or_insert(then["cause"].clone()).clone();
+    }
+    assert_eq!(ids.len(), std::collections::HashSet::<_>::from_iter(ids.values()).len());
+    assert_keeps(&now.into(), &then.into(), "letters");
 }
 
 #[test]

@@ -1,13 +1,13 @@
 use maud::{Markup, html};
 use restante_engine::Result;
-use restante_ledger::{Audit, Cause, CauseStatus};
+use restante_ledger::{Audit, Cause, CauseStatus, Query};
 use serde::Deserialize;
 
 use super::chart::{Span, chart};
 use super::layout::Section;
 use super::parts::{self, ago, badge, letters_link, line, link, text};
 use super::{Answer, explain, facets, trace};
-use crate::requests::{Api, CauseDetail, Explain, GetFacets, ListLetters, Role, ShowCause};
+use crate::requests::{Api, CauseDetail, Explain, GetFacets, ListCauses, ListLetters, Role, ShowCause};
 use crate::words;
 
 const MUTES: [(&str, &str); 4] =
@@ -27,6 +27,10 @@ pub(super) fn page(api: &Api<'_>, Form { id, span }: Form) -> Result<Answer> {
     let newest = api.ask(ListLetters { q: q.clone(), cursor: None, limit: Some(8) })?.items;
     let explanation = api.ask(Explain { id: cause.id.clone() })?;
     let (varying, operates) = (facets::of_a_cause(&common), api.caller.has(Role::Operator));
+    let of_consumer =
+        ListCauses { q: Query::term("consumer", &cause.consumer), cursor: None, limit: Some(200) };
+    let mut siblings = if operates { api.ask(of_consumer)?.items } else { Vec::new() };
+    siblings.retain(|other| other.id != cause.id && other.topic == cause.topic);
     let title = cause.r#type.as_deref().map_or("Failure", words::short_type);
     let content = html! {
         header.page {
@@ -59,6 +63,7 @@ pub(super) fn page(api: &Api<'_>, Form { id, span }: Form) -> Result<Answer> {
             div {
                 section.card { h2 { "About" } (about(&cause)) }
                 section.card { h2 { "What they have in common" } (facets::list(varying, common.total, &q)) }
+                @if operates { (regrouping(&siblings, &path)) }
             }
         }
     };
@@ -83,6 +88,26 @@ fn actions(cause: &Cause, query: &str, path: &str) -> Markup {
                     select name="for" aria-label="How long to mute" { @for (time, name) in MUTES { option value=(time) { (name) } } }
                 }
             }
+        }
+    }
+}
+
+fn regrouping(siblings: &[Cause], path: &str) -> Markup {
+    html! {
+        section.card {
+            h2 { "Wrongly grouped?" }
+            @if !siblings.is_empty() {
+                form.stack method="post" action={ (path) "/merge" } {
+                    select name="with" required aria-label="Another cause of the same fault" {
+                        option value="" { "Another cause of the same fault" }
+                        @for other in siblings {
+                            option value=(other.id) { (line(&words::error(other.r#type.as_deref(), other.message.as_deref().unwrap_or("(various messages)")), 80)) }
+                        }
+                    }
+                    div { button { "Merge into this one" } }
+                }
+            }
+            form.stack method="post" action={ (path) "/split" } { div { button { "Split what was merged" } } }
         }
     }
 }

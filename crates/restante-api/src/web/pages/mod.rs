@@ -63,6 +63,22 @@ pub(crate) fn routes() -> Router<Arc<App>> {
             "/causes/{id}/notes",
             change::<requests::NoteCause>(|cause| format!("causes/{}#notes", cause.id)),
         )
+        .route("/causes/{id}/merge", change::<requests::MergeCauses>(|cause| format!("causes/{}", cause.id)))
+        .route(
+            "/causes/{id}/split",
+            change::<requests::SplitCause>(|parts| {
+                parts
+                    .items
+                    .first()
+                    .map(|cause| {
+                        parts::link(
+                            "./",
+                            &[("q", &restante_ledger::Query::term("consumer", &cause.consumer))],
+                        )
+                    })
+                    .unwrap_or_default()
+            }),
+        )
         .route("/counts", look(counts::page))
         .route("/timeline", route(MethodFilter::GET, Role::Viewer, Lane::Long, timeline::page))
         .route("/letters", look(letters::page))

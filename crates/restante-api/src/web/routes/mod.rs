@@ -45,6 +45,8 @@ pub(crate) fn routes() -> Router<Arc<App>> {
         .add::<requests::MuteCause>()
         .add::<requests::ResolveCause>()
         .add::<requests::NoteCause>()
+        .add::<requests::MergeCauses>()
+        .add::<requests::SplitCause>()
         .add::<requests::PreviewDiscard>()
         .add::<requests::Discard>()
         .add::<requests::Restore>()

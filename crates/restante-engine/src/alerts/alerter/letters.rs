@@ -93,12 +93,15 @@ impl Alerter {
         }
 
         let known = alerts.in_force().into_iter().map(|rule| describe::masked(&self.settings, &rule.name));
-        let known = BTreeSet::from_iter(known);
+        let (known, merged) = (BTreeSet::from_iter(known), ledger.causes().merged()?);
         ledger.alerts().change_state(now, |alert_state, loads| {
             described.into_iter().for_each(|(tracked, _)| alert_state::see(alert_state, tracked));
             alert_state::end_unseen(alert_state, now, |Tracked { alert, telling }| {
                 if telling.manner.health || broken.contains(&alert.rule) {
                     End::Never
+                } else if alert.subject.as_ref().is_some_and(|subject| merged.contains_key(subject)) {
+                    // Its letters go on in another cause's alert, so nothing has ended.
+                    End::Drop(SignedDuration::ZERO)
                 } else if known.contains(&alert.rule) {
                     End::Resolve(alerts.general.resolve_after.0)
                 } else {

@@ -63,7 +63,7 @@ fn spring_letters_are_understood_and_reach_the_mended_listener_once() {
     let cause = desk.one("causes topic:*.single type:IllegalStateException");
     assert_eq!(
         [&cause["message"], &cause["frame"]],
-        ["Order <*> has unknown status <*>", "com.shop.Billing.checkStatus"]
+        ["Order <id> has unknown status '<status>'", "com.shop.Billing.checkStatus"]
     );
 
     shop.mend();

@@ -96,3 +96,19 @@ fn a_timeline_has_each_record_of_the_key_and_its_outcome() {
     served.get("viewer", "/api/v1/timeline?key=k&topic=payroll").says(404, "no letter is of the topic");
     assert!(served.get("viewer", "/timeline?key=o-11").text().contains("(tombstone)"));
 }
+
+#[test]
+fn check_suggests_a_dialect_for_an_unknown_writer() {
+    let desk = Desk::sqlite();
+    let kafka = Kafka::new(&desk);
+    let (_, dlt) = kafka.orders(2);
+    kafka.send(&dlt, [Record::new("v").with_header("lastError", "no stock")]);
+    desk.collect();
+    let said = desk.run("check");
+    let table = said[said.find("[dialect.").unwrap()..]
+        .lines()
+        .take_while(|line| line.starts_with('[') || line.contains(" = "));
+    kafka.configure(&desk, &Vec::from_iter(table).join("\n"));
+    desk.run("reclassify");
+    assert!(desk.one("causes")["message"] == "no stock" && !desk.run("check").contains("[dialect."));
+}

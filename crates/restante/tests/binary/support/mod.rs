@@ -1,3 +1,4 @@
+pub(crate) mod faults;
 #[cfg(feature = "services")]
 pub(crate) mod kafka;
 pub(crate) mod web;

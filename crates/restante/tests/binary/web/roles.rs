@@ -32,6 +32,7 @@ const API: &[(&str, &str, &str)] = &[
     ("POST /causes/{id}/mute", r#"{"for": "1h"}"#, OPERATE),
     ("POST /causes/{id}/resolve", "", OPERATE),
     ("POST /causes/{id}/notes", r#"{"text": "known"}"#, OPERATE),
+    ("POST /causes/{id}/merge", r#"{"with": ["{other}"]}"#, OPERATE), ("POST /causes/{id}/split", "", OPERATE),
     ("POST /discard/preview", r#"{"q": "offset:1"}"#, OPERATE),
     ("POST /discard", r#"{"q": "offset:1", "reason": "noise"}"#, OPERATE),
     ("POST /restore", r#"{"q": "offset:1"}"#, OPERATE),
@@ -51,6 +52,7 @@ const PAGES: &[(&str, &str, &str)] = &[
     ("GET /replay", "q=offset:2", OPERATE), ("POST /replay", "q=offset:2&value=1", OPERATE),
     ("POST /causes/{id}/mute", "for=1h", OPERATE), ("POST /causes/{id}/resolve", "", OPERATE),
     ("POST /causes/{id}/notes", "text=known", OPERATE), ("POST /discard", "q=offset:1&reason=noise", OPERATE),
+    ("POST /causes/{id}/merge", "with={other}", OPERATE), ("POST /causes/{id}/split", "", OPERATE),
     ("POST /restore", "q=offset:1", OPERATE), ("POST /replays", "q=offset:{fresh}", OPERATE),
     ("POST /replays/{id}/pause", "", OPERATE), ("POST /replays/{id}/resume", "", OPERATE),
     ("POST /replays/{id}/cancel", "", OPERATE),
@@ -90,6 +92,13 @@ fn each_route_serves_its_roles_and_no_other(desk: &Desk) {
             let mut input = input.replace("{letter}", &letter(5000, json!({})).to_string());
             if input.contains("{fresh}") && is_allowed {
                 input = input.replace("{fresh}", &fresh.next().unwrap().to_string());
+            }
+            if is_allowed && (path.ends_with("/merge") || path.ends_with("/split")) {
+                let offset = 6000 + fresh.next().unwrap();
+                desk.import([letter(offset, json!({"failure": {"type": format!("a.E{offset}")}}))]);
+                let other = text(&desk.one(&format!("letters offset:{offset}"))["cause"]);
+                input = input.replace("{other}", &other);
+                path.ends_with("/split").then(|| desk.run(&format!("merge {id} {other}")));
             }
             let address = format!("{root}{}", path.replace("{id}", &id));
             let reply = Reply::to(match method {

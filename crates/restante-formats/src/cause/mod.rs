@@ -1,10 +1,18 @@
 //! What tells one cause from another, beside consumer, topic and stage.
 
+mod flatten;
+pub mod learner;
+mod pattern;
+mod repeats;
+#[cfg(test)]
+mod tests;
+mod words;
+
+pub use pattern::Pattern;
 use restante_core::Letter;
 use serde::Deserialize;
 
-use crate::mask::Masks;
-use crate::{Glob, pattern};
+use crate::Glob;
 
 /// A `[[cause]]` table: letters that match every pattern given share a cause of this name.
 #[derive(Clone, Debug, Deserialize)]
@@ -26,9 +34,4 @@ pub fn name<'a>(rules: &'a [Rule], letter: &Letter) -> Option<&'a str> {
             && fits(&rule.message, &failure.message)
     });
     rule.map(|rule| rule.name.as_str())
-}
-
-/// The root message with its variable parts masked.
-pub fn message(letter: &Letter, masks: &Masks) -> String {
-    pattern::of(&masks.message(letter), letter.readable().key.as_deref())
 }
