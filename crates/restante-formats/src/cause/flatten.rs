@@ -2,8 +2,6 @@
 
 use std::borrow::Cow;
 
-use serde::de::IgnoredAny;
-
 use crate::fields::{Field, Kind, members};
 
 /// So many brackets are tried, since each try may read to the message's end.
@@ -58,5 +56,5 @@ pub(super) fn is_cut_short(bytes: &[u8]) -> bool {
     let bytes = bytes.trim_ascii();
     bytes.starts_with(b"{")
         && Field::first(bytes).is_some_and(|root| !root.is_whole)
-        && serde_json::from_slice::<IgnoredAny>(bytes).is_err_and(|error| error.is_eof())
+        && serde_json::from_slice::<serde_json::Value>(bytes).is_err_and(|error| error.is_eof())
 }

@@ -112,10 +112,12 @@ pub fn learn(patterns: &[&str]) -> Vec<String> {
         let few = differing()
             .filter(|(_, values)| values.len() < needed(values))
             .min_by_key(|(_, values)| values.len());
-        // What says no more in words that stay than in places that vary is several messages, not one.
-        let Some((at, _)) =
-            few.or_else(|| differing().min_by_key(|(_, values)| values.len()).filter(|_| fixed < varying))
-        else {
+        // With few words that stay, as in `no stock` and `no card`, these are more likely several messages than one.
+        let Some((at, _)) = few.or_else(|| {
+            differing()
+                .min_by_key(|(_, values)| values.len())
+                .filter(|_| fixed < varying || fixed == varying && group.len() < MANY_NAMES)
+        }) else {
             let template = Tokens(
                 first
                     .0

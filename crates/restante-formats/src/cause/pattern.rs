@@ -167,6 +167,7 @@ impl<'a> Reader<'a> {
                 None if varies && words::is_code(before, word, &rest[word.len()..], is_http) => {
                     self.keep(word)
                 }
+                None if varies && self.values.is_path(word) => self.path(word),
                 None if varies => self.vary(self.values.number(word), word.len()),
                 None if !word.is_empty() => self.keep(word),
                 None => match (at >= quoted_to && !before.ends_with(words::is_letter))
@@ -208,6 +209,16 @@ impl<'a> Reader<'a> {
         }
         self.keep(&quotation[quotation.len() - close..]);
         quotation.len()
+    }
+
+    /// Only its indexes vary.
+    fn path(&mut self, path: &'a str) -> usize {
+        for step in path.split_inclusive(['.', '/']) {
+            let rest = step.trim_start_matches(|c: char| c.is_ascii_digit());
+            self.pieces.extend((rest.len() < step.len()).then_some(Piece::Variable(None)));
+            self.keep(rest);
+        }
+        path.len()
     }
 
     fn keep(&mut self, text: &'a str) -> usize {

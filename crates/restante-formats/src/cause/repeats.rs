@@ -64,6 +64,16 @@ impl<'a> Values<'a> {
         self.each(false).any(|(_, value)| value == text)
     }
 
+    /// Whether the word leads into the record, as `items.0.sku` and `#/items/0/sku` do.
+    pub(super) fn is_path(&self, word: &str) -> bool {
+        let mut steps = word.trim_start_matches(['#', '$', '.', '/']).split(['.', '/']);
+        let is_field = |first: &str| {
+            self.all.iter().any(|(name, ..)| self.text[name.clone()].split('.').next() == Some(first))
+        };
+        steps.next().is_some_and(is_field)
+            && steps.all(|step| is_identifier(step) || step.len() < 5 && step.parse::<u16>().is_ok())
+    }
+
     /// The name of the one field that has this number.
     pub(super) fn number(&self, word: &str) -> Option<&str> {
         let mut names =

@@ -25,6 +25,7 @@ fn what_varies_is_named_where_the_record_tells() {
         (r#"expected "PAID"|"NEW"|"SENT""#, r#"expected "PAID"|"NEW"|"SENT""#),
         (r#"expected "paid"|"new"|"sent""#, r#"expected "paid"|"new"|"sent""#),
         ("no enum a.Land.de at /v1/o-17?to=St.+Paul", "no enum a.Land.de at <*>"),
+        ("items.0.price and /items/12/sku are required", "items.<*>.price and /items/<*>/sku are required"),
         ("no answer from pay.example.com in 500 ms", "no answer from <*> in <*>"),
         ("expired on Fri Dec 25 20:26:06 UTC 2026, sorry", "expired on <*>, sorry"),
         ("503 Service Unavailable: GET http://a/b?c=d", "503 Service Unavailable: GET <*>"),
@@ -38,6 +39,11 @@ fn what_varies_is_named_where_the_record_tells() {
         assert_eq!(pattern(ORDER, message).title, title);
     }
     assert_eq!(pattern("Liam;mug", "Unrecognized token 'Liam'").title, "Unrecognized token '<value>'");
+    assert!(
+        [r#"{"n": 1."#, r#"{"n": -"#, r#"{"n": tr"#]
+            .iter()
+            .all(|cut| pattern(cut, "a").text == pattern("{", "b").text)
+    );
     assert_eq!(pattern(&ORDER[..9], "end in a string").text, pattern(&ORDER[..13], "end after a comma").text);
 }
 
@@ -65,6 +71,7 @@ fn a_place_with_many_values_varies_and_one_with_few_does_not() {
     for patterns in [
         all(&|n| format!("no field 'f{}'", &"abcdefg"[n..])),
         all(&|n| format!("got HTTP 40{n}")),
+        all(&|n| format!("no {}", names[n])),
         all(&|n| format!("{0} {0} failed", &"abcdefg"[n..])),
     ] {
         assert_eq!(learnt(&patterns), [""; 0]);

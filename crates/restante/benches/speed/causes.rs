@@ -10,7 +10,7 @@ use crate::table::{median, verdict};
 pub(crate) fn run(options: &Options) {
     let raised = |kind: &str| -> Vec<Value> {
         let output = std::process::Command::new("python3")
-            .arg(format!("{ROOT}/tests/bench/faults.py"))
+            .arg(format!("{ROOT}/tests/bench/planted.py"))
             .arg(kind)
             .output()
             .unwrap();

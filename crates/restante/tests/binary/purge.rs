@@ -50,12 +50,12 @@ fn no_spelling_of_the_name_is_left(desk: &Desk) {
     let mut letters = Vec::from_iter(
         (0..).zip(SPELLINGS).flat_map(|(n, (written, _))| of(n, written)).chain(of(9, "Kept")),
     );
-    letters[0]["failure"]["message"] = "Müßig has no card".into();
+    letters[0]["failure"]["message"] = "MÜSSIG has no card".into();
     desk.import(letters);
     for command in ["retention", "alerts check", "discard Müßig --reason 'asked by müßig' --yes"] {
         desk.run(command);
     }
-    assert!(desk.run("--json alerts").contains("Müßig"));
+    assert!(desk.run("--json alerts").contains("MÜSSIG"));
     for (_, typed) in SPELLINGS {
         let purged = desk.one(&format!("purge '\"{typed}\"' --reason 'for {typed}' --yes"));
         assert_eq!(purged, json!({"letters": 1, "archived": 1, "unfinished": []}), "{typed}");

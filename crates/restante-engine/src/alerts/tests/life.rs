@@ -72,7 +72,7 @@ fn a_flood_becomes_digests_that_leave_nothing_out() {
     let mut round =
         || sizes.extend(bench.round().iter().map(|told| told["alerts"].as_array().unwrap().len()));
     for cause in 'a'..='t' {
-        bench.pass("10s").fail(1, &format!("fault {cause}"));
+        bench.pass("10s").fail(1, &format!("fault {cause} {cause}"));
         round();
     }
     bench.pass("10m");
@@ -80,7 +80,7 @@ fn a_flood_becomes_digests_that_leave_nothing_out() {
     assert_eq!(sizes, [1, 1, 1, 1, 1, 15]);
 
     for cause in 'u'..='z' {
-        bench.pass("10s").fail(1, &format!("fault {cause}")).round();
+        bench.pass("10s").fail(1, &format!("fault {cause} {cause}")).round();
     }
     bench.fail(1, "fire").tells("[critical] 1 letter open, above 0 (and 3 more)");
     // Their reminders come together, though they fired apart.

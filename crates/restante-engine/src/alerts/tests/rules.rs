@@ -178,7 +178,7 @@ fn an_old_backlog_is_one_summary_once_it_is_read() {
     for (ago, causes) in [("30d", 'a'..='m'), ("2d", 'n'..='z'), ("1m", 'a'..='z')] {
         for cause in causes {
             let old = |letter: &mut Value| letter["failure"]["failed_at"] = json!(began - length(ago));
-            bench.store(50, &format!("fault {cause}"), old);
+            bench.store(50, &format!("fault {cause} {cause}"), old);
         }
         bench.pass("10s").is_quiet();
     }

@@ -75,7 +75,7 @@ fn a_sink_that_still_refuses_gets_a_handful_and_the_other_causes_have_a_query() 
     let of = |offset, message: &str| {
         letter(
             offset,
-            json!({"record": {"value": json!([message]).to_string()}, "failure": {"message": message}}),
+            json!({"record": {"value": json!([message]).to_string()}, "failure": {"message": format!("{message}ness")}}),
         )
     };
     desk.import((0..200).map(|offset| of(offset, if offset < 100 { "bad" } else { "late" })));

@@ -88,7 +88,12 @@ impl Site {
         self.postgres.crash();
         send(2);
         // For the store or for the ledger, which are in one database.
-        process.wait_for_output("; waiting for it");
+        let waits = || {
+            ["the telemetry store is unavailable", "; waiting for it"]
+                .iter()
+                .any(|text| process.stderr().contains(text))
+        };
+        process.wait_for("a wait for the database", || waits().then_some(()));
         self.postgres.start();
         process
     }
@@ -149,7 +154,8 @@ impl Site {
         let letters = desk.json("letters --all");
         assert_eq!(letters.len(), bad.len());
         assert_eq!(BTreeSet::from_iter(letters.iter().map(found)), bad.iter().map(expected).collect());
-        assert_eq!(desk.json("causes").len(), 4);
+        let causes = desk.json("causes");
+        assert_eq!(causes.len(), 4, "{causes:?}");
 
         let mut by_device = BTreeMap::<&str, u64>::new();
         bad.iter().for_each(|one| *by_device.entry(&one.device_id).or_default() += 1);

@@ -140,14 +140,18 @@ fn a_new_mask_holds_for_what_was_stored_before(desk: &Desk) {
     let record =
         json!({"value": r#"{"name":"M\u00fc\u00dfig"}"#, "headers": [{"name": "who", "value": "Müßig"}]});
     desk.import(
-        (0..3).map(|n| letter(n, json!({"record": record, "failure": {"message": "Müßig has no card"}}))),
+        (0..3).map(|n| letter(n, json!({"record": record, "failure": {"message": "MÜSSIG has no card"}}))),
     );
     desk.run("alerts check");
-    assert!(desk.run("--json alerts").contains("Müßig"));
+    assert!(["Müßig", "MÜSSIG"].iter().all(|name| desk.run("--json alerts").contains(name)));
     let served = serve(desk, &format!("{before}\n[[mask]]\nfrom = 'value.name'"));
     for path in ["/causes", "/alerts?all=true", "/facets", "/counts?by=who", "/letters"] {
         let reply = served.get("viewer", &format!("/api/v1{path}"));
-        assert!(reply.status == 200 && !reply.text().contains("Müßig"), "{path}: {}", reply.text());
+        assert!(
+            reply.status == 200 && !reply.text().contains("Müßig") && !reply.text().contains("MÜSSIG"),
+            "{path}: {}",
+            reply.text()
+        );
     }
     let count =
         |query: &str| served.get("viewer", &format!("/api/v1/count?q={query}")).json()["count"].clone();
