@@ -91,7 +91,7 @@ impl Ledger {
         self.shared.database.location()
     }
 
-    /// A mark for [`Query::unchanged_since`].
+    /// A mark for [`Query::unchanged_since`](crate::Query::unchanged_since).
     pub fn version(&self) -> Result<i64> {
         Ok(self.shared.database.read(|tx| tx.one(&sql!("SELECT version FROM ledger")))?)
     }

@@ -52,7 +52,7 @@ pub(crate) enum Mirror {
     Status,
     /// Drop its indices; `serve` then sends every letter again
     Rebuild,
-    /// Stop noting changes for it, once [mirror] is gone from the configuration
+    /// Stop noting changes for it, once the configuration has no mirror
     Stop,
 }
 
