@@ -53,3 +53,19 @@ quietly() {
   local output
   output=$("$@" 2>&1) || die "$* failed:"$'\n'"$output"
 }
+
+# Runs the command with a scratch folder as its last argument, which then becomes FOLDER. An
+# interrupted run leaves no FOLDER, and two checkouts do not fill the same one at once.
+cached() {
+  local folder=$1
+  shift
+  mkdir -p "$CACHE"
+  (
+    flock 8
+    [[ -d $folder ]] && exit
+    rm -rf "$folder.partial"
+    mkdir "$folder.partial"
+    "$@" "$folder.partial"
+    mv "$folder.partial" "$folder"
+  ) 8>"$CACHE/lock"
+}

@@ -1,22 +1,6 @@
 # shellcheck shell=bash
 # Fetches jars and compiles the interop programs into the cache, under a hash of their inputs.
 
-# Runs the command with a scratch folder as its last argument, which then becomes FOLDER. An
-# interrupted run leaves no FOLDER, and two checkouts do not fill the same one at once.
-cached() {
-  local folder=$1
-  shift
-  mkdir -p "$CACHE"
-  (
-    flock 8
-    [[ -d $folder ]] && exit
-    rm -rf "$folder.partial"
-    mkdir "$folder.partial"
-    "$@" "$folder.partial"
-    mv "$folder.partial" "$folder"
-  ) 8>"$CACHE/lock"
-}
-
 fetch_jars() {
   local pom=$1 folder=$2
   say "Fetching the jars of ${pom#"$ROOT/"}"
