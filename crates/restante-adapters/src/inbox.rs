@@ -7,12 +7,12 @@ use restante_ledger::Advance;
 
 use crate::Result;
 
-/// A batch holds raw records, which are many times the size of what the ledger keeps of them.
-pub(crate) const MOST_POLLED: usize = 1024;
-pub(crate) const MOST_POLLED_BYTES: usize = 4 << 20;
+/// Few enough raw records to stay in a core's cache until they are packed.
+pub(crate) const MOST_POLLED: usize = 64;
+pub(crate) const MOST_POLLED_BYTES: usize = 1 << 20;
 
 /// Gives each dead letter at least once: what is not acknowledged comes again, after a rewind or from a new inbox.
-pub trait Inbox {
+pub trait Inbox: Send {
     /// Waits a moment at most. After anything but letters, all that was given is stored and acknowledged, or
     /// rewound, before the next poll.
     fn poll(&mut self) -> Result<Polled>;

@@ -22,8 +22,8 @@ const LINGER: Duration = Duration::from_millis(250);
 const GAP: Duration = Duration::from_millis(2);
 /// More could not be kept busy by one reader and one writer.
 const MOST_THREADS: usize = 4;
-/// Fewer letters are not worth a thread's start.
-const LEAST_SHARE: usize = 64;
+/// A poll that gives fewer letters is not worth more threads.
+const LEAST_SHARE: usize = 32;
 
 pub(crate) struct Collector<'a> {
     reader: Reader<'a>,
@@ -93,48 +93,88 @@ impl<'a> Service<'a> for Collector<'a> {
 }
 
 impl<'a> Reader<'a> {
-    /// A batch, if there was anything; and what the inbox said after it, unless it has more.
+    /// A batch, if there was anything; and what the inbox said after it, unless it has more. Making entries is most of
+    /// collecting, so when letters come thick, several threads poll in turn, and each works on what it got.
     fn read(&mut self) -> (Option<Batch>, Option<Result<Next<'a>>>) {
-        let (mut batch, mut weight, began) = (None::<Batch>, 0, Instant::now());
-        let then = loop {
-            let (entries, receipt) = match self.inbox.poll() {
-                Ok(Polled::Letters(arrivals, receipt)) => match self.unpack(arrivals) {
-                    Ok(entries) => (entries, receipt),
-                    Err(error) => break Some(Err(error)),
-                },
-                Ok(Polled::Idle(wait)) => break Some(Ok(Next::After(wait))),
-                Ok(Polled::Finished) => break Some(Ok(Next::Done)),
-                Err(error) => break Some(Err(error)),
+        let polling = Polling {
+            inbox: &mut *self.inbox,
+            shares: Vec::new(),
+            letters: 0,
+            weight: 0,
+            began: Instant::now(),
+            then: None,
+        };
+        let (polling, intake) = (&Mutex::new(polling), self.intake);
+        let (own, others) = self.packers.split_at_mut(1);
+        thread::scope(|scope| {
+            let mut others = others.iter_mut();
+            while let Some(letters) = take_share(polling, intake, &mut own[0]) {
+                for packer in others.by_ref().take(if letters >= LEAST_SHARE { MOST_THREADS } else { 0 }) {
+                    scope.spawn(move || while take_share(polling, intake, packer).is_some() {});
+                }
+            }
+        });
+        let (mut polling, mut batch) = (lock(polling), None::<Batch>);
+        for (receipt, entries) in std::mem::take(&mut polling.shares) {
+            // What follows a share that has failed is read again.
+            let entries = match entries {
+                Ok(entries) => entries,
+                Err(error) => return (batch, Some(Err(error))),
             };
-            let batch = batch.get_or_insert_default();
-            weight += entries.iter().map(Entry::weight).sum::<usize>();
+            let batch = batch.get_or_insert_with(|| Batch {
+                entries: Vec::with_capacity(polling.letters),
+                ..Batch::default()
+            });
             batch.entries.extend(entries);
             batch.receipt.add(receipt);
-            if is_full(batch.entries.len(), weight) || began.elapsed() >= LINGER {
-                break None;
-            }
-        };
-        (batch, then)
+        }
+        (batch, polling.then.take())
     }
+}
 
-    /// An entry for each arrival, in their order. That is most of collecting, so several cores share it.
-    fn unpack(&mut self, arrivals: Vec<Arrival>) -> Result<Vec<Entry>> {
-        let size = arrivals.len().div_ceil(self.packers.len()).max(LEAST_SHARE);
-        let (mut arrivals, intake) = (arrivals.into_iter(), self.intake);
-        let mut shares = self.packers.iter_mut().map_while(|packer| {
-            let share =
-                Some(Vec::from_iter(arrivals.by_ref().take(size))).filter(|share| !share.is_empty())?;
-            let entries = share.into_iter().map(move |read| intake.admit(packer, read()));
-            Some(|| entries.collect::<Result<Vec<_>>>())
-        });
-        let Some(first) = shares.next() else { return Ok(Vec::new()) };
-        thread::scope(|scope| {
-            let others = Vec::from_iter(shares.map(|share| scope.spawn(share)));
-            let mut entries = first()?;
-            for other in others {
-                entries.extend(other.join().unwrap_or_else(|panic| resume_unwind(panic))?);
+/// A batch while it is read.
+struct Polling<'i, 'a> {
+    inbox: &'i mut (dyn Inbox + 'a),
+    /// In the inbox's order.
+    shares: Vec<(Receipt, Result<Vec<Entry>>)>,
+    letters: usize,
+    weight: usize,
+    began: Instant,
+    then: Option<Result<Next<'a>>>,
+}
+
+impl Polling<'_, '_> {
+    /// With their share's index. Nothing once the batch has ended.
+    fn poll(&mut self) -> Option<(usize, Vec<Arrival>)> {
+        if self.then.is_some()
+            || !self.shares.is_empty()
+                && (is_full(self.letters, self.weight) || self.began.elapsed() >= LINGER)
+        {
+            return None;
+        }
+        self.then = Some(match self.inbox.poll() {
+            Ok(Polled::Letters(arrivals, receipt)) => {
+                self.letters += arrivals.len();
+                self.shares.push((receipt, Ok(Vec::new())));
+                return Some((self.shares.len() - 1, arrivals));
             }
-            Ok(entries)
-        })
+            Ok(Polled::Idle(wait)) => Ok(Next::After(wait)),
+            Ok(Polled::Finished) => Ok(Next::Done),
+            Err(error) => Err(error),
+        });
+        None
     }
+}
+
+/// Returns how many letters it had.
+fn take_share(polling: &Mutex<Polling<'_, '_>>, intake: Intake<'_>, packer: &mut Packer) -> Option<usize> {
+    let (index, arrivals) = lock(polling).poll()?;
+    let (letters, mut entries) = (arrivals.len(), Vec::with_capacity(arrivals.len()));
+    let admitted = arrivals
+        .into_iter()
+        .try_for_each(|read| intake.admit(packer, read()).map(|entry| entries.push(entry)));
+    let (weight, mut polling) = (entries.iter().map(Entry::weight).sum::<usize>(), lock(polling));
+    polling.weight += weight;
+    polling.shares[index].1 = admitted.map(|()| entries);
+    Some(letters)
 }

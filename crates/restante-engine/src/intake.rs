@@ -48,6 +48,7 @@ impl Intake<'_> {
         letter.failure.failed_at = Some(letter.failure.failed_at.map_or(now, |stated| stated.min(now)));
         letter.trace_id = letter.trace_id.or_else(|| label::trace_id(&letter.record));
         find_root(&mut letter);
+        trace::shorten(&mut letter.failure.chain);
         self.decoder.decode(&mut letter);
         if dialect::open_decoded(&mut letter) {
             self.decoder.decode(&mut letter);

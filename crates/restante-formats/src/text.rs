@@ -172,7 +172,7 @@ impl Needle {
     }
 
     /// Bytes that have it hold this, in either case of its ASCII letters, or else they hold `\u`. It may be empty.
-    pub fn hint(&self) -> &str {
+    fn hint(&self) -> &str {
         let may_differ =
             |c: char| "is/\\\"".contains(c) || c.is_control() || !c.is_ascii() && !c.to_uppercase().eq([c]);
         str::from_utf8(&self.folded)
@@ -191,6 +191,22 @@ impl Needle {
         }
         replaced.extend(&text.as_bytes()[done..]);
         (!places.is_empty()).then(|| String::from_utf8_lossy(&replaced).into())
+    }
+}
+
+/// A quick test that all bytes pass which have one of some needles.
+pub struct Hint(Option<regex::bytes::Regex>);
+
+impl Hint {
+    pub fn of(needles: &[Needle]) -> Self {
+        let literal = |hint: &str| String::from_iter(hint.bytes().map(|byte| format!(r"\x{byte:02x}")));
+        let pattern = Vec::from_iter(needles.iter().map(|needle| literal(needle.hint()))).join("|");
+        Self(regex::bytes::RegexBuilder::new(&pattern).unicode(false).case_insensitive(true).build().ok())
+    }
+
+    pub fn passes(&self, bytes: &[u8]) -> bool {
+        self.0.as_ref().is_none_or(|hints| hints.is_match(bytes))
+            || memchr::memchr_iter(b'\\', bytes).any(|at| bytes.get(at + 1) == Some(&b'u'))
     }
 }
 
@@ -216,7 +232,7 @@ mod tests {
         for (written, typed) in SPELLINGS {
             let (needle, text) = (Needle::new(typed, [true; 2]), format!(r#"{{"é\n":"{written}", "x": 1}}"#));
             assert_eq!(needle.replace(&text, "X").unwrap(), r#"{"é\n":"X", "x": 1}"#, "{written}");
-            assert!(text.to_ascii_lowercase().contains(needle.hint()) || text.contains(r"\u"), "{written}");
+            assert!(Hint::of(std::slice::from_ref(&needle)).passes(text.as_bytes()), "{written}");
         }
     }
 

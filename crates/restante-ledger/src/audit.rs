@@ -79,6 +79,15 @@ pub(crate) fn record(tx: &mut Tx, action: &Action, letters: Option<u64>) -> Resu
     Ok(())
 }
 
+/// Counts more letters for the entry of a long change, or makes that entry. Returns its number.
+pub(crate) fn count(tx: &mut Tx, entry: Option<i64>, action: &Action, letters: u64) -> Result<i64> {
+    let entry = entry.map_or_else(|| next(tx), Ok)?;
+    if tx.execute(&sql!("UPDATE audit SET letters = letters + ? WHERE seq = ?", letters, entry))? == 0 {
+        record(tx, action, Some(letters))?;
+    }
+    Ok(entry)
+}
+
 #[derive(Clone, Copy)]
 pub struct AuditTrail<'a>(pub(crate) &'a Shared);
 

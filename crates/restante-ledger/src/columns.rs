@@ -2,6 +2,7 @@
 
 use jiff::Timestamp;
 use restante_core::{LetterId, State};
+use restante_sql::Column::{self, Bytes, Int, Small, Text};
 use restante_sql::{FromValue, Value};
 
 pub(crate) const PAGE_BYTES: usize = 16 << 20;
@@ -12,6 +13,17 @@ pub(crate) const DAY: i64 = 24 * HOUR;
 pub(crate) const EVER: i64 = DAY << 26;
 /// The lengths of time by which letters are counted. Each is a multiple of the next.
 pub(crate) const GRAINS: [i64; 4] = [EVER, DAY, HOUR, MINUTE];
+
+/// How many letters one transaction of a long change takes, so that no other writer waits long.
+pub(crate) const STEP: usize = 2000;
+
+/// Of a new row of `letters`.
+#[rustfmt::skip]
+pub(crate) const LETTER_COLUMNS: [Column<'static>; 16] = [
+    Int("seq"), Int("block"), Small("size"), Bytes("id"), Int("dimensions"), Text("state"), Int("version"), Int("failed_at"),
+    Int("stored_at"), Int("changed_at"), Small("partition"), Int("position"), Int("replays"), Int("repeats"), Small("fresh"),
+    Bytes("parent"),
+];
 
 pub(crate) struct Id(pub(crate) LetterId);
 

@@ -1,18 +1,18 @@
-//! The part of a letter that has no column of its own, as stored. The frames are cut out of its trace, and the rest
-//! is MessagePack, compressed by zstd against text that the ledger has anyway.
+//! What has neither a column nor a part of its own. The frames are cut out of its trace, and the rest is MessagePack.
 
 use std::mem::take;
 use std::ops::Range;
 
 use restante_core::{Bytes, Header, Letter, Link};
 use serde::{Deserialize, Serialize};
+use strum::VariantArray;
 
-use crate::{Error, Result};
+use crate::contents::Section;
 
 /// Frames past this stay in the trace, and so are compressed with the letter and not searched.
 pub(crate) const MAX_SHARED: usize = 64 * 1024;
 
-/// Stored one after the other, so that a replay need read only the first.
+/// Stored apart, so that a replay need read only the first.
 pub(crate) struct Detail(pub(crate) Letter, pub(crate) Diagnostics);
 
 /// What is taken out of the letter.
@@ -33,6 +33,15 @@ pub(crate) enum Extent {
     Whole,
     /// Without its chain, its trace and its dialect's headers.
     ToSend,
+}
+
+impl Extent {
+    pub(crate) fn sections(self) -> &'static [Section] {
+        match self {
+            Self::Whole => Section::VARIANTS,
+            Self::ToSend => &[Section::Names, Section::Failures, Section::Details, Section::Payloads],
+        }
+    }
 }
 
 /// After so many lines, so many bytes are in the dictionary. Lines, since their number seldom differs among letters.
@@ -65,11 +74,6 @@ impl Detail {
             (at, room) = (end, room.saturating_sub(run.len()));
         }
         Self(letter, Diagnostics { chain, trace: Some(kept + &trace[at..]), cuts, headers, trace_header })
-    }
-
-    pub(crate) fn write(&self, bytes: &mut Vec<u8>) -> Result<()> {
-        rmp_serde::encode::write_named(bytes, &self.0).map_err(Error::packing)?;
-        rmp_serde::encode::write_named(bytes, &self.1).map_err(Error::packing)
     }
 
     /// Undoes [`Detail::cut`]. Gives nothing if the dictionary does not fit.

@@ -11,13 +11,16 @@ use restante_sql::{Sql, Tx, sql};
 
 use crate::columns::short;
 use crate::detail::{Detail, Diagnostics};
+use crate::encoding::Encoder;
 use crate::{Error, Result};
 
 /// Bounds the caches when every trace is different.
 pub(crate) const MAX_CACHED: usize = 256;
 
+pub(crate) type DictionaryId = [u8; 12];
+
 pub(crate) struct Dictionary {
-    pub(crate) id: [u8; 12],
+    pub(crate) id: DictionaryId,
     /// A detail like those of its letters, with their data left out.
     pub(crate) skeleton: Vec<u8>,
     /// The lines of the trace that describe code.
@@ -28,7 +31,9 @@ impl Dictionary {
     pub(crate) fn new(like: &Detail, shared: &str) -> Self {
         let mut skeleton = Vec::new();
         // Any bytes serve, only less well.
-        without_data(like, shared).write(&mut skeleton).ok();
+        for encoded in Encoder::default().encode(without_data(like, shared)).iter() {
+            skeleton.extend(encoded.parts().into_iter().flat_map(|(_, bytes)| bytes.unwrap_or_default()));
+        }
         let hash = blake3::Hasher::new().update(&skeleton).update(shared.as_bytes()).finalize();
         Self { id: std::array::from_fn(|index| hash.as_bytes()[index]), skeleton, shared: shared.into() }
     }
@@ -123,4 +128,18 @@ impl Dictionaries {
         cache.insert(id.into(), Arc::clone(&dictionary));
         Ok(dictionary)
     }
+}
+
+/// Those whose frames hold the text, in either case of its ASCII letters. Frames name code, which has neither escapes nor other scripts.
+pub(crate) fn holding(tx: &mut Tx, text: &str) -> Result<HashSet<Vec<u8>>> {
+    let (text, mut ids) = (text.to_ascii_lowercase(), HashSet::new());
+    tx.each(
+        &sql!("SELECT id, shared FROM dictionaries"),
+        |(id, mut shared): (Vec<u8>, Vec<u8>)| -> Result<()> {
+            shared.make_ascii_lowercase();
+            ids.extend(String::from_utf8_lossy(&shared).contains(&text).then_some(id));
+            Ok(())
+        },
+    )?;
+    Ok(ids)
 }

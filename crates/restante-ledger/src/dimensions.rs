@@ -1,15 +1,15 @@
 //! Dimension sets: the fields that many letters have in common.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use restante_core::{Letter, Origin};
 use restante_formats::cause::Pattern;
 use restante_sql::Column::{Int, Text};
-use restante_sql::Tx;
+use restante_sql::{Sql, Tx, sql};
 
 use crate::Result;
 use crate::columns::{hash, number, short};
-use crate::grouping::{self, Family, Heir, Sighting};
+use crate::grouping::{self, Family, Heir, Seen, Sighting};
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(crate) struct Dimensions {
@@ -51,6 +51,10 @@ impl Dimensions {
         }
     }
 
+    pub(crate) fn source(&self) -> (&str, Option<&str>) {
+        (&self.consumer, self.topic.as_deref().or(self.file.as_deref()))
+    }
+
     fn family(&self) -> Family<'_> {
         let (r#type, frame) = match &self.reason {
             Reason::Failure { r#type, frame, .. } => {
@@ -89,12 +93,13 @@ impl Dimensions {
     }
 }
 
-/// Stores the dimension sets and causes of letters, each given with its failure's time. Returns each letter's dimensions id.
+/// Stores the dimension sets and causes of letters, each given with its failure's time. Returns each letter's dimensions id,
+/// and the times that their causes are yet to be given.
 pub(crate) fn store<'a>(
     tx: &mut Tx,
     letters: impl Iterator<Item = (&'a Dimensions, i64)>,
     heir: Option<&Heir>,
-) -> Result<Vec<i64>> {
+) -> Result<(Vec<i64>, Seen)> {
     // By address, since a packer shares equal dimension sets, and a repeat is only stored again.
     let (mut indexes, mut distinct, mut sightings, mut of_letters) =
         (HashMap::new(), Vec::new(), Vec::new(), Vec::new());
@@ -107,13 +112,17 @@ pub(crate) fn store<'a>(
         sightings[index].add(1, at, at);
         of_letters.push(index);
     }
-    let (places, mut sets) = (grouping::place(tx, &sightings, heir)?, HashMap::new());
+    let ((places, seen), mut sets) = (grouping::place(tx, &sightings, heir)?, HashMap::new());
     let ids = distinct.iter().zip(&places).map(|(dimensions, (fingerprint, cause))| {
         let id =
             || number(hash([Some(fingerprint.to_string().as_str())].into_iter().chain(dimensions.rest())));
         sets.entry((*fingerprint, dimensions.rest())).or_insert_with(|| (id(), cause, dimensions.family())).0
     });
     let ids = Vec::from_iter(ids);
+    let stored =
+        sql!("SELECT id FROM dimension_sets WHERE id IN ?", Sql::list(sets.values().map(|set| set.0)));
+    let stored = HashSet::<i64>::from_iter(tx.all(&stored)?);
+    sets.retain(|_, set| !stored.contains(&set.0));
     #[rustfmt::skip]
     let columns = [
         Int("id"), Int("fingerprint"), Text("cause"), Text("consumer"), Text("topic"), Text("stage"), Text("cluster"), Text("dlt"),
@@ -139,7 +148,7 @@ pub(crate) fn store<'a>(
             ]
         });
     tx.insert("dimension_sets", columns, "ON CONFLICT DO NOTHING", rows)?;
-    Ok(of_letters.into_iter().map(|index| ids[index]).collect())
+    Ok((of_letters.into_iter().map(|index| ids[index]).collect(), seen))
 }
 
 /// What tells a letter's fingerprint from the others of its consumer, topic and stage.

@@ -4,9 +4,11 @@ use std::sync::Arc;
 use restante_core::{Bytes, LetterId, State};
 
 use crate::Occurrence;
-use crate::decoded::Columns;
+use crate::contents::{Content, Part};
+use crate::decoded::DecodedParts;
 use crate::dictionary::Dictionary;
 use crate::dimensions::{Dimensions, Reason};
+use crate::encoding::Encoded;
 use crate::original::Original;
 
 /// What the rules make of a letter. Unlike the letter, it can be worked out again.
@@ -35,15 +37,16 @@ pub struct Entry {
     pub(crate) replay_id: Option<String>,
     pub(crate) trace_id: Option<String>,
     pub(crate) labels: BTreeMap<String, String>,
+    pub(crate) labels_json: String,
     pub(crate) key: Option<Bytes>,
     pub(crate) value: Option<Bytes>,
-    pub(crate) decoded: Columns,
+    pub(crate) decoded: DecodedParts,
     pub(crate) original: Original,
     pub(crate) failure: String,
     pub(crate) dictionary: Arc<Dictionary>,
-    pub(crate) detail: Vec<u8>,
-    /// The bytes that it takes when it is read again.
-    pub(crate) size: usize,
+    pub(crate) detail: Encoded,
+    /// How many bytes of frames it gets back when it is read.
+    pub(crate) frames: usize,
 }
 
 /// What a letter inherits when it is a replay that failed again.
@@ -61,12 +64,27 @@ impl Entry {
 
     /// About how much memory it holds.
     pub fn weight(&self) -> usize {
-        let len = |bytes: &Option<Bytes>| bytes.as_ref().map_or(0, Bytes::len);
-        512 + len(&self.key)
-            + len(&self.value)
-            + self.failure.len()
-            + self.detail.len()
-            + self.decoded.size()
-            + self.original.size()
+        size_of::<Self>() + 256 + self.content().size()
+    }
+
+    /// The bytes that it takes when it is read again.
+    pub(crate) fn size(&self) -> usize {
+        self.content().size() + self.frames
+    }
+
+    pub(crate) fn content(&self) -> Content<'_> {
+        let own = [
+            (Part::Dictionary, Some(&self.dictionary.id[..])),
+            (Part::Key, self.key.as_deref()),
+            (Part::TraceId, self.trace_id.as_ref().map(String::as_bytes)),
+            (Part::Labels, Some(self.labels_json.as_bytes())),
+            (Part::Failure, Some(self.failure.as_bytes())),
+            (Part::Value, self.value.as_deref()),
+        ];
+        Content::default()
+            .with(own)
+            .with(self.detail.parts())
+            .with(self.decoded.parts())
+            .with(self.original.parts())
     }
 }

@@ -1,68 +1,74 @@
 //! A letter's history: the audit entries that changed it, and its sends.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
+use jiff::Timestamp;
 use restante_core::{Event, State};
-use restante_sql::{FromRow, Row, Sql, Tx, sql};
+use restante_sql::{Sql, Tx, sql};
 
-use crate::Result;
 use crate::columns::{InState, Time};
-
-/// The events of one send.
-struct Send(i64, Vec<Event>);
-
-impl FromRow for Send {
-    fn from_row(row: &mut Row) -> restante_sql::Result<Self> {
-        let (seq, replay, actor): (i64, String, String) = FromRow::from_row(row)?;
-        let event = |at: Time, action: &str, detail: Option<String>| {
-            let mut event = Event::new(at.0, action);
-            (event.replay, event.detail) = (Some(replay.clone()), detail);
-            event
-        };
-        let mut claimed = event(row.take()?, "claimed", row.take()?);
-        claimed.actor = Some(actor);
-        let (ended_at, error): (Option<Time>, Option<String>) = FromRow::from_row(row)?;
-        let (topic, partition, offset): (Option<String>, Option<i64>, Option<i64>) = FromRow::from_row(row)?;
-        let landed = topic
-            .zip(partition)
-            .zip(offset)
-            .map(|((topic, partition), offset)| format!("{topic}[{partition}]@{offset}"));
-        let ended = ended_at
-            .map(|at| event(at, if error.is_some() { "not sent" } else { "replayed" }, error.or(landed)));
-        let (outcome_at, outcome): (Option<Time>, Option<String>) = FromRow::from_row(row)?;
-        let outcome = outcome_at.zip(outcome).map(|(at, outcome)| match outcome.as_str() {
-            "quiet" => event(at, "no bounce", Some("no group's offsets could be read".into())),
-            "reset" => {
-                event(at, "passed over", Some("the group's offsets moved while it had no member".into()))
-            }
-            _ => event(at, &outcome, None),
-        });
-        Ok(Self(seq, [Some(claimed), ended, outcome].into_iter().flatten().collect()))
-    }
-}
+use crate::replay::sends::{self, Send};
+use crate::{Outcome, Result};
 
 pub(crate) fn of(tx: &mut Tx, seqs: &[i64]) -> Result<HashMap<i64, Vec<Event>>> {
-    let seqs = Sql::list(seqs.iter().copied());
+    let seqs = Vec::from_iter(BTreeSet::from_iter(seqs.iter().copied()));
     let mut events: HashMap<i64, Vec<Event>> = HashMap::new();
     let changes: Vec<(i64, InState, Time, String, Option<String>)> = tx.all(&sql!(
-        "SELECT h.seq, h.state, a.at, a.actor, a.detail FROM history h JOIN audit a ON a.seq = h.audit
-         WHERE h.seq IN ? ORDER BY h.audit",
-        &seqs
+        "SELECT h.seq, h.state, a.at, a.actor, a.detail FROM history h JOIN audit a ON a.seq = h.audit WHERE ? ORDER BY h.audit",
+        Sql::among("h.seq", &seqs)
     ))?;
     for (seq, InState(state), Time(at), actor, detail) in changes {
         let mut event = Event::new(at, if state == State::Open { "restored" } else { state.as_str() });
         (event.actor, event.detail) = (Some(actor), detail);
         events.entry(seq).or_default().push(event);
     }
-    let sends: Vec<Send> = tx.all(&sql!(
-        "SELECT s.seq, r.id, r.actor, r.created_at, r.summary, s.ended_at, s.error, g.topic, g.partition, s.position,
-                s.outcome_at, s.outcome
-         FROM sends s JOIN replays r ON r.seq = s.replay LEFT JOIN sent_positions g ON g.id = s.sent_position WHERE s.seq IN ?",
-        seqs
-    ))?;
-    for Send(seq, of_send) in sends {
-        events.entry(seq).or_default().extend(of_send);
-    }
+    add_sends(tx, &seqs, &mut events)?;
     events.values_mut().for_each(|events| events.sort_by_key(|event| event.at));
     Ok(events)
+}
+
+fn add_sends(tx: &mut Tx, seqs: &[i64], events: &mut HashMap<i64, Vec<Event>>) -> Result<()> {
+    let sends = sends::of_letters(tx, &Sql::among("l.seq", seqs))?;
+    if sends.is_empty() {
+        return Ok(());
+    }
+    let jobs = Sql::list(BTreeSet::from_iter(sends.iter().map(|(at, _)| at.replay)));
+    let jobs: Vec<(i64, String, String, Time, Option<String>)> =
+        tx.all(&sql!("SELECT seq, id, actor, created_at, summary FROM replays WHERE seq IN ?", jobs))?;
+    let jobs = HashMap::<_, _>::from_iter(jobs.iter().map(|job| (job.0, job)));
+    let positions = Sql::list(BTreeSet::from_iter(sends.iter().filter_map(|(_, send)| Some(send.landed?.0))));
+    let positions: Vec<(i64, String, i64)> =
+        tx.all(&sql!("SELECT id, topic, partition FROM sent_positions WHERE id IN ?", positions))?;
+    let positions = HashMap::<_, _>::from_iter(
+        positions.into_iter().map(|(id, topic, partition)| (id, format!("{topic}[{partition}]"))),
+    );
+    let errors: Vec<(i64, i64, String)> =
+        tx.all(&sql!("SELECT seq, replay, error FROM refusals WHERE ?", Sql::among("seq", seqs)))?;
+    let mut errors =
+        HashMap::<_, _>::from_iter(errors.into_iter().map(|(seq, replay, error)| ((seq, replay), error)));
+
+    for (at, Send { seq, landed, ended_at, outcome, .. }) in sends.into_iter().rev() {
+        let Some((_, id, actor, created_at, summary)) = jobs.get(&at.replay) else { continue };
+        let event = |at: i64, action: &str, detail: Option<String>| {
+            let mut event = Event::new(Timestamp::from_millisecond(at).unwrap_or_default(), action);
+            (event.replay, event.detail) = (Some(id.clone()), detail);
+            event
+        };
+        let mut claimed = event(created_at.0.as_millisecond(), "claimed", summary.clone());
+        claimed.actor = Some(actor.clone());
+        let landed =
+            landed.and_then(|(position, offset)| Some(format!("{}@{offset}", positions.get(&position)?)));
+        let error = errors.remove(&(seq, at.replay));
+        let ended = ended_at
+            .map(|at| event(at, if error.is_some() { "not sent" } else { "replayed" }, error.or(landed)));
+        let outcome = outcome.map(|(outcome, at)| match outcome {
+            Outcome::Quiet => event(at, "no bounce", Some("no group's offsets could be read".into())),
+            Outcome::Reset => {
+                event(at, "passed over", Some("the group's offsets moved while it had no member".into()))
+            }
+            Outcome::Recovered | Outcome::Bounced => event(at, outcome.into(), None),
+        });
+        events.entry(seq).or_default().extend([Some(claimed), ended, outcome].into_iter().flatten());
+    }
+    Ok(())
 }

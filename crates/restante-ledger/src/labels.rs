@@ -1,10 +1,10 @@
 //! The index of labels, and their totals.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
-use std::ops::Range;
 
 use restante_sql::Column::{Int, Text};
-use restante_sql::{Sql, Tx, sql};
+use restante_sql::{Sql, Tx, Value, sql};
 
 use crate::Result;
 use crate::columns::short;
@@ -21,10 +21,16 @@ pub(crate) fn json(labels: &Labels) -> String {
     serde_json::to_string(labels).unwrap_or_default()
 }
 
-/// Indexes new letters, which have these seqs.
-pub(crate) fn add<'a>(tx: &mut Tx, seqs: Range<i64>, labels: impl Iterator<Item = &'a Labels>) -> Result<()> {
-    index(tx, seqs.clone().zip(labels))?;
-    let filled = (seqs.start - 1) / SEGMENT..(seqs.end - 1) / SEGMENT;
+/// Moves the ledger's highest seq on from `before` past these new letters, and totals the segments that this fills.
+pub(crate) fn total_new(tx: &mut Tx, seqs: &[i64], before: i64) -> Result<()> {
+    // Another writer has filled their segment meanwhile.
+    let late = &seqs[..seqs.partition_point(|seq| seq / SEGMENT < before / SEGMENT)];
+    if !late.is_empty() {
+        total(tx, &of(late), 1)?;
+    }
+    let last = seqs.last().map_or(before, |last| before.max(*last));
+    tx.execute(&sql!("UPDATE ledger SET letters = ?", last))?;
+    let filled = before / SEGMENT..last / SEGMENT;
     if !filled.is_empty() {
         total(tx, &sql!("segment IN ?", Sql::list(filled)), 1)?;
         let varied = sql!("SELECT name FROM label_totals GROUP BY name HAVING COUNT(*) > ?", MOST_TOTALLED);
@@ -40,6 +46,7 @@ pub(crate) fn add<'a>(tx: &mut Tx, seqs: Range<i64>, labels: impl Iterator<Item 
 pub(crate) fn replace(tx: &mut Tx, letters: Vec<(i64, &Labels)>) -> Result<()> {
     let seqs = Vec::from_iter(letters.iter().map(|(seq, _)| *seq));
     remove(tx, &seqs)?;
+    name(tx, letters.iter().map(|(_, labels)| *labels))?;
     index(tx, letters.into_iter())?;
     total(tx, &of(&seqs), 1)
 }
@@ -91,30 +98,38 @@ pub(crate) fn totals(tx: &mut Tx, name: &str) -> Result<Option<Sql>> {
     }))
 }
 
-fn index<'a>(tx: &mut Tx, letters: impl Iterator<Item = (i64, &'a Labels)>) -> Result<()> {
-    let mut rows: Vec<_> = letters
-        .flat_map(|(seq, labels)| {
-            labels.iter().map(move |(name, value)| (seq / SEGMENT, short(name), short(value), seq))
-        })
-        .collect();
+/// As a column holds it.
+fn stored(text: &str) -> Cow<'_, str> {
+    let Value::Text(text) = short(text).into() else { return Cow::default() };
+    text
+}
+
+/// Stores the names that are new.
+pub(crate) fn name<'a>(tx: &mut Tx, labels: impl Iterator<Item = &'a Labels>) -> Result<()> {
+    let mut names = BTreeSet::new();
+    labels.flat_map(Labels::keys).for_each(|name| _ = names.insert(stored(name)));
+    for names in Vec::from_iter(names).chunks(10_000) {
+        let known =
+            sql!("SELECT name FROM label_names WHERE name IN ?", Sql::list(names.iter().map(|name| &**name)));
+        let known = BTreeSet::<String>::from_iter(tx.all(&known)?);
+        let new = names.iter().filter(|name| !known.contains(&***name)).map(|name| [(&**name).into()]);
+        tx.insert("label_names", [Text("name")], "", new)?;
+    }
+    Ok(())
+}
+
+pub(crate) fn index<'a>(tx: &mut Tx, letters: impl Iterator<Item = (i64, &'a Labels)>) -> Result<()> {
+    let rows = letters.flat_map(|(seq, labels)| {
+        labels.iter().map(move |(name, value)| (seq / SEGMENT, stored(name), stored(value), seq))
+    });
+    let mut rows = Vec::from_iter(rows);
     rows.sort_unstable();
-    let names: BTreeSet<_> = rows.iter().map(|row| row.1).collect();
-    tx.insert(
-        "label_names",
-        [Text("name")],
-        "ON CONFLICT DO NOTHING",
-        names.into_iter().map(|name| [name.into()]),
-    )?;
-    let rows = rows
-        .into_iter()
-        .map(|(segment, name, value, seq)| [segment.into(), name.into(), value.into(), seq.into()]);
     // Two long names can be cut to the same one.
-    Ok(tx.insert(
-        "labels",
-        [Int("segment"), Text("name"), Text("value"), Int("seq")],
-        "ON CONFLICT DO NOTHING",
-        rows,
-    )?)
+    rows.dedup();
+    let rows = rows.into_iter().map(|(segment, name, value, seq)| {
+        [segment.into(), Value::Text(name), Value::Text(value), seq.into()]
+    });
+    Ok(tx.insert("labels", [Int("segment"), Text("name"), Text("value"), Int("seq")], "", rows)?)
 }
 
 /// A condition on `labels b` for the rows of one name.

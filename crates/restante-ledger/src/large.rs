@@ -13,13 +13,17 @@ use crate::{Entry, Error, LargeValues, Result, Shared, ValueStore, loose, random
 const REST: Duration = Duration::from_secs(30);
 
 /// The objects that have been written for a batch, by the address of their entry, since ids may repeat.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Written<'a> {
     store: &'a str,
     names: HashMap<*const Entry, String>,
 }
 
 impl Written<'_> {
+    pub(crate) fn is_empty(&self) -> bool {
+        self.names.is_empty()
+    }
+
     pub(crate) fn name(&self, entry: &Entry) -> Option<&str> {
         self.names.get(&std::ptr::from_ref(entry)).map(String::as_str)
     }

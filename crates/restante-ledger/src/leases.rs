@@ -33,7 +33,7 @@ impl Leases<'_> {
     /// Says that this process follows these topics and no others, which it must say every few seconds. Returns, for
     /// each, this process's rank among those that follow it, and their number.
     pub fn attend(&self, cluster: &str, topics: &[&str]) -> Result<BTreeMap<String, (u64, u64)>> {
-        self.0.database.write(|tx| {
+        self.0.database.write_rows(|tx| {
             let now = tx.now()?;
             let outdated = sql!("collector = ? OR at <= ?", &self.0.process, now - SILENCE_MS);
             tx.execute(&sql!("DELETE FROM collectors WHERE cluster = ? AND (?)", cluster, outdated))?;
@@ -83,7 +83,7 @@ impl Leases<'_> {
 
     /// Takes or keeps the lease on work that one process at a time does, unless another has it.
     pub fn lead(&self, work: &str) -> Result<bool> {
-        Ok(self.0.database.write(|tx| {
+        Ok(self.0.database.write_rows(|tx| {
             tx.execute(&sql!("INSERT INTO leader_leases VALUES (?, '', 0) ON CONFLICT DO NOTHING", work))?;
             LEADER.take(tx, &sql!("name = ?", work), &self.0.process)
         })?)
@@ -91,7 +91,7 @@ impl Leases<'_> {
 
     /// Lets others take this process's partitions and leases at once.
     pub fn leave(&self) -> Result<()> {
-        self.0.database.write(|tx| {
+        self.0.database.write_rows(|tx| {
             tx.execute(&sql!("DELETE FROM collectors WHERE collector = ?", &self.0.process))?;
             Ok(LEADER.release(tx, &sql!("TRUE"), &self.0.process)?)
         })

@@ -1,14 +1,13 @@
 use std::collections::BTreeSet;
-use std::path::Path;
 
 use restante_formats::mask::Masks;
 use restante_sql::{Clock, Database, Location, Open, sql};
 
 use crate::alerts::{Alerts, Deliveries, Readings};
 use crate::{
-    Arrivals, AuditTrail, Batches, BlockedRules, Causes, Collected, Counts, Deletions, Inspection,
+    Arrivals, AuditTrail, Backup, Batches, BlockedRules, Causes, Collected, Counts, Deletions, Inspection,
     LargeValues, Leases, Letters, Lineage, Mirror, Originals, Purges, Regroup, Replays, Result, Schemas,
-    Sessions, Shared, Triage, migrations, random_id,
+    Sessions, Shared, Triage, migrations, random_id, upgrade,
 };
 
 /// How often a letter may come back before it is parked, unless the configuration says otherwise.
@@ -22,7 +21,9 @@ pub struct Ledger {
 
 impl Ledger {
     pub fn open(location: Location, open: Open) -> Result<Self> {
-        let database = Database::open(location, open, &migrations::all())?;
+        let database =
+            Database::connect(location, open)?.migrated(migrations::VERSIONS, open, &migrations::all())?;
+        upgrade::run(&database)?;
         let find = sql!("SELECT id FROM ledger");
         let id = match database.read(|tx| tx.optional(&find))? {
             Some(id) => id,
@@ -37,7 +38,8 @@ impl Ledger {
                 tx.one(&find)
             })?,
         };
-        let (dictionaries, configured_labels, large_values, masks, masked_messages) = Default::default();
+        let (dictionaries, configured_labels, large_values, masks, masked_messages, settled_to) =
+            Default::default();
         let shared = Shared {
             database,
             process: random_id(),
@@ -47,6 +49,7 @@ impl Ledger {
             large_values,
             masks,
             masked_messages,
+            settled_to,
         };
         Ok(Self { id, shared })
     }
@@ -93,12 +96,12 @@ impl Ledger {
 
     /// A mark for [`Query::unchanged_since`](crate::Query::unchanged_since).
     pub fn version(&self) -> Result<i64> {
-        Ok(self.shared.database.read(|tx| tx.one(&sql!("SELECT version FROM ledger")))?)
+        Ok(self.shared.database.read_settled(|tx| tx.one(&sql!("SELECT version FROM ledger")))?)
     }
 
-    /// Copies a SQLite ledger, while it is in use, to a file that is missing or empty.
-    pub fn back_up(&self, path: &Path, is_stopped: impl FnMut() -> bool + Send + 'static) -> Result<()> {
-        Ok(self.shared.database.copy_to(path, is_stopped)?)
+    /// Fails unless the database answers.
+    pub fn ping(&self) -> Result<()> {
+        Ok(self.shared.database.read(|tx| tx.one::<i64>(&sql!("SELECT version FROM ledger")).map(drop))?)
     }
 
     /// Fails if the database cannot hold every letter.
@@ -116,6 +119,10 @@ impl Ledger {
 
     pub fn audit(&self) -> AuditTrail<'_> {
         AuditTrail(&self.shared)
+    }
+
+    pub fn backup(&self) -> Backup<'_> {
+        Backup(&self.shared)
     }
 
     pub fn batches(&self) -> Batches<'_> {

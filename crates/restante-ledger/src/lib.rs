@@ -4,16 +4,18 @@
 pub mod alerts;
 mod arrivals;
 mod audit;
+mod backup;
 mod blocked_rules;
 mod causes;
 mod columns;
-mod compress;
+mod contents;
 mod counts;
 mod decoded;
 mod deletion;
 mod detail;
 mod dictionary;
 mod dimensions;
+mod encoding;
 mod entry;
 mod error;
 mod grouping;
@@ -45,10 +47,13 @@ mod sessions;
 mod shared;
 mod states;
 mod triage;
+mod upgrade;
 mod value_store;
+mod varint;
 
 pub use arrivals::{Arrivals, Stored};
 pub use audit::{Action, Audit, AuditTrail, ITSELF};
+pub use backup::Backup;
 pub use blocked_rules::{Blocked, BlockedRules};
 pub use causes::{Cause, CauseStatus, Causes};
 pub use columns::random_id;
@@ -70,8 +75,8 @@ pub use purges::{PurgeLease, PurgeRequest, Purges};
 pub use query::{Cursor, Inspection, Query, TYPE_SEPARATORS, parse_duration};
 pub use regroup::Regroup;
 pub use replay::{
-    Batch, Batches, Claim, Delay, Job, JobStatus, Lease, NewJob, Outcome, Pending, Replays, Sending,
-    SentPosition, Settled, Unsettled, content_digest,
+    After, Batch, Batches, Claim, Delay, Job, JobStatus, Lease, NewJob, Outcome, Pending, Replays, SendPages,
+    Sending, SentPosition, Settled, Unsettled, content_digest,
 };
 pub use restante_sql::{Clock, Location, Open, reading_within};
 pub use rows::Order;

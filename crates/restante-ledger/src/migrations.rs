@@ -2,6 +2,7 @@ use std::sync::LazyLock;
 
 use restante_sql::Migration;
 
+pub(crate) const VERSIONS: &str = "restante_schema";
 const FIRST: &str = include_str!("../migrations/1.sql");
 
 /// In format 1 the databases differ only in these words.

@@ -144,6 +144,6 @@ impl Mirror<'_> {
             .map(|(_, change)| change.seq);
         let forget =
             sql!("DELETE FROM outbox WHERE seq IN ? AND version <= ?", Sql::list(done), changes.version);
-        Ok(self.0.database.write(|tx| tx.execute(&forget).map(drop))?)
+        Ok(self.0.database.write_shared(|tx| tx.beside_others(|tx| tx.execute(&forget)).map(drop))?)
     }
 }

@@ -1,8 +1,8 @@
-//! A kept original as columns. Its key and value stay plain, so that a search and a purge see them.
+//! A kept original, as parts of its letter's content.
 
 use restante_core::{Bytes, Record};
-use restante_sql::{FromRow, Row, Value};
 
+use crate::contents::{Content, Part};
 use crate::{Error, Result};
 
 #[derive(Default)]
@@ -19,25 +19,19 @@ impl Original {
         Ok(Self { rest: Some(rmp_serde::to_vec_named(&record).map_err(Error::packing)?), key, value })
     }
 
-    pub(crate) fn unpack(self) -> Result<Option<Box<Record>>> {
-        let Some(rest) = self.rest else { return Ok(None) };
-        let mut record: Record = rmp_serde::from_slice(&rest).map_err(Error::packing)?;
-        (record.key, record.value) = (self.key.map(Bytes::from), self.value.map(Bytes::from));
+    pub(crate) fn unpack(content: &Content<'_>) -> Result<Option<Box<Record>>> {
+        let Some(rest) = content[Part::Original] else { return Ok(None) };
+        let mut record: Record = rmp_serde::from_slice(rest).map_err(Error::packing)?;
+        [record.key, record.value] =
+            [Part::OriginalKey, Part::OriginalValue].map(|part| content[part].map(Bytes::copy_from_slice));
         Ok(Some(record.into()))
     }
 
-    /// `original`, `original_key` and `original_value`.
-    pub(crate) fn columns(&self) -> [Value<'_>; 3] {
-        [&self.rest, &self.key, &self.value].map(|bytes| bytes.as_deref().into())
-    }
-
-    pub(crate) fn size(&self) -> usize {
-        [&self.rest, &self.key, &self.value].into_iter().flatten().map(Vec::len).sum()
-    }
-}
-
-impl FromRow for Original {
-    fn from_row(row: &mut Row) -> restante_sql::Result<Self> {
-        Ok(Self { rest: row.take()?, key: row.take()?, value: row.take()? })
+    pub(crate) fn parts(&self) -> [(Part, Option<&[u8]>); 3] {
+        [
+            (Part::Original, self.rest.as_deref()),
+            (Part::OriginalKey, self.key.as_deref()),
+            (Part::OriginalValue, self.value.as_deref()),
+        ]
     }
 }

@@ -1,11 +1,13 @@
 //! The records that consumers read, kept beside the letters that differ from them.
 
 use std::collections::{BTreeMap, HashMap};
+use std::sync::atomic::Ordering::Relaxed;
 
 use restante_core::{Letter, LetterId, Record};
 use restante_sql::{Sql, sql};
 
 use crate::columns::{Id, PAGE_BYTES, short};
+use crate::contents::{self, Edit, Part, Section};
 use crate::original::Original;
 use crate::{Result, Shared};
 
@@ -62,19 +64,28 @@ impl Originals<'_> {
 
     /// Those with no value, all of a consumer that rewrites, and a few of each other. Nothing if no letter is new.
     pub fn uncompared(&self) -> Result<Option<Uncompared>> {
+        let marks = sql!("SELECT originals_to, letters, (SELECT COUNT(*) FROM rewriters) FROM ledger");
+        let (after, newest, rewriters): (i64, i64, i64) = self.0.database.read(|tx| tx.one(&marks))?;
+        // Asking holds up other writers, so an answer is used for as long as it leads further.
+        if (self.0.settled_to.load(Relaxed)..newest).contains(&after) {
+            self.0.settled_to.store(
+                self.0.database.read_settled(|tx| tx.one(&sql!("SELECT letters FROM ledger")))?,
+                Relaxed,
+            );
+        }
         self.0.database.read(|tx| {
-            let (after, newest, rewriters): (i64, i64, i64) = tx.one(&sql!("SELECT originals_to, letters, (SELECT COUNT(*) FROM rewriters) FROM ledger"))?;
-            let mut last = newest.min(after + PAGE);
+            let mut last = self.0.settled_to.load(Relaxed).min(newest).min(after + PAGE);
+            let open = sql!("l.seq > ? AND l.seq <= ? AND l.state IN ('open', 'parked', 'replaying') AND l.partition IS NOT NULL", after, last);
             let rows: Vec<(i64, usize, String, bool)> = tx.all(&sql!(
-                "SELECT l.seq, l.size, p.consumer,
-                        CAST(CASE WHEN w.consumer IS NOT NULL OR c.value IS NULL THEN 1 ELSE 0 END AS BIGINT)
-                 FROM letters l JOIN dimension_sets p ON p.id = l.dimensions JOIN contents c ON c.seq = l.seq
-                 LEFT JOIN rewriters w ON w.consumer = p.consumer
-                 WHERE l.seq > ? AND l.seq <= ? AND l.state IN ('open', 'parked', 'replaying') AND l.partition IS NOT NULL
-                   AND c.original IS NULL ORDER BY l.seq",
-                after,
-                last
+                "SELECT l.seq, l.size, p.consumer, (SELECT COUNT(*) FROM rewriters w WHERE w.consumer = p.consumer)
+                 FROM letters l JOIN dimension_sets p ON p.id = l.dimensions WHERE ? ORDER BY l.seq",
+                &open
             ))?;
+            let mut has_value = HashMap::new();
+            contents::scan(tx, &open, &[Section::Payloads], &mut |seq, content| {
+                has_value.extend(content[Part::Original].is_none().then_some((seq, content[Part::Value].is_some())));
+            })?;
+            let rows = rows.into_iter().filter_map(|(seq, size, consumer, rewrites)| Some((seq, size, consumer, rewrites | !*has_value.get(&seq)?)));
             let (mut seqs, mut bytes, mut sampled) = (Vec::new(), 0, HashMap::new());
             for (seq, size, consumer, is_wanted) in rows {
                 let of_consumer = sampled.entry(consumer).and_modify(|count| *count += 1).or_insert(1);
@@ -94,20 +105,21 @@ impl Originals<'_> {
 
     /// A letter that has been deleted meanwhile gets nothing.
     pub fn keep(&self, originals: Vec<(LetterId, Record)>) -> Result<()> {
+        let packed =
+            originals.into_iter().map(|(letter, record)| Ok((letter, Original::pack(Some(record))?)));
+        let originals: HashMap<_, _> = packed.collect::<Result<_>>()?;
+        if originals.is_empty() {
+            return Ok(());
+        }
         self.0.database.write(|tx| {
-            for (letter, record) in originals {
-                let original = Original::pack(Some(record))?;
-                let (its, size) =
-                    (sql!("seq = (SELECT seq FROM letters WHERE id = ?)", Id(letter)), original.size());
-                let values = Sql::join(original.columns(), ", ");
-                tx.execute(&sql!(
-                    "UPDATE contents SET (original, original_key, original_value) = (?) WHERE ?",
-                    values,
-                    &its
-                ))?;
-                tx.execute(&sql!("UPDATE letters SET size = size + ? WHERE ?", size, its))?;
-            }
-            Ok(())
+            let seqs: Vec<(i64, Id)> = tx.all(&sql!(
+                "SELECT seq, id FROM letters WHERE id IN ?",
+                Sql::list(originals.keys().copied().map(Id))
+            ))?;
+            let edits = seqs
+                .into_iter()
+                .filter_map(|(seq, Id(id))| Some((seq, Edit::Set(originals.get(&id)?.parts().into()))));
+            contents::rewrite(tx, &self.0.dictionaries, &edits.collect())
         })
     }
 
@@ -118,6 +130,6 @@ impl Originals<'_> {
             *last,
             *rewriters
         );
-        Ok(self.0.database.write(|tx| tx.execute(&pass).map(drop))?)
+        Ok(self.0.database.write_rows(|tx| tx.execute(&pass).map(drop))?)
     }
 }

@@ -8,11 +8,11 @@ use jiff::Timestamp;
 use restante_core::{Bytes, Letter, Origin, State};
 use xxhash_rust::xxh3::Xxh3DefaultBuilder;
 
-use crate::compress::{Compressor, Known};
-use crate::decoded::Columns;
+use crate::decoded::DecodedParts;
 use crate::detail::Detail;
 use crate::dictionary::{Dictionary, MAX_CACHED};
 use crate::dimensions::Dimensions;
+use crate::encoding::Encoder;
 use crate::entry::Inherited;
 use crate::original::Original;
 use crate::{Class, Entry, Occurrence, Result};
@@ -20,7 +20,7 @@ use crate::{Class, Entry, Occurrence, Result};
 /// Turns letters into entries.
 #[derive(Default)]
 pub struct Packer {
-    compressor: Compressor,
+    encoder: Encoder,
     /// By shared text, consumer and dead-letter topic.
     dictionaries: HashMap<String, Arc<Dictionary>, Xxh3DefaultBuilder>,
     key: String,
@@ -57,14 +57,13 @@ impl Packer {
         // Copies, so that the entry does not keep the whole dead letter's buffer alive.
         let copy = |bytes: &mut Option<Bytes>| bytes.take().map(|bytes| Bytes::copy_from_slice(&bytes));
         let (key, value) = (copy(&mut letter.record.key), copy(&mut letter.record.value));
-        let decoded = Columns::of(letter.decoded.take());
+        let decoded = DecodedParts::of(letter.decoded.take());
         let original = Original::pack(letter.original.take().map(|record| *record))?;
         letter.cause = None;
 
         let (cut, dictionary) = self.cut(letter, shared, &dimensions);
-        let known = Known { dictionary: &dictionary, failure: own.as_bytes(), trace_id: trace_id.as_deref() };
-        let (detail, size) = self.compressor.compress(&cut, &known)?;
-        let letter = cut.0;
+        let (letter, frames) =
+            (&cut.0, dictionary.shared.len() * (1 + usize::from(cut.1.trace_header.is_some())));
 
         let millis = |time: Timestamp| time.as_millisecond().max(0);
         let failed_at = millis(letter.failure.failed_at.unwrap_or_else(Timestamp::now));
@@ -88,20 +87,18 @@ impl Packer {
             partition,
             offset,
             found: found.map(|found| (found.partition, found.offset)),
-            replay_id: letter.replay_id,
+            replay_id: letter.replay_id.clone(),
             trace_id,
+            labels_json: crate::labels::json(&class.labels),
             labels: class.labels,
-            size: size
-                + decoded.size()
-                + original.size()
-                + key.iter().chain(&value).map(Bytes::len).sum::<usize>(),
+            frames,
             key,
             value,
             decoded,
             original,
             failure: own,
             dictionary,
-            detail,
+            detail: self.encoder.encode(cut)?,
         })
     }
 

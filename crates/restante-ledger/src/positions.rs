@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
+use restante_sql::Column::{Int, Text};
 use restante_sql::{Sql, Tx, sql};
 
 use crate::{Action, Error, Result, Shared, audit};
@@ -37,15 +38,22 @@ fn get(tx: &mut Tx, key: &Sql) -> Result<Option<Position>> {
 /// Moves the positions, and returns where they stood. Another collector may be ahead, but a position that is
 /// behind the batch would leave a gap.
 pub(crate) fn advance<'a>(tx: &mut Tx, advances: &'a [Advance]) -> Result<HashMap<(&'a str, i32), i64>> {
-    let mut stood = HashMap::new();
+    let (mut stood, mut rows, mut advances) = (HashMap::new(), Vec::new(), Vec::from_iter(advances));
+    // Rows are locked in one order, and stay so until the commit.
+    advances.sort_by_key(|advance| (&advance.cluster, &advance.partition));
     for Advance { cluster, partition, from, to } in advances {
-        let key = key(cluster, partition);
-        let stored =
-            get(tx, &key)?.filter(|stored| stored.topic_id == from.topic_id && stored.next >= from.next);
-        let stored = stored.ok_or_else(|| Error::PositionMoved(partition.0.clone()))?;
-        tx.execute(&sql!("UPDATE positions SET next = ? WHERE ?", stored.next.max(*to), key))?;
-        stood.insert((partition.0.as_str(), partition.1), stored.next);
+        let lock = sql!(
+            "UPDATE positions SET next = next WHERE ? RETURNING topic_id, next",
+            key(cluster, partition)
+        );
+        let stored = tx
+            .optional::<(Option<String>, i64)>(&lock)?
+            .filter(|(topic_id, next)| *topic_id == from.topic_id && *next >= from.next);
+        let (_, next) = stored.ok_or_else(|| Error::PositionMoved(partition.0.clone()))?;
+        rows.push([cluster.into(), (&partition.0).into(), partition.1.into(), next.max(*to).into()]);
+        stood.insert((partition.0.as_str(), partition.1), next);
     }
+    tx.update("positions", 3, [Text("cluster"), Text("topic"), Int("partition"), Int("next")], rows)?;
     Ok(stood)
 }
 
@@ -94,7 +102,7 @@ impl Collected<'_> {
             cluster,
             name
         );
-        Ok(self.0.database.write(|tx| tx.execute(&name).map(drop))?)
+        Ok(self.0.database.write_rows(|tx| tx.execute(&name).map(drop))?)
     }
 
     /// The id and the name of each cluster that has been collected from.

@@ -82,7 +82,7 @@ impl Purges<'_> {
         Ok(self
             .0
             .database
-            .write(|tx| COLUMNS.renew(tx, &sql!("id = ?", &lease.id), &lease.owner).map(drop))?)
+            .write_rows(|tx| COLUMNS.renew(tx, &sql!("id = ?", &lease.id), &lease.owner).map(drop))?)
     }
 
     /// With `is_done` it ends. Otherwise another process may take it at once.
@@ -113,7 +113,7 @@ let texts = [("fingerprints", "pattern"), ("fingerprints", "title"),
                 ("replays", "reason"),
                 ("replays", "summary"),
                 ("replays", "note"),
-                ("sends", "error"),
+                ("refusals", "error"),
                 ("causes", "message"),
                 ("blocked_rules", "rule"),
             ];

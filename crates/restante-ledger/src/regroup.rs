@@ -128,10 +128,8 @@ impl Regroup<'_> {
                     bytes += size;
                     bytes - size < crate::columns::PAGE_BYTES
                 });
-                Ok((
-                    old.unwrap_or_default(),
-                    self.0.rows_in_ledger(tx, &Vec::from_iter(seqs.map(|(seq, _)| seq)), Extent::Whole)?,
-                ))
+                let heads = crate::rows::heads(tx, &Vec::from_iter(seqs.map(|(seq, _)| seq)))?;
+                Ok((old.unwrap_or_default(), self.0.rows_in_ledger(tx, &heads, Extent::Whole)?))
             })?;
             let ((r#type, message, frame, muted_until, resolved_at), mut classes) = (old, BTreeMap::new());
             for row in &letters {

@@ -1,13 +1,17 @@
 //! Reading letters.
 
-use restante_core::{Bytes, Letter};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use restante_core::{Bytes, Letter, LetterId, State};
 use restante_sql::{FromRow, Row, Sql, Tx, sql};
+use xxhash_rust::xxh3::Xxh3DefaultBuilder;
 
 use crate::columns::{Id, InState, PAGE_BYTES, Time};
-use crate::compress::{Decompressor, Known};
+use crate::contents::{self, Content, Part};
 use crate::detail::Extent;
+use crate::encoding::Decoder;
 use crate::original::Original;
-use crate::{Cursor, Error, Query, Result, Shared, decoded, history};
+use crate::{Cursor, Error, Query, Result, Shared, decoded, history, varint};
 
 /// A page ends at whichever of these comes first.
 const PAGE_LETTERS: usize = 1000;
@@ -26,7 +30,8 @@ pub enum Order {
 pub(crate) struct Stored {
     pub(crate) seq: i64,
     pub(crate) letter: Letter,
-    labels: String,
+    /// As JSON.
+    pub(crate) labels: String,
     /// Its value's name, if that is a large one.
     pub(crate) object: Option<String>,
 }
@@ -38,17 +43,45 @@ impl Stored {
     }
 }
 
-struct Packed {
-    seq: i64,
-    dictionary: Vec<u8>,
-    detail: Vec<u8>,
-    rest: Row,
+/// A letter's row.
+pub(crate) struct Head {
+    pub(crate) seq: i64,
+    block: i64,
+    pub(crate) size: usize,
+    dimensions: i64,
+    id: LetterId,
+    state: State,
+    replays: u32,
+    repeats: u64,
+    parent: Option<Id>,
+    stored_at: Time,
 }
 
-impl FromRow for Packed {
+impl FromRow for Head {
     fn from_row(row: &mut Row) -> restante_sql::Result<Self> {
-        Ok(Self { seq: row.take()?, dictionary: row.take()?, detail: row.take()?, rest: row.rest() })
+        let (seq, block, size, dimensions, Id(id), InState(state)) = FromRow::from_row(row)?;
+        let (replays, repeats, parent, stored_at) = FromRow::from_row(row)?;
+        Ok(Self { seq, block, size, dimensions, id, state, replays, repeats, parent, stored_at })
     }
+}
+
+/// Of those of these letters that are there, in this order.
+pub(crate) fn heads(tx: &mut Tx, seqs: &[i64]) -> Result<Vec<Head>> {
+    let mut ranked = Vec::from_iter(seqs.iter().copied().zip(0_usize..));
+    ranked.sort_unstable();
+    let mut heads = Vec::from_iter(seqs.iter().map(|_| None));
+    let these = Sql::among("seq", &Vec::from_iter(ranked.iter().map(|(seq, _)| *seq)));
+    let rows = sql!(
+        "SELECT seq, block, size, dimensions, id, state, replays, repeats, parent, stored_at FROM letters WHERE ?",
+        these
+    );
+    tx.each(&rows, |head: Head| -> Result<()> {
+        if let Ok(at) = ranked.binary_search_by_key(&head.seq, |(seq, _)| *seq) {
+            heads[ranked[at].1] = Some(head);
+        }
+        Ok(())
+    })?;
+    Ok(heads.into_iter().flatten().collect())
 }
 
 impl Shared {
@@ -65,7 +98,7 @@ impl Shared {
         Ok(letters.collect())
     }
 
-    /// Only the numbers of the letters are sorted and held in one snapshot; `visit` reads each page afresh.
+    /// Only the numbers of the letters are read in one snapshot, which has ended when `visit` gets the first page.
     pub(crate) fn pages<E: From<Error>>(
         &self,
         query: &Query,
@@ -73,13 +106,18 @@ impl Shared {
         limit: Option<u64>,
         mut visit: impl FnMut(&[i64]) -> Result<(), E>,
     ) -> Result<(), E> {
+        self.select(query, order, limit)?.iter().try_for_each(|page| visit(&varint::unpack(page)))
+    }
+
+    /// The pages' seqs, packed.
+    fn select(&self, query: &Query, order: Order, limit: Option<u64>) -> Result<Vec<Vec<u8>>> {
         let order = match order {
             Order::Newest => sql!("l.failed_at DESC, l.seq DESC"),
             Order::Stored => sql!("l.seq"),
             Order::Position => sql!("l.id"),
         };
-        let (mut page, mut bytes, mut failure) = (Vec::new(), 0, None);
-        let scanned = self.database.read(|tx| {
+        let (mut pages, mut page, mut bytes) = (Vec::new(), Vec::new(), 0);
+        self.database.read(|tx| {
             let (matching, limit) = (self.condition(tx, query)?, limit.unwrap_or(u64::MAX));
             let seqs = sql!(
                 "SELECT l.seq, l.size FROM letters l WHERE ? ORDER BY ? LIMIT ?",
@@ -87,23 +125,28 @@ impl Shared {
                 order,
                 limit
             );
-            tx.each(&seqs, |(seq, size): (i64, usize)| {
+            tx.each(&seqs, |(seq, size): (i64, usize)| -> Result<()> {
                 page.push(seq);
                 bytes += size;
                 if page.len() >= PAGE_LETTERS || bytes >= PAGE_BYTES {
-                    failure = visit(&std::mem::take(&mut page)).err();
+                    pages.push(varint::pack(&std::mem::take(&mut page)));
                     bytes = 0;
                 }
-                if failure.is_some() { Err(Error::Refused("the scan was stopped".into())) } else { Ok(()) }
+                Ok(())
             })
-        });
-        failure.map_or_else(|| Ok(scanned?), Err)?;
-        if page.is_empty() { Ok(()) } else { visit(&page) }
+        })?;
+        pages.extend((!page.is_empty()).then(|| varint::pack(&page)));
+        Ok(pages)
     }
 
     /// These letters, in this order.
     pub(crate) fn rows(&self, tx: &mut Tx, seqs: &[i64], extent: Extent) -> Result<Vec<Stored>> {
-        let mut rows = self.rows_in_ledger(tx, seqs, extent)?;
+        let heads = heads(tx, seqs)?;
+        self.rows_of(tx, &heads, extent)
+    }
+
+    pub(crate) fn rows_of(&self, tx: &mut Tx, heads: &[Head], extent: Extent) -> Result<Vec<Stored>> {
+        let mut rows = self.rows_in_ledger(tx, heads, extent)?;
         self.read_large(
             rows.iter_mut().filter_map(|row| Some((&mut row.letter, row.object.as_deref()?))).collect(),
         )?;
@@ -111,39 +154,35 @@ impl Shared {
     }
 
     /// The same without large values, and so with no need of their store.
-    pub(crate) fn rows_in_ledger(&self, tx: &mut Tx, seqs: &[i64], extent: Extent) -> Result<Vec<Stored>> {
-        let mut packed: Vec<Packed> = tx.all(&sql!(
-            "SELECT l.seq, c.dictionary, c.detail, c.failure, c.trace_id,
-                    l.id, l.state, p.cause, l.replays, l.repeats, l.parent, l.stored_at,
-                    c.key, c.value, c.decoded, c.decoded_value, c.original, c.original_key, c.original_value,
-                    c.labels, c.object
-             FROM letters l JOIN contents c ON c.seq = l.seq JOIN dimension_sets p ON p.id = l.dimensions WHERE l.seq IN ?",
-            Sql::list(seqs.iter().copied())
-        ))?;
-        let ranks: std::collections::HashMap<_, _> = seqs.iter().zip(0_usize..).collect();
-        packed.sort_by_cached_key(|row| ranks.get(&row.seq).copied());
-        let mut decompressor = Decompressor::default();
-        let unpack = |Packed { seq, dictionary, detail, mut rest }| {
-            let (failure, trace_id): (Vec<u8>, Option<String>) = FromRow::from_row(&mut rest)?;
-            let dictionary = &self.dictionaries.get(tx, &dictionary)?;
-            let known = Known { dictionary, failure: &failure, trace_id: trace_id.as_deref() };
-            let mut letter = decompressor.decompress(&detail, &known, extent)?;
-            letter.trace_id = trace_id;
-            letter.id = Some(rest.take::<Id>()?.0);
-            letter.state = rest.take::<InState>()?.0;
-            letter.cause = rest.take()?;
-            letter.replays = rest.take()?;
-            letter.repeats = rest.take::<u64>()?.try_into().unwrap_or(u32::MAX);
-            letter.parent = rest.take::<Option<Id>>()?.map(|id| id.0);
-            letter.stored_at = Some(rest.take::<Time>()?.0);
-
-            letter.record.key = rest.take::<Option<Vec<u8>>>()?.map(Bytes::from);
-            letter.record.value = rest.take::<Option<Vec<u8>>>()?.map(Bytes::from);
-            decoded::restore(&mut letter, rest.take()?, rest.take()?);
-            letter.original = Original::from_row(&mut rest)?.unpack()?;
-            Ok(Stored { seq, letter, labels: rest.take()?, object: rest.take()? })
-        };
-        packed.into_iter().map(unpack).collect()
+    pub(crate) fn rows_in_ledger(&self, tx: &mut Tx, heads: &[Head], extent: Extent) -> Result<Vec<Stored>> {
+        if heads.is_empty() {
+            return Ok(Vec::new());
+        }
+        let sets = Vec::from_iter(BTreeSet::from_iter(heads.iter().map(|head| head.dimensions)));
+        let causes = BTreeMap::<i64, String>::from_iter(
+            tx.all(&sql!("SELECT id, cause FROM dimension_sets WHERE id IN ?", Sql::list(sets)))?,
+        );
+        let ranks =
+            HashMap::<_, _, Xxh3DefaultBuilder>::from_iter(heads.iter().map(|head| head.seq).zip(0_usize..));
+        let (mut rows, mut decoder) = (Vec::from_iter(heads.iter().map(|_| None)), Decoder::default());
+        let blocks = heads.iter().map(|head| head.block).collect();
+        contents::read(tx, &self.dictionaries, blocks, extent.sections(), &mut |tx, _, seqs, contents| {
+            for (rank, content) in
+                seqs.iter().zip(contents).filter_map(|(seq, content)| Some((*ranks.get(seq)?, content)))
+            {
+                let letter = match extent {
+                    Extent::ToSend => decoder.letter(content)?,
+                    Extent::Whole => decoder.whole(
+                        content,
+                        &self.dictionaries.get(tx, content[Part::Dictionary].unwrap_or_default())?.shared,
+                    )?,
+                };
+                rows[rank] =
+                    Some(assemble(letter, &heads[rank], causes.get(&heads[rank].dimensions), content)?);
+            }
+            Ok(())
+        })?;
+        rows.into_iter().map(|row| row.ok_or_else(|| Error::packing("its block lacks it"))).collect()
     }
 
     /// Each with its size. Letters are inspected in growing stretches, so that the first page of a common word reads few.
@@ -176,4 +215,23 @@ impl Shared {
         ))?;
         Ok(rows.into_iter().map(|(failed_at, seq, size)| (Cursor { failed_at, seq }, size)).collect())
     }
+}
+
+fn assemble(
+    mut letter: Letter,
+    head: &Head,
+    cause: Option<&String>,
+    content: &Content<'_>,
+) -> Result<Stored> {
+    (letter.id, letter.state, letter.cause) = (Some(head.id), head.state, cause.cloned());
+    (letter.replays, letter.repeats) = (head.replays, head.repeats.try_into().unwrap_or(u32::MAX));
+    (letter.parent, letter.stored_at) = (head.parent.as_ref().map(|parent| parent.0), Some(head.stored_at.0));
+    letter.trace_id = content.text(Part::TraceId).map(String::from);
+    [letter.record.key, letter.record.value] =
+        [Part::Key, Part::Value].map(|part| content[part].map(Bytes::copy_from_slice));
+    decoded::restore(&mut letter, content);
+    letter.original = Original::unpack(content)?;
+    let (labels, object) =
+        (content.text(Part::Labels).unwrap_or_default().into(), content.text(Part::Object).map(String::from));
+    Ok(Stored { seq: head.seq, letter, labels, object })
 }

@@ -51,9 +51,9 @@ impl Schemas<'_> {
     pub fn awaited(&self, limit: u64) -> Result<Vec<Awaited>> {
         let rows = self.0.database.read(|tx| {
             tx.all(&sql!(
-                "SELECT c.awaits, p.cluster, p.consumer
-                 FROM contents c JOIN letters l ON l.seq = c.seq JOIN dimension_sets p ON p.id = l.dimensions
-                 WHERE c.awaits IS NOT NULL GROUP BY 1, 2, 3 ORDER BY COUNT(*) DESC, 1 LIMIT ?",
+                "SELECT a.schema, p.cluster, p.consumer
+                 FROM awaiting a JOIN letters l ON l.seq = a.seq JOIN dimension_sets p ON p.id = l.dimensions
+                 GROUP BY 1, 2, 3 ORDER BY COUNT(*) DESC, 1 LIMIT ?",
                 limit
             ))
         })?;

@@ -11,7 +11,7 @@ pub struct Sessions<'a>(pub(crate) &'a Shared);
 impl Sessions<'_> {
     /// `until` is when the session would have ended by itself.
     pub fn end(&self, id: &str, until: Timestamp) -> Result<()> {
-        self.0.database.write(|tx| {
+        self.0.database.write_rows(|tx| {
             // An instance's clock may be behind the database's.
             let past = tx.now()? - crate::columns::DAY;
             tx.execute(&sql!("DELETE FROM ended_sessions WHERE until < ?", past))?;

@@ -1,10 +1,11 @@
 //! Changes of state, and the counts that follow them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 use restante_core::State;
 use restante_sql::Column::{Int, Text};
 use restante_sql::{Sql, Tx, sql};
+use xxhash_rust::xxh3::Xxh3DefaultBuilder;
 
 use crate::columns::{GRAINS, InState, MINUTE};
 use crate::outbox::next_version;
@@ -12,18 +13,18 @@ use crate::{Result, outbox};
 
 /// Changes to the counts, by minute. They are applied in key order.
 #[derive(Default)]
-pub(crate) struct Tally(BTreeMap<(i64, i64, &'static str), i64>);
+pub(crate) struct Tally(HashMap<(i64, i64, State), i64, Xxh3DefaultBuilder>);
 
 impl Tally {
     pub(crate) fn add(&mut self, failed_at: i64, dimensions: i64, state: State, letters: i64) {
-        *self.0.entry((failed_at / MINUTE * MINUTE, dimensions, state.as_str())).or_default() += letters;
+        *self.0.entry((failed_at / MINUTE * MINUTE, dimensions, state)).or_default() += letters;
     }
 
     pub(crate) fn apply(self, tx: &mut Tx) -> Result<()> {
         let mut grains = BTreeMap::new();
         for ((minute, dimensions, state), n) in self.0 {
             for grain in GRAINS {
-                *grains.entry((grain, minute / grain * grain, dimensions, state)).or_insert(0) += n;
+                *grains.entry((grain, minute / grain * grain, dimensions, state.as_str())).or_insert(0) += n;
             }
         }
         let rows = grains.into_iter().map(|((grain, start, dimensions, state), n)| {
@@ -50,26 +51,39 @@ pub(crate) fn list(states: &[State]) -> Sql {
     Sql::list(states.iter().map(|state| state.as_str()))
 }
 
-/// The one way in which a stored letter's state changes. `seqs` is a list or a subquery; of those letters, the
-/// ones in a `from` state move. Returns how many did.
-pub(crate) fn transition(tx: &mut Tx, seqs: &Sql, from: &[State], to: State) -> Result<u64> {
-    let which = sql!("seq IN ? AND state IN ?", seqs, list(from));
-    let groups: Vec<(i64, i64, InState, i64)> = tx.all(&sql!(
-        "SELECT failed_at / ?, dimensions, state, COUNT(*) FROM letters WHERE ? GROUP BY 1, 2, 3",
-        MINUTE,
-        &which
-    ))?;
-    if groups.is_empty() {
+/// Of the letters of these seqs, those in a `from` state move. Returns how many did.
+pub(crate) fn transition(tx: &mut Tx, mut seqs: Vec<i64>, from: &[State], to: State) -> Result<u64> {
+    if seqs.is_empty() {
         return Ok(0);
     }
+    seqs.sort_unstable();
+    transition_each(tx, &[(sql!("? AND state IN ?", Sql::among("seq", &seqs), list(from)), None)], to)
+}
+
+/// The one way in which a stored letter's state changes. Each condition takes other letters, and may have more to set.
+pub(crate) fn transition_each(tx: &mut Tx, parts: &[(Sql, Option<Sql>)], to: State) -> Result<u64> {
     let mut tally = Tally::default();
-    for (minute, dimensions, InState(state), letters) in groups {
-        tally.add(minute * MINUTE, dimensions, state, -letters);
-        tally.add(minute * MINUTE, dimensions, to, letters);
+    for (which, _) in parts {
+        tx.each(
+            &sql!("SELECT failed_at, dimensions, state FROM letters WHERE ?", which),
+            |(failed_at, dimensions, InState(state))| -> Result<()> {
+                tally.add(failed_at, dimensions, state, -1);
+                tally.add(failed_at, dimensions, to, 1);
+                Ok(())
+            },
+        )?;
+    }
+    if tally.0.is_empty() {
+        return Ok(0);
     }
     tally.apply(tx)?;
-    outbox::note(tx, &which)?;
-    let (version, now) = (next_version(tx)?, tx.now()?);
-    let change = sql!("state = ?, version = ?, changed_at = ?", to.as_str(), version, now);
-    Ok(tx.execute(&sql!("UPDATE letters SET ? WHERE ?", change, which))?)
+    parts.iter().try_for_each(|(which, _)| outbox::note(tx, which))?;
+    let (version, now, mut moved) = (next_version(tx)?, tx.now()?, 0);
+    for (which, more) in parts {
+        let change = [sql!("state = ?, version = ?, changed_at = ?", to.as_str(), version, now)]
+            .into_iter()
+            .chain(more.clone());
+        moved += tx.execute(&sql!("UPDATE letters SET ? WHERE ?", Sql::join(change, ", "), which))?;
+    }
+    Ok(moved)
 }

@@ -7,6 +7,7 @@ mod cluster;
 mod embedded;
 mod error;
 mod member;
+mod prefetch;
 #[allow(unsafe_code, reason = "rdkafka's safe calls panic on some headers and hide events that we need")]
 mod raw;
 mod reader;

@@ -1,11 +1,14 @@
+use std::sync::Mutex;
 use std::time::Duration;
 
 use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer, ConsumerContext, RebalanceProtocol};
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 use rdkafka::{ClientContext, TopicPartitionList};
+use restante_core::lock;
 use restante_core::source::Entry;
 
 use crate::cluster::offset_list;
+use crate::prefetch::Prefetch;
 use crate::raw::event::{Event, Queue};
 use crate::raw::group::GroupEvent;
 use crate::{Error, ErrorKind, Offsets, Partition, Result, Settings};
@@ -21,14 +24,14 @@ pub(crate) const DEFAULTS: &[(&str, &str)] = &[
     ("isolation.level", "read_committed"),
     // A resumed partition waits for the fetch that is under way.
     ("fetch.wait.max.ms", "100"),
-    ("fetch.queue.backoff.ms", "10"),
+    ("fetch.queue.backoff.ms", "5"),
     ("topic.metadata.refresh.interval.ms", "30000"),
 ];
 
 /// A member of a consumer group. It commits what was [stored](Member::store), at intervals and when a partition goes.
 ///
 /// Dropping it leaves the group, which can block for long when the broker is away.
-pub struct Member(BaseConsumer<Quiet>);
+pub struct Member(BaseConsumer<Quiet>, Mutex<Prefetch>);
 
 /// While it closes, rdkafka polls by itself, and would log each partition's end as an error.
 struct Quiet;
@@ -69,7 +72,9 @@ impl Member {
             ("enable.auto.offset.store", "false"),
             ("enable.partition.eof", "true"),
         ];
-        Ok(Self(settings.client(DEFAULTS, &forced).create_with_context(Quiet)?))
+        let consumer: BaseConsumer<_> = settings.client(DEFAULTS, &forced).create_with_context(Quiet)?;
+        let prefetch = Prefetch::new(consumer.client(), settings);
+        Ok(Self(consumer, prefetch.into()))
     }
 
     pub fn subscribe(&self, topics: &[String]) -> Result<()> {
@@ -84,7 +89,7 @@ impl Member {
     pub fn poll(&self, mut timeout: Duration) -> Vec<Polled> {
         let mut polled = Vec::new();
         let Some(queue) = Queue::consumer(self.0.client()) else { return polled };
-        let mut bytes = 0;
+        let (mut bytes, mut prefetch) = (0, lock(&self.1));
         for _ in 0..MOST_EVENTS {
             let Some(mut event) = queue.poll(std::mem::take(&mut timeout)) else { break };
             let Some(message) = event.messages().next() else {
@@ -100,7 +105,9 @@ impl Member {
             }
             let mut entry = Entry::new(message.offset().cast_unsigned(), message.record());
             entry.detail = if message.has_log_append_time() { Self::LOG_APPEND_TIME } else { 0 };
-            bytes += entry.record.size();
+            let size = entry.record.size();
+            bytes += size;
+            prefetch.saw(self.0.client(), size);
             match polled.last_mut() {
                 Some(Polled::Records(partition, entries)) if message.is_from(partition) => {
                     entries.push(entry)
@@ -110,6 +117,9 @@ impl Member {
             if bytes >= MOST_BYTES {
                 break;
             }
+        }
+        if polled.is_empty() {
+            prefetch.saw_none(self.0.client());
         }
         polled
     }
@@ -134,6 +144,7 @@ impl Member {
 
     pub fn assign(&self, partitions: &[Partition]) -> Result<()> {
         let list = list(partitions);
+        lock(&self.1).forget(self.0.client());
         Ok(if self.is_cooperative() { self.0.incremental_assign(&list) } else { self.0.assign(&list) }?)
     }
 

@@ -1,11 +1,13 @@
+use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use rdkafka::ClientContext;
 use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer, ConsumerContext};
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
-use restante_core::Record;
+use restante_core::{Record, lock};
 
 use crate::cluster::offset_list;
+use crate::prefetch::Prefetch;
 use crate::raw::event::Queue;
 use crate::settings::UNJOINED;
 use crate::{Error, ErrorKind, Offsets, Partition, Result, Settings};
@@ -14,7 +16,7 @@ use crate::{Error, ErrorKind, Offsets, Partition, Result, Settings};
 const PATIENCE: Duration = Duration::from_secs(15);
 
 /// Reads partitions from offsets that the caller keeps. It joins no group.
-pub struct Reader(BaseConsumer<Quiet>);
+pub struct Reader(BaseConsumer<Quiet>, Mutex<Prefetch>);
 
 /// Closing polls what is left, and rdkafka would log even a partition's end as an error.
 struct Quiet;
@@ -55,10 +57,7 @@ impl Reader {
         let defaults = [
             ("fetch.wait.max.ms", "100"),
             ("fetch.queue.backoff.ms", "5"),
-            // The limit in bytes does not count headers, which are most of a dead letter.
-            ("queued.min.messages", "2000"),
             ("queued.max.messages.kbytes", "16384"),
-            ("fetch.max.bytes", "4194304"),
         ];
         let isolation = match isolation {
             Isolation::Committed => "read_committed",
@@ -73,27 +72,33 @@ impl Reader {
             // A silent jump would hide what retention has deleted.
             ("auto.offset.reset", "error"),
         ];
-        Ok(Self(settings.client(&defaults, &[UNJOINED, &forced].concat()).create_with_context(Quiet)?))
+        let consumer: BaseConsumer<_> =
+            settings.client(&defaults, &[UNJOINED, &forced].concat()).create_with_context(Quiet)?;
+        let prefetch = Prefetch::new(consumer.client(), settings);
+        Ok(Self(consumer, prefetch.into()))
     }
 
     /// Reads these partitions, and no others, from these offsets.
     pub fn assign(&self, from: &Offsets) -> Result<()> {
+        lock(&self.1).forget(self.0.client());
         Ok(self.0.assign(&offset_list(from)?)?)
     }
 
     pub fn poll(&self, timeout: Duration) -> Option<Read> {
         let queue = Queue::consumer(self.0.client())?;
-        let mut event = queue.poll(timeout)?;
+        let Some(mut event) = queue.poll(timeout) else {
+            lock(&self.1).saw_none(self.0.client());
+            return None;
+        };
         if let Some(message) = event.messages().next() {
             let (topic, partition) = (message.topic(), message.partition());
             return Some(match message.error() {
                 Some(error) => Read::Error(Some((topic, partition)), error),
-                None => Read::Message(Message {
-                    topic,
-                    partition,
-                    offset: message.offset(),
-                    record: message.record(),
-                }),
+                None => {
+                    let record = message.record();
+                    lock(&self.1).saw(self.0.client(), record.size());
+                    Read::Message(Message { topic, partition, offset: message.offset(), record })
+                }
             });
         }
         let fault = event.fault()?;

@@ -1,7 +1,7 @@
 use std::time::Duration;
 
-use crate::pool::{MOST_CONNECTIONS, Pool};
-use crate::tx::Connection;
+use crate::pool::{MOST_CONNECTIONS, Pool, Slot};
+use crate::tx::{Company, Connection};
 use crate::{Clock, Engine, Error, Location, Open, Result, Tx, postgres, sql, sqlite};
 
 /// One step of the schema. A database's version is the number of steps that it has had.
@@ -18,11 +18,6 @@ pub struct Database {
 }
 
 impl Database {
-    /// Connects, and brings the ledger's schema up to date.
-    pub fn open(location: Location, open: Open, migrations: &[Migration]) -> Result<Self> {
-        Self::connect(location, open)?.migrated("restante_schema", open, migrations)
-    }
-
     /// Connects, and leaves the tables as they are.
     pub fn connect(location: Location, open: Open) -> Result<Self> {
         if matches!(&location, Location::Sqlite(path) if open == Open::Existing && !path.exists()) {
@@ -63,16 +58,11 @@ impl Database {
     }
 
     fn version(&self, tx: &mut Tx, versions: &'static str, migrations: &[Migration]) -> Result<usize> {
-        let versioned: bool = tx.one(&match tx.engine() {
-            Engine::Sqlite => sql!("SELECT COUNT(*) FROM sqlite_schema WHERE name = ?", versions),
-            Engine::Postgres => {
-                sql!(
-                    "SELECT COUNT(*) FROM pg_tables WHERE tablename = ? AND schemaname = current_schema()",
-                    versions
-                )
-            }
-        })?;
-        let found = if versioned { tx.one(&sql!("SELECT MAX(version) FROM ?", sql!(versions)))? } else { 0 };
+        let found = if tx.has_table(versions)? {
+            tx.one(&sql!("SELECT MAX(version) FROM ?", sql!(versions)))?
+        } else {
+            0
+        };
         if found > migrations.len() {
             return Err(Error::Newer { at: self.location.to_string(), found, known: migrations.len() });
         }
@@ -95,21 +85,82 @@ impl Database {
     }
 
     pub fn read<T, E: From<Error>>(&self, work: impl FnOnce(&mut Tx) -> Result<T, E>) -> Result<T, E> {
-        self.transaction([sqlite::BEGIN_READ, postgres::BEGIN_READ], work)
+        self.transaction(Kind::Read, work)
+    }
+
+    /// A read when no write is half done, so that all numbers that were given out are committed or given up.
+    pub fn read_settled<T, E: From<Error>>(
+        &self,
+        work: impl FnOnce(&mut Tx) -> Result<T, E>,
+    ) -> Result<T, E> {
+        self.transaction(
+            if matches!(self.location, Location::Sqlite(_)) { Kind::Read } else { Kind::Alone },
+            work,
+        )
     }
 
     /// Commits if `work` succeeds. An error from the commit itself leaves it unknown whether it happened.
     pub fn write<T, E: From<Error>>(&self, work: impl FnOnce(&mut Tx) -> Result<T, E>) -> Result<T, E> {
-        self.transaction([sqlite::BEGIN_WRITE, postgres::BEGIN_WRITE], work)
+        self.transaction(Kind::Alone, work)
+    }
+
+    /// On PostgreSQL it runs beside others of its kind, as long as it writes only within [`Tx::beside_others`]. At any
+    /// other write it is rolled back, and done again alone.
+    pub fn write_shared<T, E: From<Error>>(
+        &self,
+        mut work: impl FnMut(&mut Tx) -> Result<T, E>,
+    ) -> Result<T, E> {
+        let mut is_refused = false;
+        let done = self.transaction(Kind::Shared, |tx| {
+            work(tx).inspect_err(|_| is_refused = tx.company == Company::Refused)
+        });
+        if is_refused { self.write(work) } else { done }
+    }
+
+    /// For work that needs only the locks of its own rows, such as a lease. On PostgreSQL it waits for no other writer.
+    pub fn write_rows<T, E: From<Error>>(&self, work: impl FnOnce(&mut Tx) -> Result<T, E>) -> Result<T, E> {
+        self.transaction(Kind::Rows, work)
+    }
+
+    /// Between the transactions of a long change. SQLite has no queue for its lock, so a writer needs a gap to find.
+    pub fn give_way(&self) {
+        if matches!(self.location, Location::Sqlite(_)) {
+            std::thread::sleep(sqlite::GAP);
+        }
     }
 
     fn transaction<T, E: From<Error>>(
         &self,
-        [on_sqlite, on_postgres]: [&str; 2],
+        kind: Kind,
         work: impl FnOnce(&mut Tx) -> Result<T, E>,
     ) -> Result<T, E> {
+        let (slot, mut tx) = self.begin(kind)?;
+        let done = work(&mut tx);
+        if done.is_ok() {
+            tx.watch_deadline(false)?;
+            tx.script("COMMIT")?;
+            slot.keep(tx);
+        } else if tx.company == Company::Refused && tx.script("ROLLBACK").is_ok() {
+            slot.keep(tx);
+        }
+        done
+    }
+
+    fn begin(&self, kind: Kind) -> Result<(Slot<'_, Tx>, Tx)> {
         let begin = |mut tx: Tx| {
-            tx.script(if tx.engine() == Engine::Sqlite { on_sqlite } else { on_postgres }).map(|()| tx)
+            let script = match (tx.engine(), kind) {
+                (Engine::Sqlite, Kind::Read) => sqlite::BEGIN_READ.into(),
+                (Engine::Sqlite, _) => sqlite::BEGIN_WRITE.into(),
+                (Engine::Postgres, Kind::Read) => postgres::BEGIN_READ.into(),
+                (Engine::Postgres, Kind::Rows) => postgres::BEGIN_WRITE.into(),
+                (Engine::Postgres, Kind::Shared) => {
+                    format!("{}; {}", postgres::BEGIN_WRITE, postgres::LOCK_SHARED)
+                }
+                (Engine::Postgres, Kind::Alone) => {
+                    format!("{}; {}", postgres::BEGIN_WRITE, postgres::LOCK_ALONE)
+                }
+            };
+            tx.script(&script).map(|()| tx)
         };
         let (slot, pooled) = self.pool.take()?;
         let mut tx = match (pooled.map(begin), &self.location) {
@@ -119,26 +170,38 @@ impl Database {
             }
             (Some(begun), _) => begun?,
         };
-        tx.watch_deadline(on_sqlite == sqlite::BEGIN_READ)?;
-        tx.1 = self.clock.fixed();
-        let answer = work(&mut tx)?;
-        tx.watch_deadline(false)?;
-        tx.script("COMMIT")?;
-        slot.keep(tx);
-        Ok(answer)
+        tx.watch_deadline(kind == Kind::Read)?;
+        tx.time = self.clock.fixed();
+        tx.company = if (tx.engine(), kind) == (Engine::Postgres, Kind::Shared) {
+            Company::Shared
+        } else {
+            Company::None
+        };
+        Ok((slot, tx))
     }
+}
+
+/// How a transaction stands to the writers' lock.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Kind {
+    Read,
+    Rows,
+    Shared,
+    Alone,
 }
 
 fn connect(location: &Location, open: Open) -> Result<Tx> {
     let connection = match location {
         Location::Sqlite(path) => sqlite::connect(path, open).map(Connection::Sqlite),
         Location::Postgres(server) => {
-            postgres::connect(server).map(|client| Connection::Postgres(Box::new(client)))
+            postgres::Client::connect(server).map(|client| Connection::Postgres(Box::new(client)))
         }
     };
-    connection.map(|connection| Tx(connection, None)).map_err(|error| match error {
-        Error::Unavailable(reason) => Error::Unavailable(format!("{location}: {reason}")),
-        Error::Failed(reason) => Error::Failed(format!("{location}: {reason}")),
-        other => other,
+    connection.map(|connection| Tx { connection, time: None, company: Company::None }).map_err(|error| {
+        match error {
+            Error::Unavailable(reason) => Error::Unavailable(format!("{location}: {reason}")),
+            Error::Failed(reason) => Error::Failed(format!("{location}: {reason}")),
+            other => other,
+        }
     })
 }

@@ -2,7 +2,7 @@ use std::fmt;
 use std::path::PathBuf;
 use std::str::FromStr;
 
-use postgres::config::Host;
+use tokio_postgres::config::Host;
 
 use crate::Server;
 

@@ -5,9 +5,9 @@ use std::str::FromStr;
 use std::sync::{Arc, OnceLock};
 
 use native_tls::{Certificate, TlsConnector};
-use postgres::Config;
-use postgres::config::SslMode;
 use postgres_native_tls::MakeTlsConnector;
+use tokio_postgres::Config;
+use tokio_postgres::config::SslMode;
 use url::form_urlencoded;
 
 use crate::{Error, Result};

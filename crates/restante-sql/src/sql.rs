@@ -53,12 +53,21 @@ impl Sql {
     /// Whether a column is one of these numbers, which are in order. There may be millions.
     pub fn among(column: &'static str, numbers: &[i64]) -> Self {
         const MOST_LISTED: usize = 20_000;
+        const MOST_RUNS: usize = 100;
+        let text = |text: String| Self { text, values: Vec::new() };
         let [first, .., last] = *numbers else {
             return sql!("? IN ?", sql!(column), Self::list(numbers.iter().copied()));
         };
+        let runs = || numbers.chunk_by(|a, b| a + 1 == *b);
+        if runs().nth(MOST_RUNS.min(numbers.len() / 16)).is_none() {
+            let ranges = runs().map(|run| format!("{column} BETWEEN {} AND {}", run[0], run[run.len() - 1]));
+            return text(format!("({})", Vec::from_iter(ranges).join(" OR ")));
+        }
         if numbers.len() <= MOST_LISTED {
-            let list = Vec::from_iter(numbers.iter().map(i64::to_string)).join(",");
-            return Self { text: format!("{column} IN ({list})"), values: Vec::new() };
+            return text(format!(
+                "{column} IN ({})",
+                Vec::from_iter(numbers.iter().map(i64::to_string)).join(",")
+            ));
         }
         let mut bits = vec![0_u8; (last - first) as usize / 8 + 1];
         numbers.iter().map(|number| (number - first) as usize).for_each(|at| bits[at / 8] |= 1 << (at % 8));
@@ -72,6 +81,11 @@ impl Sql {
             &column,
             first
         )
+    }
+
+    /// Whether it is a condition that says nothing.
+    pub fn is_true(&self) -> bool {
+        self.text.split(" AND ").all(|part| part == "TRUE")
     }
 
     fn push(&mut self, part: Self) {

@@ -2,16 +2,16 @@ use std::path::Path;
 use std::thread::sleep;
 use std::time::Duration;
 
-use regex::bytes::RegexBuilder;
-use rusqlite::functions::{Context, FunctionFlags};
+use rusqlite::functions::FunctionFlags;
 use rusqlite::types::{Assign, ValueRef};
-use rusqlite::{Connection, ErrorCode, OpenFlags, ToSql, params_from_iter};
+use rusqlite::{CachedStatement, Connection, ErrorCode, OpenFlags, ToSql, params_from_iter};
 
 use crate::{Error, Open, Result, Sql, Value};
 
 /// A waiting writer looks this often, so that it finds the gap between a collector's batches.
 const BUSY_PAUSE: Duration = Duration::from_millis(1);
 const BUSY_TRIES: i32 = 60_000;
+pub(crate) const GAP: Duration = Duration::from_millis(2);
 
 pub(crate) const BEGIN_READ: &str = "BEGIN";
 pub(crate) const BEGIN_WRITE: &str = "BEGIN IMMEDIATE";
@@ -26,12 +26,6 @@ pub(crate) fn connect(path: &Path, open: Open) -> Result<Connection> {
     }))?;
     connection.set_prepared_statement_cache_capacity(64);
     let pure = FunctionFlags::SQLITE_DETERMINISTIC;
-    connection.create_scalar_function("contains", 2, pure, contains)?;
-    connection.create_scalar_function("may_contain", 2, pure, |context| {
-        let has_escape =
-            |bytes: &[u8]| memchr::memchr_iter(b'\\', bytes).any(|at| bytes.get(at + 1) == Some(&b'u'));
-        Ok(contains(context)? || context.get_raw(0).as_bytes().is_ok_and(has_escape))
-    })?;
     // As PostgreSQL's.
     connection.create_scalar_function("get_bit", 2, pure, |context| {
         let at = usize::try_from(context.get::<i64>(1)?).unwrap_or(usize::MAX);
@@ -56,17 +50,11 @@ pub(crate) fn connect(path: &Path, open: Open) -> Result<Connection> {
     Ok(connection)
 }
 
-fn contains(context: &mut Context<'_>) -> rusqlite::Result<bool> {
-    let needle = context.get_or_create_aux(1, |needle| {
-        let bytes = needle.as_bytes().unwrap_or_default().iter();
-        let pattern: String = bytes.map(|byte| format!(r"\x{byte:02x}")).collect();
-        RegexBuilder::new(&pattern).unicode(false).case_insensitive(true).build()
-    })?;
-    Ok(context.get_raw(0).as_bytes().is_ok_and(|haystack| needle.is_match(haystack)))
-}
-
 pub(crate) fn execute(connection: &Connection, sql: &Sql) -> Result<u64> {
-    Ok(connection.prepare_cached(&sql.text)?.execute(params_from_iter(&sql.values))? as u64)
+    let mut statement = connection.prepare_cached(&sql.text)?;
+    let changed = statement.execute(params_from_iter(&sql.values))?;
+    release(statement, sql);
+    Ok(changed as u64)
 }
 
 pub(crate) fn query(
@@ -78,30 +66,42 @@ pub(crate) fn query(
     let width = statement.column_count();
     let mut rows = statement.query(params_from_iter(&sql.values))?;
     while let Some(row) = rows.next()? {
-        let values = (0..width).map(|column| match row.get_ref(column)? {
-            ValueRef::Null => Ok(Value::Null),
-            ValueRef::Integer(number) => Ok(Value::Int(number)),
-            ValueRef::Text(text) => Ok(Value::Text(String::from_utf8_lossy(text).into_owned().into())),
-            ValueRef::Blob(bytes) => Ok(bytes.to_vec().into()),
-            ValueRef::Real(_) => Err(Error::Failed("a column holds a fraction".into())),
-        });
-        if !go_on(values.collect::<Result<_>>()?) {
+        let mut values = Vec::with_capacity(width);
+        for column in 0..width {
+            values.push(match row.get_ref(column)? {
+                ValueRef::Null => Value::Null,
+                ValueRef::Integer(number) => Value::Int(number),
+                ValueRef::Text(text) => Value::Text(String::from_utf8_lossy(text).into_owned().into()),
+                ValueRef::Blob(bytes) => bytes.to_vec().into(),
+                ValueRef::Real(_) => return Err(Error::Failed("a column holds a fraction".into())),
+            });
+        }
+        if !go_on(values) {
             break;
         }
+    }
+    drop(rows);
+    release(statement, sql);
+    Ok(())
+}
+
+pub(crate) fn repeat<'r>(
+    connection: &Connection,
+    text: &str,
+    rows: impl Iterator<Item = &'r [Value<'r>]>,
+) -> Result<()> {
+    let mut statement = connection.prepare_cached(text)?;
+    for row in rows {
+        statement.execute(params_from_iter(row))?;
     }
     Ok(())
 }
 
-pub(crate) fn repeat<'a, const N: usize>(
-    connection: &Connection,
-    text: &str,
-    rows: impl IntoIterator<Item = [Value<'a>; N]>,
-) -> Result<()> {
-    let mut statement = connection.prepare_cached(text)?;
-    for row in rows {
-        statement.execute(params_from_iter(&row))?;
+/// One with a long list takes much memory, and does not come again.
+fn release(statement: CachedStatement<'_>, sql: &Sql) {
+    if sql.text.len() > 2000 {
+        statement.discard();
     }
-    Ok(())
 }
 
 impl ToSql for Value<'_> {

@@ -3,62 +3,41 @@ use std::time::Instant;
 use crate::value::Column;
 use crate::{Error, FromRow, Result, Row, Sql, Value, postgres, sql, sqlite};
 
+/// For fewer bytes, `COPY` costs more round trips than it saves.
+const LEAST_COPIED: usize = 16 << 10;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Engine {
     Sqlite,
     Postgres,
 }
 
-impl Engine {
-    /// Whether a column of bytes holds `needle`, in either case of its ASCII letters.
-    pub fn contains(self, bytes: Sql, needle: &str) -> Sql {
-        let needle = needle.to_ascii_lowercase().into_bytes();
-        match self {
-            Self::Sqlite => sql!("contains(?, ?)", bytes, needle),
-            Self::Postgres => {
-                let lower = sql!(r#"decode(lower(encode(?, 'escape') COLLATE "C"), 'escape')"#, &bytes);
-                let exact = sql!("position(? in ?) > 0", &needle[..], lower);
-                // Lowering costs five times as much as looking, and an id's digits rule out most rows.
-                let caseless = needle.split(u8::is_ascii_alphabetic).max_by_key(|run| run.len());
-                match caseless.filter(|run| run.len() >= 3) {
-                    Some(run) if run == needle => sql!("position(? in ?) > 0", run, bytes),
-                    Some(run) => sql!("(position(? in ?) > 0 AND ?)", run, bytes, exact),
-                    None => exact,
-                }
-            }
-        }
-    }
-
-    /// Whether the bytes hold `hint` as [`contains`](Self::contains) finds it, or hold `\u`.
-    pub fn may_contain(self, bytes: Sql, hint: &str) -> Sql {
-        match self {
-            Self::Sqlite => sql!("may_contain(?, ?)", bytes, hint.as_bytes()),
-            Self::Postgres => {
-                sql!("(? OR position(? in ?) > 0)", self.contains(bytes.clone(), hint), &br"\u"[..], bytes)
-            }
-        }
-    }
-
-    /// `LIKE` for a column of bytes, with a backslash as the escape.
-    pub fn like_bytes(self, bytes: Sql, pattern: &str) -> Sql {
-        match self {
-            Self::Sqlite => sql!(r"CAST(? AS TEXT) LIKE ? ESCAPE '\'", bytes, pattern),
-            Self::Postgres => sql!("? LIKE ?", bytes, pattern.as_bytes()),
-        }
-    }
+/// A connection, lent out for the length of one transaction.
+pub struct Tx {
+    pub(crate) connection: Connection,
+    /// If a test has set it.
+    pub(crate) time: Option<jiff::Timestamp>,
+    pub(crate) company: Company,
 }
-
-/// A connection, lent out for the length of one transaction, and the time if a test has set it.
-pub struct Tx(pub(crate) Connection, pub(crate) Option<jiff::Timestamp>);
 
 pub(crate) enum Connection {
     Sqlite(rusqlite::Connection),
-    Postgres(Box<::postgres::Client>),
+    Postgres(Box<postgres::Client>),
+}
+
+/// Whether others may be writing. See [`Database::write_shared`](crate::Database::write_shared).
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Company {
+    /// Its writes need not heed any.
+    None,
+    Shared,
+    /// It was shared, and must be done again alone.
+    Refused,
 }
 
 impl Tx {
     pub fn engine(&self) -> Engine {
-        match self.0 {
+        match self.connection {
             Connection::Sqlite(_) => Engine::Sqlite,
             Connection::Postgres(_) => Engine::Postgres,
         }
@@ -66,7 +45,7 @@ impl Tx {
 
     /// Milliseconds since the epoch, by the one clock that all users of the database share.
     pub fn now(&mut self) -> Result<i64> {
-        if let Some(fixed) = self.1 {
+        if let Some(fixed) = self.time {
             return Ok(fixed.as_millisecond());
         }
         self.one(&match self.engine() {
@@ -75,24 +54,44 @@ impl Tx {
         })
     }
 
-    /// For a table that has just changed much. With its old numbers, PostgreSQL can choose a plan that takes minutes.
-    pub fn analyze(&mut self, table: &'static str) -> Result<()> {
-        match self.engine() {
-            Engine::Sqlite => Ok(()),
-            Engine::Postgres => self.script(&format!("ANALYZE (SKIP_LOCKED) {table}")),
+    pub fn has_table(&mut self, name: &str) -> Result<bool> {
+        self.one(&match self.engine() {
+            Engine::Sqlite => sql!("SELECT COUNT(*) FROM sqlite_schema WHERE name = ?", name),
+            Engine::Postgres => sql!(
+                "SELECT COUNT(*) FROM pg_tables WHERE tablename = ? AND schemaname = current_schema()",
+                name
+            ),
+        })
+    }
+
+    /// Fails in a shared transaction, which is then done again alone.
+    pub fn require_alone(&mut self) -> Result<()> {
+        if self.company == Company::None {
+            return Ok(());
         }
+        self.company = Company::Refused;
+        Err(Error::Failed("this needs the writers' lock".into()))
+    }
+
+    /// Writes that are right whatever other shared transactions do. If they meet one, all is done again alone.
+    pub fn beside_others<T, E>(&mut self, work: impl FnOnce(&mut Self) -> Result<T, E>) -> Result<T, E> {
+        let company = std::mem::replace(&mut self.company, Company::None);
+        let done = work(self);
+        self.company = if done.is_err() && company == Company::Shared { Company::Refused } else { company };
+        done
     }
 
     pub(crate) fn script(&mut self, script: &str) -> Result<()> {
-        match &mut self.0 {
+        match &mut self.connection {
             Connection::Sqlite(connection) => Ok(connection.execute_batch(script)?),
-            Connection::Postgres(client) => Ok(client.batch_execute(script)?),
+            Connection::Postgres(client) => postgres::script(client, script),
         }
     }
 
     /// Returns the number of rows changed.
     pub fn execute(&mut self, sql: &Sql) -> Result<u64> {
-        match &mut self.0 {
+        self.require_alone()?;
+        match &mut self.connection {
             Connection::Sqlite(connection) => sqlite::execute(connection, sql),
             Connection::Postgres(client) => postgres::execute(client, sql),
         }
@@ -105,15 +104,22 @@ impl Tx {
         mut visit: impl FnMut(T) -> Result<(), E>,
     ) -> Result<(), E> {
         let mut failure = None;
-        let mut go_on = |values: Vec<Value<'static>>| {
+        self.rows(sql, &mut |values| {
             failure = T::from_row(&mut Row(values.into_iter())).map_err(E::from).and_then(&mut visit).err();
             failure.is_none()
-        };
-        match &mut self.0 {
-            Connection::Sqlite(connection) => sqlite::query(connection, sql, &mut go_on)?,
-            Connection::Postgres(client) => postgres::query(client, sql, &mut go_on)?,
-        }
+        })?;
         failure.map_or(Ok(()), Err)
+    }
+
+    pub(crate) fn rows(
+        &mut self,
+        sql: &Sql,
+        go_on: &mut dyn FnMut(Vec<Value<'static>>) -> bool,
+    ) -> Result<()> {
+        match &mut self.connection {
+            Connection::Sqlite(connection) => sqlite::query(connection, sql, go_on),
+            Connection::Postgres(client) => postgres::query(client, sql, go_on),
+        }
     }
 
     pub fn all<T: FromRow>(&mut self, sql: &Sql) -> Result<Vec<T>> {
@@ -137,21 +143,44 @@ impl Tx {
     pub fn insert<'a, const N: usize>(
         &mut self,
         table: &'static str,
-        columns: [Column; N],
+        columns: [Column<'static>; N],
         conflict: &'static str,
         rows: impl IntoIterator<Item = [Value<'a>; N]>,
     ) -> Result<()> {
-        let names = columns.map(Column::name).join(", ");
-        match &mut self.0 {
+        self.insert_cells(table, &columns, conflict, Vec::from_iter(rows).as_flattened())
+    }
+
+    pub(crate) fn insert_cells(
+        &mut self,
+        table: &str,
+        columns: &[Column<'_>],
+        conflict: &str,
+        cells: &[Value<'_>],
+    ) -> Result<()> {
+        if cells.is_empty() {
+            return Ok(());
+        }
+        self.require_alone()?;
+        let names = Vec::from_iter(columns.iter().map(|column| column.name())).join(", ");
+        match &mut self.connection {
             Connection::Sqlite(connection) => {
-                let text =
-                    format!("INSERT INTO {table} ({names}) VALUES ({}) {conflict}", ["?"; N].join(", "));
-                sqlite::repeat(connection, &text, rows)
+                let text = format!(
+                    "INSERT INTO {table} ({names}) VALUES ({}) {conflict}",
+                    vec!["?"; columns.len()].join(", ")
+                );
+                sqlite::repeat(connection, &text, cells.chunks(columns.len()))
+            }
+            Connection::Postgres(client)
+                if conflict.is_empty() && cells.iter().map(Value::size).sum::<usize>() >= LEAST_COPIED =>
+            {
+                postgres::copy(client, &format!("COPY {table} ({names}) FROM STDIN BINARY"), columns, cells)
             }
             Connection::Postgres(client) => {
-                let text =
-                    format!("INSERT INTO {table} ({names}) SELECT * FROM {} {conflict}", postgres::unnest(N));
-                postgres::with_arrays(client, &text, columns, rows)
+                let text = format!(
+                    "INSERT INTO {table} ({names}) SELECT * FROM {} {conflict}",
+                    postgres::unnest(columns.len())
+                );
+                postgres::with_arrays(client, &text, columns, cells)
             }
         }
     }
@@ -161,9 +190,23 @@ impl Tx {
         &mut self,
         table: &'static str,
         keys: usize,
-        columns: [Column; N],
+        columns: [Column<'static>; N],
         rows: impl IntoIterator<Item = [Value<'a>; N]>,
     ) -> Result<()> {
+        self.update_cells(table, keys, &columns, Vec::from_iter(rows).as_flattened())
+    }
+
+    fn update_cells(
+        &mut self,
+        table: &str,
+        keys: usize,
+        columns: &[Column<'_>],
+        cells: &[Value<'_>],
+    ) -> Result<()> {
+        if cells.is_empty() {
+            return Ok(());
+        }
+        self.require_alone()?;
         let clauses = |source: fn(usize) -> String| {
             let pairs: Vec<_> = (1..)
                 .zip(columns)
@@ -171,24 +214,27 @@ impl Tx {
                 .collect();
             (pairs[keys..].join(", "), pairs[..keys].join(" AND "))
         };
-        match &mut self.0 {
+        match &mut self.connection {
             Connection::Sqlite(connection) => {
                 let (set, find) = clauses(|at| format!("?{at}"));
-                sqlite::repeat(connection, &format!("UPDATE {table} SET {set} WHERE {find}"), rows)
+                sqlite::repeat(
+                    connection,
+                    &format!("UPDATE {table} SET {set} WHERE {find}"),
+                    cells.chunks(columns.len()),
+                )
             }
             Connection::Postgres(client) => {
                 let (set, find) = clauses(|at| format!("c{at}"));
-                let text = format!("UPDATE {table} SET {set} FROM {} WHERE {find}", postgres::unnest(N));
-                postgres::with_arrays(client, &text, columns, rows)
+                let text =
+                    format!("UPDATE {table} SET {set} FROM {} WHERE {find}", postgres::unnest(columns.len()));
+                postgres::with_arrays(client, &text, columns, cells)
             }
         }
     }
-}
 
-impl Tx {
     /// Applies the thread's deadline to the transaction that has just begun, if it only reads.
     pub(crate) fn watch_deadline(&mut self, reads: bool) -> Result<()> {
-        match (&mut self.0, crate::deadline::current().filter(|_| reads)) {
+        match (&mut self.connection, crate::deadline::current().filter(|_| reads)) {
             (Connection::Sqlite(connection), deadline) => {
                 Ok(connection.progress_handler(1000, deadline.map(|at| move || Instant::now() >= at))?)
             }

@@ -11,7 +11,7 @@ impl Database {
     pub fn reclaim(&self, tables: &[&'static str]) -> Result<()> {
         let mut connection = self.another_connection()?;
         if connection.engine() == Engine::Postgres {
-            return connection.script(&format!("VACUUM (SKIP_LOCKED) {}", tables.join(", ")));
+            return connection.script(&format!("VACUUM (ANALYZE, SKIP_LOCKED) {}", tables.join(", ")));
         }
         let mut before = i64::MAX;
         loop {
@@ -21,7 +21,7 @@ impl Database {
             }
             // In steps, between which a waiting writer gets its turn.
             connection.each(&sql!("PRAGMA incremental_vacuum(1000)"), |NoColumn| Ok::<_, Error>(()))?;
-            std::thread::sleep(std::time::Duration::from_millis(2));
+            self.give_way();
         }
         // It keeps writers out while it waits for readers, so it does not wait long.
         connection.script("PRAGMA busy_timeout = 1000")?;
@@ -33,7 +33,7 @@ impl Database {
     pub fn copy_to(&self, path: &Path, is_stopped: impl FnMut() -> bool + Send + 'static) -> Result<()> {
         let path = path.to_str().ok_or_else(|| Error::Failed("the path is not UTF-8".into()))?;
         let mut tx = self.another_connection()?;
-        if let Connection::Sqlite(connection) = &mut tx.0 {
+        if let Connection::Sqlite(connection) = &mut tx.connection {
             connection.progress_handler(1000, Some(is_stopped))?;
         }
         tx.execute(&sql!("VACUUM INTO ?", path)).map(drop)

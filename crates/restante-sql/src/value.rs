@@ -2,7 +2,7 @@ use std::borrow::Cow;
 
 use crate::{Error, Result};
 
-/// What a column holds. Every number is a 64-bit integer.
+/// What a column holds.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Value<'a> {
     Null,
@@ -12,6 +12,18 @@ pub enum Value<'a> {
 }
 
 impl Value<'_> {
+    pub(crate) fn as_bytes(&self) -> Option<&[u8]> {
+        match self {
+            Self::Null | Self::Int(_) => None,
+            Self::Text(text) => Some(text.as_bytes()),
+            Self::Bytes(bytes) => Some(bytes),
+        }
+    }
+
+    pub(crate) fn size(&self) -> usize {
+        self.as_bytes().map_or(8, <[u8]>::len)
+    }
+
     pub(crate) fn into_owned(self) -> Value<'static> {
         match self {
             Self::Null => Value::Null,
@@ -166,15 +178,17 @@ tuples!((A, B)(A, B, C)(A, B, C, D)(A, B, C, D, E)(A, B, C, D, E, F));
 
 /// A column's name and type, for work on many rows at once.
 #[derive(Clone, Copy)]
-pub enum Column {
-    Int(&'static str),
-    Text(&'static str),
-    Bytes(&'static str),
+pub enum Column<'a> {
+    Int(&'a str),
+    /// PostgreSQL's `INTEGER`.
+    Small(&'a str),
+    Text(&'a str),
+    Bytes(&'a str),
 }
 
-impl Column {
-    pub(crate) fn name(self) -> &'static str {
-        let (Self::Int(name) | Self::Text(name) | Self::Bytes(name)) = self;
+impl<'a> Column<'a> {
+    pub(crate) fn name(self) -> &'a str {
+        let (Self::Int(name) | Self::Small(name) | Self::Text(name) | Self::Bytes(name)) = self;
         name
     }
 }

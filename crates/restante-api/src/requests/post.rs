@@ -19,6 +19,7 @@ use crate::words;
 
 /// The most letters in one post.
 pub const MAX_POSTED: usize = 50_000;
+const MAX_LINKS: usize = 1000;
 pub const POST_LETTERS: Route = Route::post("/letters", Role::Intake);
 const BAD_LINES_SHOWN: usize = 20;
 
@@ -51,6 +52,18 @@ pub struct BadLine {
     pub reason: String,
 }
 
+/// What is read of a posted letter to know that it is within the limits. It takes no memory.
+#[derive(Deserialize)]
+struct Sizes {
+    failure: Chain,
+}
+
+#[derive(Deserialize)]
+struct Chain {
+    #[serde(default)]
+    chain: Vec<IgnoredAny>,
+}
+
 impl Api<'_> {
     /// Stores one letter, or JSON Lines of them, all or none.
     pub fn post(&self, body: &[u8]) -> Result<Stored> {
@@ -62,9 +75,16 @@ impl Api<'_> {
             ));
         }
         // Counting is cheap, so too many are refused before any is packed.
-        let values = serde_json::Deserializer::from_slice(body).into_iter::<IgnoredAny>();
-        if values.map_while(Result::ok).nth(MAX_POSTED).is_some() {
-            return Err(Error::Usage(format!("one request can hold at most {MAX_POSTED} letters")));
+        let sizes = serde_json::Deserializer::from_slice(body).into_iter::<Sizes>().map_while(Result::ok);
+        for (index, Sizes { failure }) in sizes.enumerate() {
+            if index == MAX_POSTED {
+                return Err(Error::Usage(format!("one request can hold at most {MAX_POSTED} letters")));
+            } else if failure.chain.len() > MAX_LINKS {
+                return Err(Error::Usage(format!(
+                    "nothing was stored, since the chain of letter {} has more than {MAX_LINKS} errors",
+                    index + 1
+                )));
+            }
         }
         let (mut packer, mut entries, clusters) =
             (Packer::default(), Vec::new(), self.engine.ledger.collected().clusters()?);

@@ -1,10 +1,12 @@
 //! The way from a request to the engine, whose work is synchronous.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
 use axum::http::StatusCode;
+use restante_core::lock;
 use restante_engine::Engine;
+use tokio::runtime::Handle;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use crate::requests::{Api, Caller};
@@ -19,34 +21,83 @@ const QUEUE: Duration = Duration::from_secs(10);
 pub(crate) enum Lane {
     Quick,
     Long,
+    /// Imports and exports.
+    Transfer,
     Intake,
     Probe,
     Scrape,
     Session,
 }
 
-const WIDTHS: [usize; 6] = [8, 3, 3, 1, 2, 2];
+const WIDTHS: [usize; 7] = [8, 3, 3, 3, 1, 2, 2];
+/// Of the bodies of all requests together.
+const BODY_BYTES: usize = 256 << 20;
+/// With those whose client keeps them waiting. Each holds a page of letters.
+const TRANSFERS: usize = 32;
 
 pub(crate) struct App {
     pub(crate) settings: Settings,
     engine: Arc<OnceLock<Engine>>,
     lanes: [Arc<Semaphore>; WIDTHS.len()],
+    pub(crate) body_bytes: Arc<Semaphore>,
+    transfers: Arc<Semaphore>,
 }
 
 /// The right to work now.
 pub(crate) struct Turn {
     app: Arc<App>,
-    _permit: OwnedSemaphorePermit,
+    permit: Permit,
+    _transfer: Option<OwnedSemaphorePermit>,
+}
+
+/// A turn's place in its lane.
+#[derive(Clone)]
+pub(crate) struct Permit(Arc<Mutex<Option<OwnedSemaphorePermit>>>);
+
+impl Permit {
+    /// Blocks until the client has done something. Meanwhile another request may have the place.
+    pub(crate) fn wait_for_client<T>(&self, client: impl Future<Output = T>) -> T {
+        Handle::current().block_on(async {
+            let mut client = std::pin::pin!(client);
+            if let Ok(done) = tokio::time::timeout(Duration::from_millis(20), &mut client).await {
+                return done;
+            }
+            let lane = lock(&self.0).take().map(|permit| Arc::clone(permit.semaphore()));
+            let done = client.await;
+            if let Some(lane) = lane {
+                let permit = lane.acquire_owned().await.ok();
+                *lock(&self.0) = permit;
+            }
+            done
+        })
+    }
 }
 
 impl App {
     pub(crate) fn new(settings: Settings, engine: Arc<OnceLock<Engine>>) -> Self {
-        Self { settings, engine, lanes: WIDTHS.map(|width| Arc::new(Semaphore::new(width))) }
+        let semaphore = |permits| Arc::new(Semaphore::new(permits));
+        Self {
+            settings,
+            engine,
+            lanes: WIDTHS.map(semaphore),
+            body_bytes: semaphore(BODY_BYTES),
+            transfers: semaphore(TRANSFERS),
+        }
     }
 
     pub(crate) async fn turn(self: &Arc<Self>, lane: Lane) -> Result<Turn, Problem> {
+        let transfer = matches!(lane, Lane::Transfer)
+            .then(|| Arc::clone(&self.transfers).try_acquire_owned())
+            .transpose();
+        let transfer = transfer.map_err(|_| {
+            Problem::unavailable(format!("{TRANSFERS} imports and exports are open; try again"))
+        })?;
         match tokio::time::timeout(QUEUE, Arc::clone(&self.lanes[lane as usize]).acquire_owned()).await {
-            Ok(Ok(permit)) => Ok(Turn { app: Arc::clone(self), _permit: permit }),
+            Ok(Ok(permit)) => Ok(Turn {
+                app: Arc::clone(self),
+                permit: Permit(Arc::new(Some(permit).into())),
+                _transfer: transfer,
+            }),
             _ => Err(Problem::unavailable("the server is busy with other such requests; try again")),
         }
     }
@@ -61,6 +112,10 @@ impl App {
 }
 
 impl Turn {
+    pub(crate) fn permit(&self) -> Permit {
+        self.permit.clone()
+    }
+
     /// The work goes on to its end, and keeps the turn, even if the client leaves.
     async fn with_engine<T: Send + 'static>(
         self,

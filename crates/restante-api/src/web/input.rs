@@ -1,34 +1,72 @@
 //! Reading what a request carries, within limits.
 
+use std::sync::Arc;
 use std::time::Duration;
 
-use axum::body::{Body, Bytes, HttpBody};
+use axum::body::{Body, HttpBody};
 use axum::extract::{FromRequestParts, Path};
 use axum::http::StatusCode;
 use axum::http::request::Parts;
 use serde::de::DeserializeOwned;
+use tokio::sync::OwnedSemaphorePermit;
+use tokio_stream::StreamExt;
 use url::form_urlencoded;
 
+use crate::web::app::App;
 use crate::web::problem::Problem;
 
 /// Of `POST /letters`.
 pub(crate) const MAX_LETTERS: usize = 32 << 20;
 /// Of any other request but an import.
 pub(crate) const MAX_BODY: usize = 4 << 20;
-/// How long a client may take to send a body, or stay silent during a transfer.
+/// How long a client may take to send a body.
 pub(crate) const PATIENCE: Duration = Duration::from_secs(60);
 
-pub(crate) async fn body(body: Body, most: usize) -> Result<Bytes, Problem> {
+/// It is read before the request has a turn, so a slow client holds only the memory of what it has sent.
+pub(crate) async fn body(app: &App, body: Body, most: usize) -> Result<Held, Problem> {
     let limit = if most < 1 << 20 { format!("{} KiB", most >> 10) } else { format!("{} MiB", most >> 20) };
     let too_large =
         || Problem::new(StatusCode::PAYLOAD_TOO_LARGE, format!("this request's body can be at most {limit}"));
     if body.size_hint().lower() > most as u64 {
         return Err(too_large());
     }
-    let read = tokio::time::timeout(PATIENCE, axum::body::to_bytes(body, most)).await;
-    // A client that broke off reads no answer, so any other failure is the limit.
+    let read = async {
+        let (mut chunks, mut held) = (body.into_data_stream(), Held::default());
+        while let Some(chunk) = chunks.next().await {
+            let chunk = chunk.map_err(|_| Problem::bad("the body was broken off"))?;
+            let size = u32::try_from(chunk.len())
+                .ok()
+                .filter(|_| held.len() + chunk.len() <= most)
+                .ok_or_else(too_large)?;
+            let permit = Arc::clone(&app.body_bytes).try_acquire_many_owned(size);
+            let permit = permit.map_err(|_| {
+                Problem::unavailable("the server is busy with other requests' bodies; try again")
+            })?;
+            match &mut held.permit {
+                Some(earlier) => earlier.merge(permit),
+                none => *none = Some(permit),
+            }
+            held.bytes.extend_from_slice(&chunk);
+        }
+        Ok(held)
+    };
+    let read = tokio::time::timeout(PATIENCE, read).await;
     read.map_err(|_| Problem::new(StatusCode::REQUEST_TIMEOUT, "the body took too long to arrive"))?
-        .map_err(|_| too_large())
+}
+
+/// A body, which counts against the server's memory for those until it is dropped.
+#[derive(Default)]
+pub(crate) struct Held {
+    bytes: Vec<u8>,
+    permit: Option<OwnedSemaphorePermit>,
+}
+
+impl std::ops::Deref for Held {
+    type Target = [u8];
+
+    fn deref(&self) -> &[u8] {
+        &self.bytes
+    }
 }
 
 /// The route's `{id}`, if it has one.

@@ -1,8 +1,8 @@
 //! The HTTP routes and the console. Both only carry requests in, and replies back.
 
 mod access;
-
 mod app;
+mod connections;
 mod guard;
 mod input;
 mod metrics;
@@ -15,19 +15,16 @@ pub mod settings;
 use std::io;
 use std::net::{SocketAddr, TcpListener};
 use std::sync::{Arc, OnceLock};
-use std::time::Duration;
 
 use app::App;
 use axum::Router;
 use axum::extract::State;
 use axum::routing::get;
+use connections::answer;
 pub use metrics::MetricsServer;
 use problem::Problem;
 use restante_engine::{Engine, Stop};
 use settings::Settings;
-
-/// How long requests that are under way get to finish.
-const DRAIN: Duration = Duration::from_secs(3);
 
 pub struct Server {
     listener: TcpListener,
@@ -60,30 +57,8 @@ impl Server {
     }
 }
 
-fn answer(listener: TcpListener, service: Router, stop: &Stop) -> io::Result<()> {
-    listener.set_nonblocking(true)?;
-    let stopped = |stop: Stop, then: Duration| async move {
-        while !stop.is_set() {
-            tokio::time::sleep(Duration::from_millis(50)).await;
-        }
-        tokio::time::sleep(then).await;
-    };
-    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?;
-    let served = runtime.block_on(async {
-        let listener = tokio::net::TcpListener::from_std(listener)?;
-        let serving = axum::serve(listener, service.into_make_service_with_connect_info::<SocketAddr>())
-            .with_graceful_shutdown(stopped(stop.clone(), Duration::ZERO));
-        tokio::select! {
-            served = serving.into_future() => served,
-            () = stopped(stop.clone(), DRAIN) => Ok(()),
-        }
-    });
-    runtime.shutdown_timeout(Duration::from_secs(1));
-    served
-}
-
 async fn ready(State(app): State<Arc<App>>) -> Result<&'static str, Problem> {
-    let probe = |engine: &Engine| Ok(engine.ledger.version().map(|_| engine.parts.failed())?);
+    let probe = |engine: &Engine| Ok(engine.ledger.ping().map(|()| engine.parts.failed())?);
     // Whoever asks has shown no token, so the reasons stay in the log.
     let failed = app
         .with_engine(app::Lane::Probe, probe)

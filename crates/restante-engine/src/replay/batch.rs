@@ -7,7 +7,7 @@ use restante_adapters::Trouble;
 use restante_adapters::target::{Delivery, Outgoing, Sent, Waiting};
 use restante_core::Letter;
 use restante_core::fail_point::fail_point;
-use restante_ledger::{Delay, JobStatus, Lease, Sending, Settled, content_digest};
+use restante_ledger::{Delay, JobStatus, Lease, SendPages, Sending, Settled, content_digest};
 
 use super::id;
 use super::outgoing::{OutgoingRecord, replay_id, sent_position};
@@ -25,13 +25,14 @@ impl Worker<'_> {
     pub(super) fn send_batch(
         &mut self,
         Prepared { mut records, refused, skipped }: Prepared,
+        pages: &SendPages,
         in_turn: bool,
         stop: &Stop,
     ) -> Result<bool> {
         let (batches, lease, prepared) = (self.ledger.batches(), self.lease, records.len());
         let mut settled = Settled { failed: refused, skipped, ..Settled::default() };
         let Some(name) = records.first().map(|first| first.target.clone()) else {
-            batches.settle(lease, &[], &settled)?;
+            batches.settle(lease, pages, &settled)?;
             return Ok(true);
         };
         // One target to a batch, so that there is one to wait for and to read back.
@@ -53,11 +54,11 @@ impl Worker<'_> {
             outgoing = records.iter().map(|record| record.stamped(&lease.job)).collect();
         }
         if records.is_empty() {
-            return Ok(batches.settle(lease, &[], &settled).map(|()| false)?);
+            return Ok(batches.settle(lease, pages, &settled).map(|()| false)?);
         }
         let marks = serde_json::to_string(&marks).map_err(|error| Error::Failed(error.to_string()))?;
         let sendings = sendings(&records);
-        let begun = Vec::from_iter(sendings.iter().map(|sending| sending.letter));
+
         self.hold_off(
             self.plan
                 .rate
@@ -68,13 +69,13 @@ impl Worker<'_> {
         self.in_doubt = true;
         let granted = Instant::now();
         // If it was frozen or cut off meanwhile, another process may have read the target back by now.
-        if !batches.begin(lease, &sendings, &marks)? || granted.elapsed() >= Lease::TERM {
+        if !batches.begin(lease, pages, &sendings, &marks)? || granted.elapsed() >= Lease::TERM {
             return Ok(false);
         }
         fail_point("replay.marked");
         let (sent, was_slow) = match self.send(&name, &outgoing, granted, stop) {
             Ok(sent) => sent,
-            Err(error) => return batches.settle(lease, &begun, &Settled::default()).map(|()| Err(error))?,
+            Err(error) => return batches.settle(lease, pages, &Settled::default()).map(|()| Err(error))?,
         };
         fail_point("replay.sent");
         let Sent { deliveries, bounces, trouble, shrink_to, throttled_for } = sent;
@@ -94,7 +95,7 @@ impl Worker<'_> {
             .zip(deliveries)
             .try_for_each(|(record, delivery)| note(&mut settled, record, delivery))?;
         self.take_bounces(&records, bounces)?;
-        batches.settle(lease, &begun, &settled)?;
+        batches.settle(lease, pages, &settled)?;
         (self.in_doubt, self.late) = (false, 0);
         self.hold_off(throttled_for);
         self.resize(shrink_to.or(was_slow.then_some(records.len() / 2)), most);

@@ -75,7 +75,7 @@ impl Worker<'_> {
         }
         let is_certain = read.is_whole && !batch.was_slow;
         (settled.unverified, self.unseen) = if is_certain { (0, missing) } else { (missing as u64, 0) };
-        let begun = Vec::from_iter(batch.letters.iter().map(|(letter, _)| id(letter)));
-        Ok(self.ledger.batches().settle(self.lease, &begun, &settled)?)
+
+        Ok(self.ledger.batches().settle(self.lease, &batch.pages, &settled)?)
     }
 }

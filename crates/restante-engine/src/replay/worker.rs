@@ -3,8 +3,8 @@
 use std::time::{Duration, Instant};
 
 use restante_adapters::target::ReadBack;
-use restante_core::{LetterId, State};
-use restante_ledger::{Batch, ITSELF, JobStatus, Lease, Ledger, Query};
+use restante_core::State;
+use restante_ledger::{Batch, ITSELF, JobStatus, Lease, Ledger, Pending, Query};
 
 use super::plan::Plan;
 use super::prepare::Preparer;
@@ -14,7 +14,7 @@ use crate::{Result, Stop};
 
 /// Small, since a quota shows only in the answers.
 const FIRST_BATCH: usize = 256;
-const MAX_BATCH: usize = 5_000;
+pub(super) const MAX_BATCH: usize = 5_000;
 /// How long an outage is waited out before the job is left for another process.
 pub(super) const PATIENCE: Duration = Duration::from_secs(60);
 /// For a request that left just before its sender had to give up.
@@ -40,8 +40,8 @@ pub(crate) struct Worker<'a> {
     pub(super) reset: u64,
     /// Whether the preparer has its pass over the origin.
     has_pass: bool,
-    /// No letter up to this turn is pending.
-    pub(super) cursor: Option<LetterId>,
+    /// The next letters, if they have been read while the last were sent.
+    pub(super) ahead: Option<Pending>,
     batch_size: usize,
     next_batch: Instant,
 }
@@ -58,7 +58,7 @@ impl<'a> Worker<'a> {
         let (ledger, job) = (replayer.ledger, replayer.ledger.replays().get(&lease.job)?);
         let plan = Plan::of(&job)?;
         let (preparer, next_batch) = (Preparer::new(replayer, &plan)?, ledger.clock().instant());
-        let (search, late, unseen, waiting, cursor) = Default::default();
+        let (search, late, unseen, waiting, ahead) = Default::default();
         Ok(Self {
             ledger,
             lease,
@@ -72,7 +72,7 @@ impl<'a> Worker<'a> {
             waiting,
             reset: job.reset,
             has_pass: false,
-            cursor,
+            ahead,
             batch_size: FIRST_BATCH,
             next_batch,
         })

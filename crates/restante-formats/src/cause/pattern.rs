@@ -50,7 +50,7 @@ impl Pattern {
             message,
             values: &values,
             repeats: values.repeats(message).into(),
-            pieces: Vec::new(),
+            pieces: Vec::with_capacity(32),
             groups: Vec::new(),
         }
         .read(&|| *is_http);

@@ -27,7 +27,7 @@ pub(super) struct Repeat<'a> {
 
 impl<'a> Values<'a> {
     pub(super) fn of(record: &'a Record) -> Self {
-        let (mut text, mut all) = (String::with_capacity(512), Vec::new());
+        let (mut text, mut all) = (String::with_capacity(512), Vec::with_capacity(16));
         fields::of_record(record, &mut |path, field| {
             let value = Some(field)
                 .filter(|field| {
@@ -86,7 +86,7 @@ impl<'a> Values<'a> {
         let mut found = Vec::new();
         for (name, value) in self
             .each(false)
-            .filter(|(_, value)| value.len() <= message.len() && value.chars().any(char::is_alphanumeric))
+            .filter(|(_, value)| message.contains(value) && value.chars().any(char::is_alphanumeric))
         {
             // A short one could be any little word.
             let is_distinct =

@@ -23,7 +23,12 @@ pub(super) fn is_letter(c: char) -> bool {
 
 /// The word that the text begins with. An address or a time is one word.
 pub(super) fn first(text: &str) -> &str {
-    let mut word = text.split(|c| !is_letter(c) && !"-.:/@+%#$~\\".contains(c)).next().unwrap_or(text);
+    let mut word = text
+        .split(|c| {
+            !is_letter(c) && !matches!(c, '-' | '.' | ':' | '/' | '@' | '+' | '%' | '#' | '$' | '~' | '\\')
+        })
+        .next()
+        .unwrap_or(text);
     if word.contains("://") || word.starts_with('/') && text[word.len()..].starts_with('?') {
         word = text.split(|c: char| c.is_whitespace() || "\"'()<>,，".contains(c)).next().unwrap_or(text);
     } else if let Some((name, _)) = word.split_once(':').filter(|(name, rest)| {

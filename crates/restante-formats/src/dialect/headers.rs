@@ -18,8 +18,8 @@ impl Name for &str {
 impl Name for (&str, &str) {
     fn is(self, name: &[u8]) -> bool {
         name.len() == self.0.len() + self.1.len()
-            && name.starts_with(self.0.as_bytes())
-            && name.ends_with(self.1.as_bytes())
+            && begins(&name[self.0.len()..], self.1)
+            && begins(name, self.0)
     }
 }
 
@@ -47,7 +47,7 @@ impl<'a> Headers<'a> {
 
     /// The index of the last header whose name begins so.
     pub(super) fn rank(self, prefix: &str) -> Option<usize> {
-        self.0.iter().rposition(|header| header.name.starts_with(prefix.as_bytes()))
+        self.0.iter().rposition(|header| begins(&header.name, prefix))
     }
 
     pub(super) fn bytes(self, name: impl Name) -> Option<&'a [u8]> {
@@ -66,6 +66,12 @@ impl<'a> Headers<'a> {
     pub(super) fn binary<T: TryFrom<u64>>(self, name: impl Name) -> Option<T> {
         binary(self.bytes(name).filter(|bytes| bytes.len() == size_of::<T>())?)
     }
+}
+
+/// Many names begin alike, so the last byte rules most of them out without a call.
+pub(super) fn begins(name: &[u8], start: &str) -> bool {
+    name.get(..start.len())
+        .is_some_and(|own| own.last() == start.as_bytes().last() && own == start.as_bytes())
 }
 
 pub(super) fn text(bytes: &[u8]) -> String {

@@ -102,7 +102,7 @@ impl Dialects {
 
     /// Whether a header is a dead-letter or retry header, which a replay leaves out.
     pub fn is_own(&self, header: &Header) -> bool {
-        OWN_HEADERS.iter().any(|start| header.name.starts_with(start.as_bytes()))
+        OWN_HEADERS.iter().any(|start| headers::begins(&header.name, start))
             || restante_core::headers::ALL.iter().any(|name| header.name == name)
             || self.strip.iter().any(|glob| glob.matches(&header.name))
     }
@@ -144,6 +144,7 @@ impl Dialects {
             key.and_then(|key| record.key.replace(key))
         };
         at.value = value.and_then(|value| record.value.replace(value));
+        at.headers.reserve(record.headers.len());
         for (index, header) in std::mem::take(&mut record.headers).into_iter().enumerate() {
             if self.is_own(&header) || own.binary_search(&index).is_ok() {
                 at.headers.push(header);

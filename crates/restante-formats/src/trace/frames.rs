@@ -1,7 +1,7 @@
 use serde::Deserialize;
 
 use super::thrown::Call;
-use super::{nested, python, ruby};
+use super::{code, python, ruby};
 
 /// How the functions of platforms and common libraries begin.
 #[rustfmt::skip]
@@ -37,7 +37,7 @@ pub struct Frames {
 impl Frames {
     /// Whether a line of a trace is a frame that is not the application's.
     pub fn is_framework(&self, line: &str) -> bool {
-        let call = nested::frame(line).or_else(|| python::frame(line)).or_else(|| Some(ruby::frame(line)?.0));
+        let call = code::frame(line).or_else(|| python::frame(line)).or_else(|| Some(ruby::frame(line)?.0));
         call.is_some_and(|call| self.application(call).is_none())
     }
 

@@ -15,13 +15,14 @@ pub(super) fn split(head: &str) -> Option<(&str, &str)> {
     // .NET and Node.js put a code after some types.
     let name = [" (", " ["]
         .iter()
-        .find_map(|open| {
-            name.split_once(open).filter(|(_, code)| code.ends_with([')', ']']) && !code.contains(' '))
-        })
+        .filter(|_| name.ends_with([')', ']']))
+        .find_map(|open| name.split_once(open).filter(|(_, code)| !code.contains(' ')))
         .map_or(name, |(name, _)| name);
     let simple = name.rsplit(['.', ':', '\\']).next().unwrap_or(name);
     let is_camel = simple.chars().skip(1).any(char::is_uppercase) && simple.chars().any(char::is_lowercase);
-    let is_type = name.chars().all(|c| c.is_alphanumeric() || "_.$+`<>:\\".contains(c))
+    let is_type = name
+        .chars()
+        .all(|c| matches!(c, '_' | '.' | '$' | '+' | '`' | '<' | '>' | ':' | '\\') || c.is_alphanumeric())
         && simple.starts_with(char::is_uppercase)
         && (simple.len() < name.len() || is_camel || ["Exception", "Error"].contains(&simple));
     is_type.then(|| (name, message.strip_prefix(' ').unwrap_or(message)))
@@ -31,12 +32,12 @@ pub(super) fn split(head: &str) -> Option<(&str, &str)> {
 pub(super) fn of_line(line: &str) -> Option<&str> {
     let thread = line.strip_prefix("Exception in thread \"").and_then(|rest| Some(rest.split_once("\" ")?.1));
     let line = thread.or_else(|| UNCAUGHT.iter().find_map(|start| line.strip_prefix(start))).unwrap_or(line);
-    split(line.split(" ---> ").next().unwrap_or(line)).map(|_| line)
+    split(line.contains('>').then(|| line.split(" ---> ").next()).flatten().unwrap_or(line)).map(|_| line)
 }
 
 /// The last error of a message that is a heading and a list of them, one on each line.
 pub(super) fn listed(message: &str) -> Option<Link> {
-    let list = message.split_once(":\n").filter(|(heading, _)| !heading.contains('\n'))?.1;
+    let list = message.split_once('\n').filter(|(heading, _)| heading.ends_with(':'))?.1;
     let is_error = |at: &usize| {
         split(list[*at..].lines().next().unwrap_or_default()).is_some_and(|(name, _)| name.contains('.'))
     };

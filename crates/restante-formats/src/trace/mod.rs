@@ -1,8 +1,10 @@
 //! Stack traces: the chain of errors and the first application frame.
 
+mod code;
 mod frames;
 mod go;
 mod head;
+mod lines;
 mod nested;
 mod php;
 mod python;
@@ -14,8 +16,9 @@ use std::collections::HashSet;
 use std::ops::Range;
 
 pub use frames::Frames;
+use lines::Lines;
 use restante_core::{Failure, Link};
-use thrown::{Frame, Thrown, whole_lines};
+use thrown::{Frame, Thrown, whole_lines, without_end};
 
 /// Errors past this many are dropped from the middle of a chain; the trace still has them.
 const MAX_CHAIN: usize = 32;
@@ -63,7 +66,9 @@ impl<'a> Trace<'a> {
     pub fn application_frame(&self, frames: &Frames) -> Option<String> {
         let mut all = self.errors.iter().rev().flat_map(|thrown| &thrown.frames);
         all.find_map(|frame| match *frame {
-            Frame::Line(line) => frames.application(nested::frame(line)?),
+            Frame::Lines(run) => {
+                whole_lines(run).find_map(|line| frames.application(code::frame(without_end(line))?))
+            }
             Frame::Call(call) => frames.application(call),
         })
     }
@@ -80,6 +85,15 @@ pub fn chain_of(failure: &Failure) -> Vec<Link> {
         root.r#type = Some(stated.clone());
     }
     chain
+}
+
+/// Makes one error of those in the middle of a chain that a writer has stated and that is too long.
+pub fn shorten(chain: &mut Vec<Link>) {
+    if chain.len() > MAX_CHAIN {
+        let line = |link: Link| link.r#type.map_or(String::new(), |name| name + ": ") + &link.message;
+        let middle = Vec::from_iter(chain.drain(1..chain.len() + 2 - MAX_CHAIN).map(line));
+        chain.insert(1, Link::new(None, middle.join("\n")));
+    }
 }
 
 /// Some writers have only one header, and put the trace there.
@@ -108,27 +122,35 @@ impl Text {
     pub fn of(failure: &Failure) -> Self {
         let trace = failure.trace.as_deref().unwrap_or_default();
         let (mut text, mut seen, mut at) = (Self::default(), HashSet::new(), 0..0);
-        for line in whole_lines(trace) {
+        text.own.reserve(256);
+        for lines in lines::of(trace) {
+            let (Lines::Code(line) | Lines::Other(line)) = lines;
             at = at.end..at.end + line.len();
             let line = line.trim_end_matches(['\r', '\n']);
-            let bare =
-                || line.trim_start().trim_start_matches("Suppressed: ").trim_start_matches("Caused by: ");
-            if nested::describes_code(line)
+            let bare = ["Suppressed: ", "Caused by: "]
+                .iter()
+                .fold(line.trim_start(), |line, word| line.strip_prefix(word).unwrap_or(line));
+            if matches!(lines, Lines::Code(_))
                 || python::frame(line).is_some()
-                || nested::is_fixed_wrapper(bare())
+                || code::is_fixed_wrapper(bare)
             {
                 match text.shared.last_mut() {
                     Some(last) if last.end == at.start => last.end = at.end,
                     _ => text.shared.push(at.clone()),
                 }
-            } else if let Some(bare) = Some(bare()).filter(|bare| !bare.is_empty() && seen.insert(*bare)) {
+            } else if !bare.is_empty() && seen.insert(bare) {
                 text.own.extend([bare, "\n"]);
             }
         }
         // A chain that was read from the trace adds nothing; looking for its root tells which kind this is.
-        let root = Link::new(failure.r#type.clone(), &failure.message);
-        let has = |part: &str| part.lines().take(8).all(|line| text.own.contains(line.trim()));
-        if !has(&root.message) || !has(root.r#type.as_deref().unwrap_or_default()) {
+        let has = |part: &str| {
+            part.lines().take(8).all(|line| {
+                text.own.lines().any(|own| own.ends_with(line) || own.starts_with(line))
+                    || text.own.contains(line.trim())
+            })
+        };
+        if !has(&failure.message) || !has(failure.r#type.as_deref().unwrap_or_default()) {
+            let root = Link::new(failure.r#type.clone(), &failure.message);
             let root = failure.chain.last().is_none_or(|last| *last != root).then_some(&root);
             for link in failure.chain.iter().chain(root) {
                 text.own.extend(link.r#type.iter().flat_map(|name| [name.as_str(), ": "]));

@@ -1,11 +1,11 @@
 //! Rust's panics, and errors that are printed with their sources.
 
-use super::nested;
+use super::code;
 use super::thrown::{Call, Frame, Thrown};
 
 pub(super) fn parse(trace: &str) -> Option<Vec<Thrown<'_>>> {
     let mut errors = panic(trace).or_else(|| sources(trace))?;
-    let calls = trace.lines().filter(|line| nested::frame(line).is_some()).map(Frame::Line);
+    let calls = trace.lines().filter(|line| code::frame(line).is_some()).map(Frame::Lines);
     errors.last_mut()?.frames.splice(..0, calls);
     Some(errors)
 }

@@ -1,5 +1,7 @@
 //! One error of a trace, in any language.
 
+use std::borrow::Cow;
+
 use restante_core::Link;
 
 use super::head;
@@ -17,8 +19,8 @@ pub(super) struct Thrown<'a> {
 
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Frame<'a> {
-    /// One of a nested trace. Most are never looked into.
-    Line(&'a str),
+    /// Some of a nested trace. Most are never looked into.
+    Lines(&'a str),
     Call(Call<'a>),
 }
 
@@ -40,7 +42,7 @@ impl<'a> Thrown<'a> {
     }
 
     pub(super) fn link(&self) -> Link {
-        let text = self.head.join("\n");
+        let text = if let [only] = self.head[..] { Cow::Borrowed(only) } else { self.head.join("\n").into() };
         let text = text.trim_end();
         match head::split(text).filter(|_| self.r#type.is_none() && !self.is_plain) {
             Some((name, message)) => Link::new(Some(name.into()), message),

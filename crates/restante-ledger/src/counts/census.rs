@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use restante_sql::Column::{Int, Text};
-use restante_sql::{Tx, sql};
+use restante_sql::{Tx, Value, sql};
 
 use crate::{Counts, Entry, Result};
 
@@ -30,15 +30,16 @@ pub(crate) fn count_arrivals<'a>(tx: &mut Tx, letters: impl Iterator<Item = (i64
         let stream = (dimensions.consumer.as_str(), dimensions.topic.as_deref().unwrap_or_default());
         streams.entry(stream).or_insert((seq, 0_i64)).1 += 1;
     }
-    // One at a time, since two names can become one where they differ only in a NUL.
+    let mut rows: Vec<[Value<'_>; 4]> = Vec::new();
+    let add = "ON CONFLICT (consumer, topic) DO UPDATE SET n = arrivals.n + excluded.n";
+    let mut insert =
+        |rows| tx.insert("arrivals", [Text("consumer"), Text("topic"), Int("first"), Int("n")], add, rows);
     for ((consumer, topic), (first, letters)) in streams {
-        tx.insert(
-            "arrivals",
-            [Text("consumer"), Text("topic"), Int("first"), Int("n")],
-            "ON CONFLICT (consumer, topic) DO UPDATE SET n = arrivals.n + excluded.n",
-            [[consumer.into(), topic.into(), first.into(), letters.into()]],
-        )?;
+        let row = [consumer.into(), topic.into(), first.into(), letters.into()];
+        // By itself, since two names can become one where they differ only in a NUL.
+        if consumer.contains('\0') || topic.contains('\0') { insert(vec![row])? } else { rows.push(row) }
     }
+    insert(rows)?;
     Ok(())
 }
 

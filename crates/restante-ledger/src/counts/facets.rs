@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::columns::short;
+use crate::contents::{self, Part, Section};
 use crate::detail::Extent;
 use crate::{Count, Counts, Query, Result};
 
@@ -75,12 +76,10 @@ impl Counts<'_> {
             });
 
             let sampled = self.0.condition(tx, &sample)?;
-            let rows: Vec<(Option<i64>, String)> = tx.all(&sql!(
-                "SELECT l.partition, c.labels FROM letters l JOIN contents c ON c.seq = l.seq WHERE ?",
-&sampled
-            ))?;
-            let of = rows.len() as u64;
-            let partitions = rows.iter().filter_map(|(partition, _)| Some((partition.as_ref()?.to_string(), 1)));
+            let partitions: Vec<Option<i64>> = tx.all(&sql!("SELECT l.partition FROM letters l WHERE ?", &sampled))?;
+            let (of, mut rows) = (partitions.len() as u64, Vec::new());
+            contents::scan(tx, &sampled, &[Section::Names], &mut |_, content| rows.extend(content.text(Part::Labels).map(String::from)))?;
+            let partitions = partitions.iter().flatten().map(|partition| (partition.to_string(), 1));
             let mut labels: BTreeMap<String, Vec<_>> = BTreeMap::new();
             let mut add = |of_letter: BTreeMap<String, String>| {
     for (name, value) in of_letter.into_iter().filter(|(_, value)| !value.contains(MASKED)) {
@@ -88,8 +87,8 @@ impl Counts<'_> {
     }
 };
 if self.0.masks.is_empty() {
-    rows.iter().for_each(|(_, json)| add(serde_json::from_str(json).unwrap_or_default()));
-} else if rows.iter().any(|(_, json)| json != "{}") {
+    rows.iter().for_each(|json| add(serde_json::from_str(json).unwrap_or_default()));
+} else if rows.iter().any(|json| json != "{}") {
     // A label can repeat what a mask hides elsewhere in its letter.
     self.0.each_letter(tx, &sampled, Extent::ToSend, &mut |_, mut letter| {
         self.0.masks.letter(&mut letter);

@@ -12,8 +12,9 @@ use xxhash_rust::xxh3::Xxh3DefaultBuilder;
 
 use super::{Count, json};
 use crate::columns::{DAY, short};
+use crate::contents::{self, Content, Part, Section};
 use crate::detail::Extent;
-use crate::query::{Field, KEY, VALUE};
+use crate::query::Field;
 use crate::{Error, Query, Result, Shared};
 
 const MOST_FIELDS: usize = 8;
@@ -37,24 +38,104 @@ pub(super) fn is_of_record(field: &Field) -> bool {
     matches!(field, Field::Key | Field::Label(_) | Field::Path(_))
 }
 
-fn column(field: &Field) -> Result<Sql> {
-    Ok(match field {
+/// Where a field's values are.
+enum Source {
+    Column(Sql),
+    Content(Section),
+}
+
+fn source(field: &Field) -> Result<Source> {
+    Ok(Source::Column(match field {
+        Field::Key
+        | Field::TraceId
+        | Field::Label(_)
+        | Field::Path(Selector::Key(_) | Selector::Header(_)) => return Ok(Source::Content(Section::Names)),
+        Field::Path(Selector::Value(_)) => return Ok(Source::Content(Section::Payloads)),
         Field::Id => sql!("l.id"),
         Field::State => sql!("l.state"),
         Field::Day => sql!("l.failed_at / ?", DAY),
-        Field::Key | Field::Path(Selector::Key(_)) => sql!(KEY),
-        Field::Path(Selector::Value(_)) => sql!(VALUE),
-        Field::Path(Selector::Header(_)) => sql!("CAST(NULL AS TEXT)"),
-        Field::TraceId => sql!("c.trace_id"),
         Field::Replay => sql!(
-            "(SELECT r.id FROM sends s JOIN replays r ON r.seq = s.replay WHERE s.seq = l.seq ORDER BY r.seq DESC LIMIT 1)"
+            "(SELECT r.id FROM send_pages s JOIN replays r ON r.seq = s.replay WHERE s.id = l.send_page)"
         ),
         Field::Number(column) => sql!(column),
         Field::Dimensions(column) => {
             sql!("(SELECT ? FROM dimension_sets p WHERE p.id = l.dimensions)", column.shown())
         }
-        Field::Label(_) => sql!("c.labels"),
         Field::Since | Field::Until => return Err(Error::Query("count by `day` to see time".into())),
+    }))
+}
+
+fn in_content<'a>(field: &Field, content: &Content<'a>) -> Value<'a> {
+    match field {
+        Field::Key | Field::Path(Selector::Key(_)) => content.key().into(),
+        Field::Path(Selector::Value(_)) => content.value().into(),
+        Field::TraceId => content.text(Part::TraceId).into(),
+        Field::Label(_) => content.text(Part::Labels).into(),
+        _ => Value::Null,
+    }
+}
+
+/// Shows `visit` each matching letter's values, and whether the whole letter is not needed to tell them.
+fn each_values(
+    tx: &mut Tx,
+    matching: &Sql,
+    fields: &[Field],
+    visit: &mut dyn FnMut(i64, &Values, bool),
+) -> Result<()> {
+    let sources = fields.iter().map(source).collect::<Result<Vec<_>>>()?;
+    let columns = Vec::from_iter(
+        sources
+            .iter()
+            .filter_map(|source| if let Source::Column(column) = source { Some(column) } else { None }),
+    );
+    let sections = Vec::from_iter(
+        sources
+            .iter()
+            .filter_map(|source| if let Source::Content(section) = source { Some(*section) } else { None }),
+    );
+    // The lines of the columns, each set of them once, and which each letter has.
+    let (mut distinct, mut of_letters, mut values) =
+        (HashMap::<Values, usize, Xxh3DefaultBuilder>::default(), Vec::new(), Values::new());
+    if !columns.is_empty() {
+        tx.each(
+            &sql!("SELECT l.seq, ? FROM letters l WHERE ?", Sql::join(columns, ", "), matching),
+            |Columns(seq, mut row)| -> Result<()> {
+                values.clear();
+                for (field, source) in fields.iter().zip(&sources) {
+                    if let Source::Column(_) = source {
+                        push_column(&mut values, field, row.take()?);
+                    }
+                    values.push(b'\n');
+                }
+                let next = distinct.len();
+                match distinct.get(&values) {
+                    _ if sections.is_empty() => visit(seq, &values, true),
+                    Some(index) => of_letters.push((seq, *index)),
+                    None => of_letters.push((seq, *distinct.entry(values.clone()).or_insert(next))),
+                }
+                Ok(())
+            },
+        )?;
+    }
+    if sections.is_empty() {
+        return Ok(());
+    }
+    of_letters.sort_unstable();
+    let mut lines = vec![&[][..]; distinct.len()];
+    distinct.iter().for_each(|(values, index)| lines[*index] = values);
+    contents::scan(tx, matching, &sections, &mut |seq, content| {
+        let at = of_letters.binary_search_by_key(&seq, |(seq, _)| *seq);
+        let (mut lines, mut is_known) =
+            (at.map_or(&[][..], |at| lines[of_letters[at].1]).split(|byte| *byte == b'\n'), true);
+        values.clear();
+        for (field, source) in fields.iter().zip(&sources) {
+            values.extend_from_slice(lines.next().unwrap_or_default());
+            if let Source::Content(_) = source {
+                is_known &= push_column(&mut values, field, in_content(field, content));
+            }
+            values.push(b'\n');
+        }
+        visit(seq, &values, is_known);
     })
 }
 
@@ -135,29 +216,14 @@ pub(super) fn count(
     })?;
     let query = &*shared.resolve(tx, query)?;
     let is_each = is_masked && shared.total(tx, query)? <= MASKED_EACH;
-    let (columns, matching) =
-        (fields.iter().map(column).collect::<Result<Vec<_>>>()?, shared.condition(tx, query)?);
-    let rows = sql!(
-        "SELECT l.seq, ? FROM letters l CROSS JOIN contents c WHERE c.seq = l.seq AND ?",
-        Sql::join(columns, ", "),
-        matching
-    );
+    let matching = shared.condition(tx, query)?;
     // Each with its first letter and its number of letters.
-    let (mut groups, mut unread, mut values) =
-        (HashMap::<Values, (i64, u64), Xxh3DefaultBuilder>::default(), HashMap::new(), Values::new());
-    tx.each(&rows, |Columns(seq, mut row)| -> Result<()> {
-        let mut is_known = !is_each;
-        values.clear();
-        for field in fields {
-            is_known &= push_column(&mut values, field, row.take()?);
-            values.push(b'\n');
-        }
-        match groups.get_mut(&values).filter(|_| is_known) {
-            Some((_, letters)) => *letters += 1,
-            None if is_known => _ = groups.insert(values.clone(), (seq, 1)),
-            None => _ = unread.insert(seq, (values.clone(), 1)),
-        }
-        Ok(())
+    let (mut groups, mut unread) =
+        (HashMap::<Values, (i64, u64), Xxh3DefaultBuilder>::default(), HashMap::new());
+    each_values(tx, &matching, fields, &mut |seq, values, is_known| match groups.get_mut(values) {
+        _ if is_each || !is_known => _ = unread.insert(seq, (values.clone(), 1)),
+        Some((_, letters)) => *letters += 1,
+        None => _ = groups.insert(values.clone(), (seq, 1)),
     })?;
     let mut counts = HashMap::new();
     for (values, (seq, letters)) in groups {

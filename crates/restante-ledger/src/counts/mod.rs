@@ -3,15 +3,18 @@ mod facets;
 mod groups;
 mod series;
 
+use std::collections::HashMap;
+
 pub use facets::{Facet, Facets};
 use jiff::Timestamp;
-use restante_sql::{Sql, Value, sql};
+use restante_sql::{Sql, Tx, Value, sql};
 use serde::{Deserialize, Serialize};
 pub use series::Series;
 use utoipa::ToSchema;
 
 use crate::columns::DAY;
-use crate::query::{Field, KEY};
+use crate::query::Field;
+use crate::replay::sends;
 use crate::{Query, Result, Shared, labels};
 
 /// How many letters have one value; null stands for those that have none.
@@ -50,15 +53,7 @@ impl Counts<'_> {
                 }
                 Field::Id => each(sql!("l.id"), sql!(""), matching),
                 Field::Number(column) => each(sql!(column), sql!(""), matching),
-                Field::Key => each(sql!(KEY), sql!("JOIN contents c ON c.seq = l.seq"), matching),
-                Field::TraceId => {
-                    each(sql!("c.trace_id"), sql!("JOIN contents c ON c.seq = l.seq"), matching)
-                }
-                Field::Replay => each(
-                    sql!("r.id"),
-                    sql!("JOIN sends s ON s.seq = l.seq JOIN replays r ON r.seq = s.replay"),
-                    matching,
-                ),
+                Field::Replay => return by_replay(self.0, tx, query, limit),
                 Field::Label(name) => {
                     self.0.know_label(tx, name)?;
                     match labels::totals(tx, name)?.filter(|_| query.takes_all()) {
@@ -70,7 +65,7 @@ impl Counts<'_> {
                         ),
                     }
                 }
-                Field::Path(_) | Field::Since | Field::Until => {
+                Field::Key | Field::TraceId | Field::Path(_) | Field::Since | Field::Until => {
                     return groups::count(self.0, tx, query, std::slice::from_ref(&field), false, limit);
                 }
             };
@@ -108,6 +103,31 @@ impl Counts<'_> {
             _ => self.0.database.read(|tx| groups::count(self.0, tx, query, &fields, is_masked, limit)),
         }
     }
+}
+
+/// A letter counts for each job that has claimed it.
+fn by_replay(shared: &Shared, tx: &mut Tx, query: &Query, limit: Option<u64>) -> Result<Vec<Count>> {
+    let matching = shared.condition(tx, query)?;
+    let (mut seqs, mut letters) = (
+        tx.all::<i64>(&sql!("SELECT l.seq FROM letters l WHERE ? AND l.send_page IS NOT NULL", matching))?,
+        HashMap::new(),
+    );
+    seqs.sort_unstable();
+    sends::each(tx, &sql!("TRUE"), &mut |page| {
+        *letters.entry(page.replay).or_insert(0) +=
+            page.sends.iter().filter(|send| seqs.binary_search(&send.seq).is_ok()).count() as u64;
+    })?;
+    let mut jobs: Vec<(String, i64)> = tx.all(&sql!("SELECT id, seq FROM replays ORDER BY id"))?;
+    jobs.sort_by_key(|(_, job)| std::cmp::Reverse(letters.get(job)));
+    let counts = jobs
+        .into_iter()
+        .map(|(id, job)| Count { value: id.into(), count: letters.get(&job).copied().unwrap_or_default() });
+    let without = Count {
+        value: serde_json::Value::Null,
+        count: shared.total(tx, query)?.saturating_sub(seqs.len() as u64),
+    };
+    let limit = limit.map_or(usize::MAX, |limit| limit.try_into().unwrap_or(usize::MAX));
+    Ok(counts.chain([without]).filter(|count| count.count > 0).take(limit).collect())
 }
 
 fn each(value: Sql, join: Sql, matching: Sql) -> Sql {

@@ -10,11 +10,12 @@ use restante_core::{Letter, LetterId};
 use restante_sql::Column::{Bytes, Int};
 use restante_sql::{Sql, Tx, sql};
 
-use crate::columns::{GRAINS, Id, InState, PAGE_BYTES};
+use crate::columns::{GRAINS, Id, InState, PAGE_BYTES, STEP};
+use crate::contents::{self, Edit, Part, Section};
+use crate::replay::sends;
 use crate::states::Tally;
 use crate::{Action, Audit, Query, Result, Shared, audit, labels, loose, outbox};
 
-const BATCH: usize = 5000;
 /// On a disk that is nearly full, a batch must fit in the reserve.
 const SMALL_BATCH: usize = 100;
 
@@ -54,20 +55,22 @@ impl Deletions<'_> {
     /// The oldest letters that are left, less those that a replay holds.
     pub fn next_batch(&self, deletion: &mut Deletion, with_letters: bool) -> Result<Option<DeletionBatch>> {
         deletion.is_tight = self.0.database.location().make_room();
-        let (most, most_bytes) =
-            if deletion.is_tight { (SMALL_BATCH, 1 << 20) } else { (BATCH, 2 * PAGE_BYTES) };
+        let (most, most_bytes) = if deletion.is_tight { (SMALL_BATCH, 1 << 20) } else { (STEP, PAGE_BYTES) };
         self.0.database.read(|tx| {
-// Once, and not for each batch.
-deletion.query = self.0.resolve(tx, &deletion.query)?.into_owned();
+            // Once, and not for each batch.
+            deletion.query = self.0.resolve(tx, &deletion.query)?.into_owned();
             let version = tx.one(&sql!("SELECT version FROM ledger"))?;
             let matching = self.0.condition(tx, &deletion.query)?;
-            let rows: Vec<(i64, i64, usize)> = tx.all(&sql!(
+            let oldest = sql!(
                 "SELECT l.seq, l.failed_at, l.size FROM letters l WHERE ? AND l.failed_at >= ?
-                 AND NOT EXISTS (SELECT 1 FROM sends s WHERE s.seq = l.seq AND s.status IN ('pending', 'sending'))
+                 AND l.state <> 'replaying' AND NOT COALESCE(?, FALSE)
                  ORDER BY l.failed_at LIMIT ?",
                 matching,
-                deletion.reached, most
-            ))?;
+                deletion.reached,
+                Sql::among("l.seq", &sends::under_way(tx)?),
+                most
+            );
+            let rows: Vec<(i64, i64, usize)> = tx.all(&oldest)?;
             let (mut seqs, mut bytes, mut last) = (Vec::new(), 0, None);
             for (seq, failed_at, size) in rows {
                 if bytes < most_bytes {
@@ -99,10 +102,7 @@ deletion.query = self.0.resolve(tx, &deletion.query)?.into_owned();
                     .map(|()| None);
             }
             archived.map_or(Ok(()), |(store, names)| loose::claim(tx, store, names))?;
-            let entry = deletion.entry.map_or_else(|| audit::next(tx), Ok)?;
-            if tx.execute(&sql!("UPDATE audit SET letters = letters + ? WHERE seq = ?", count, entry))? == 0 {
-                audit::record(tx, &deletion.action, Some(count))?;
-            }
+            let entry = audit::count(tx, deletion.entry, &deletion.action, count)?;
             let now = tx.now()?;
             let until = deletion
                 .remember
@@ -118,6 +118,7 @@ deletion.query = self.0.resolve(tx, &deletion.query)?.into_owned();
         if entry.is_some() {
             (deletion.entry, deletion.reached) = (entry, selected.last_failed_at);
             deletion.deleted += count;
+            self.0.database.give_way();
         }
         Ok(())
     }
@@ -125,8 +126,10 @@ deletion.query = self.0.resolve(tx, &deletion.query)?.into_owned();
     fn erase(&self, tx: &mut Tx, seqs: &[i64]) -> Result<()> {
         let these = sql!("seq IN ?", Sql::list(seqs.iter().copied()));
         outbox::note(tx, &these)?;
-        let objects: Vec<String> =
-            tx.all(&sql!("SELECT object FROM contents WHERE ? AND object IS NOT NULL", &these))?;
+        let mut objects = Vec::new();
+        contents::scan(tx, &these, &[Section::Payloads], &mut |_, content| {
+            objects.extend(content.text(Part::Object).map(String::from))
+        })?;
         if !objects.is_empty() {
             loose::list(
                 tx,
@@ -152,8 +155,7 @@ deletion.query = self.0.resolve(tx, &deletion.query)?.into_owned();
         }
 
         // A replay keeps its numbers, but not a value that was edited for one of these letters.
-        let jobs =
-            sql!("SELECT seq, plan FROM replays WHERE seq IN (SELECT replay FROM sends WHERE ?)", &these);
+        let jobs = sql!("SELECT seq, plan FROM replays WHERE seq IN ?", Sql::list(sends::erase(tx, &these)?));
         for (job, plan) in tx.all::<(i64, String)>(&jobs)? {
             let mut plan: serde_json::Value = serde_json::from_str(&plan).unwrap_or_default();
             if plan.pointer_mut("/fix/edited").is_some_and(|edited| !edited.take().is_null()) {
@@ -161,7 +163,8 @@ deletion.query = self.0.resolve(tx, &deletion.query)?.into_owned();
             }
         }
         labels::remove(tx, seqs)?;
-        for table in ["history", "sends", "contents", "letters"] {
+        contents::rewrite(tx, &self.0.dictionaries, &seqs.iter().map(|seq| (*seq, Edit::Erase)).collect())?;
+        for table in ["history", "refusals", "awaiting", "letters"] {
             tx.execute(&sql!("DELETE FROM ? WHERE ?", sql!(table), &these))?;
         }
         Ok(())
@@ -172,7 +175,7 @@ deletion.query = self.0.resolve(tx, &deletion.query)?.into_owned();
         self.0.database.write(|tx| {
             let entry = audit::next(tx)?;
             audit::record(tx, action, Some(ids.len() as u64))?;
-            for ids in Vec::from_iter(ids.iter().copied()).chunks(BATCH) {
+            for ids in Vec::from_iter(ids.iter().copied()).chunks(STEP) {
                 let held =
                     sql!("SELECT id FROM letters WHERE id IN ?", Sql::list(ids.iter().copied().map(Id)));
                 let held: BTreeSet<_> = tx.all::<Id>(&held)?.into_iter().map(|id| id.0).collect();

@@ -1,9 +1,11 @@
 //! Freeing what deleted letters leave behind, and backups.
 
+use std::collections::BTreeSet;
+
 use restante_sql::{Sql, sql};
 
 use crate::columns::EVER;
-use crate::{Deletions, Result};
+use crate::{Deletions, Result, contents};
 
 const AT_ONCE: usize = 10_000;
 
@@ -33,17 +35,22 @@ impl Deletions<'_> {
 
     /// Deletes the causes, dictionaries and sent positions that no letter has any more. A muted cause stays.
     pub fn tidy(&self) -> Result<()> {
-        let (last, unused): (i64, Vec<Vec<u8>>) = self.0.database.read(|tx| -> Result<_> {
-            let unused = sql!("SELECT id FROM dictionaries EXCEPT SELECT dictionary FROM contents");
-            Ok((tx.one(&sql!("SELECT letters FROM ledger"))?, tx.all(&unused)?))
+        let (last, version): (i64, i64) =
+            self.0.database.read_settled(|tx| tx.one(&sql!("SELECT letters, version FROM ledger")))?;
+        let unused = self.0.database.read(|tx| -> Result<_> {
+            let mut ids = BTreeSet::from_iter(tx.all(&sql!("SELECT id FROM dictionaries"))?);
+            contents::keep_unused(tx, &mut ids, 0).map(|()| Vec::from_iter(ids))
         })?;
         for unused in unused.chunks(AT_ONCE) {
-            let delete = sql!(
-                "DELETE FROM dictionaries WHERE id IN ? AND id NOT IN (SELECT dictionary FROM contents WHERE seq > ?)",
-                Sql::list(unused.iter().map(Vec::as_slice)),
-                last
-            );
-            self.0.database.write(|tx| tx.execute(&delete))?;
+            self.0.database.write(|tx| -> Result<_> {
+                let mut ids = BTreeSet::from_iter(unused.iter().cloned());
+                contents::keep_unused(tx, &mut ids, last)?;
+                Ok(tx.execute(&sql!(
+                    "DELETE FROM dictionaries WHERE id IN ? AND (SELECT repacked FROM ledger) <= ?",
+                    Sql::list(ids),
+                    version
+                ))?)
+            })?;
         }
         self.0.database.write(|tx| {
             let now = tx.now()?;
@@ -56,16 +63,23 @@ impl Deletions<'_> {
                  OR kind IN ('plain', 'overflow') AND home IS NULL AND cause IN (SELECT cause FROM dimension_sets)
                     AND NOT EXISTS (SELECT 1 FROM dimension_sets p WHERE p.fingerprint = fingerprints.id)"
             ))?;
-            tx.execute(&sql!("DELETE FROM sent_positions WHERE NOT EXISTS (SELECT 1 FROM sends s WHERE s.replay = sent_positions.replay)"))?;
+            tx.execute(&sql!("DELETE FROM landings WHERE NOT EXISTS (SELECT 1 FROM send_pages s WHERE s.id = landings.page)"))?;
+            tx.execute(&sql!("DELETE FROM sent_positions WHERE NOT EXISTS (SELECT 1 FROM send_pages s WHERE s.replay = sent_positions.replay)"))?;
             Ok(())
         })
     }
 
     /// Frees the space of deleted letters.
     pub fn reclaim(&self) -> Result<()> {
-        Ok(self
-            .0
-            .database
-            .reclaim(&["letters", "contents", "labels", "counts", "history", "sends", "deleted", "outbox"])?)
+        Ok(self.0.database.reclaim(&[
+            "letters",
+            "blocks",
+            "labels",
+            "counts",
+            "history",
+            "send_pages",
+            "deleted",
+            "outbox",
+        ])?)
     }
 }

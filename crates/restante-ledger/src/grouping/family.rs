@@ -163,7 +163,7 @@ impl<'a> Members<'a> {
         tx.execute(&sql!("UPDATE fingerprints SET kind = ? WHERE id = ?", <&str>::from(kind), *id))?;
         give(tx, &sql!("id = ?", *id), cause)?;
         super::merging::times(tx, &sql!("fingerprint = ?", *id))?
-            .map_or(Ok(()), |times| widen(tx, cause, times))
+            .map_or(Ok(()), |times| widen(tx, &[(cause, times)]))
     }
 
     /// Returns whether there is a new template.

@@ -4,15 +4,13 @@ use restante_sql::{Sql, Tx, sql};
 
 use crate::{Result, outbox};
 
-pub(crate) fn widen(tx: &mut Tx, cause: &str, (first, last): (i64, i64)) -> Result<()> {
+/// Each cause has now been seen at its first and last time.
+pub(crate) fn widen(tx: &mut Tx, causes: &[(&str, (i64, i64))]) -> Result<()> {
     tx.execute(&sql!(
-        "UPDATE causes SET first_seen = CASE WHEN ? < first_seen THEN ? ELSE first_seen END,
-                           last_seen = CASE WHEN ? > last_seen THEN ? ELSE last_seen END WHERE id = ?",
-        first,
-        first,
-        last,
-        last,
-        cause
+        "WITH seen (cause, since, until) AS (VALUES ?)
+         UPDATE causes SET first_seen = CASE WHEN since < first_seen THEN since ELSE first_seen END,
+                           last_seen = CASE WHEN until > last_seen THEN until ELSE last_seen END FROM seen WHERE id = cause",
+        Sql::join(causes.iter().map(|(cause, (first, last))| sql!("(?, ?, ?)", *cause, *first, *last)), ", ")
     ))?;
     Ok(())
 }
@@ -30,7 +28,7 @@ pub(crate) fn give(tx: &mut Tx, fingerprints: &Sql, cause: &str) -> Result<()> {
 pub(crate) fn merge(tx: &mut Tx, from: &str, into: &str) -> Result<()> {
     let read = sql!("SELECT first_seen, last_seen FROM causes WHERE id = ?", from);
     let Some(times) = tx.optional(&read)?.filter(|_| from != into) else { return Ok(()) };
-    widen(tx, into, times)?;
+    widen(tx, &[(into, times)])?;
     let later = |column: &'static str| {
         sql!(
             "? = (SELECT MAX(k.?) FROM causes k WHERE k.id IN (?, ?))",

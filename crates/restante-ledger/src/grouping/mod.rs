@@ -17,8 +17,23 @@ use crate::Result;
 /// A fingerprint's id, and its cause's.
 type Place = (i64, Rc<str>);
 
-/// Where each sighting belongs. Its cause has now been seen at its times.
-pub(crate) fn place(tx: &mut Tx, sightings: &[Sighting<'_>], heir: Option<&Heir>) -> Result<Vec<Place>> {
+/// The first and the last time of some letters, by their cause.
+#[must_use]
+pub(crate) struct Seen(BTreeMap<Rc<str>, (i64, i64)>);
+
+impl Seen {
+    pub(crate) fn apply(self, tx: &mut Tx) -> Result<()> {
+        let causes = Vec::from_iter(self.0.iter().map(|(cause, times)| (&**cause, *times)));
+        causes.chunks(1000).try_for_each(|causes| merging::widen(tx, causes))
+    }
+}
+
+/// Where each sighting belongs.
+pub(crate) fn place(
+    tx: &mut Tx,
+    sightings: &[Sighting<'_>],
+    heir: Option<&Heir>,
+) -> Result<(Vec<Place>, Seen)> {
     let (mut indexes, mut distinct) = (HashMap::new(), Vec::<Sighting<'_>>::new());
     let of_sightings = Vec::from_iter(sightings.iter().map(|sighting| {
         let index = *indexes.entry((sighting.family, sighting.pattern)).or_insert(distinct.len());
@@ -54,9 +69,9 @@ pub(crate) fn place(tx: &mut Tx, sightings: &[Sighting<'_>], heir: Option<&Heir>
         Vec::from_iter(fingerprints.iter().map(|id| (*id, causes.get(id).cloned().unwrap_or_default())));
     let mut seen = BTreeMap::new();
     for ((_, cause), Sighting { first, last, .. }) in places.iter().zip(&distinct) {
-        let times = seen.entry(&**cause).or_insert((*first, *last));
+        let times = seen.entry(Rc::clone(cause)).or_insert((*first, *last));
         *times = (times.0.min(*first), times.1.max(*last));
     }
-    seen.into_iter().try_for_each(|(cause, times)| merging::widen(tx, cause, times))?;
-    Ok(of_sightings.into_iter().map(|index| places[index].clone()).collect())
+
+    Ok((of_sightings.into_iter().map(|index| places[index].clone()).collect(), Seen(seen)))
 }

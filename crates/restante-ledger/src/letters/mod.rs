@@ -2,10 +2,15 @@
 
 mod page;
 
+use std::panic::resume_unwind;
+use std::sync::mpsc;
+use std::thread;
+
 use restante_core::{Incomplete, Letter, LetterId};
 use restante_sql::{Sql, sql};
 
 use crate::columns::Id;
+use crate::contents::{self, Part, Section};
 use crate::{Error, Order, Query, Result, Shared};
 
 #[derive(Clone, Copy)]
@@ -25,14 +30,22 @@ impl Letters<'_> {
         })
     }
 
-    /// The same in the order of a replay, with only what a replay needs of each letter.
+    /// The same in the order of a replay, with only what a replay needs of each letter. The next page is read meanwhile.
     pub fn scan_to_send<E: From<Error>>(
         &self,
         query: &Query,
         mut visit: impl FnMut(Vec<Letter>) -> Result<(), E>,
     ) -> Result<(), E> {
-        self.0.pages(query, Order::Position, None, |seqs| {
-            visit(self.0.database.read(|tx| self.0.to_send(tx, seqs))?)
+        let (shared, (sender, pages)) = (self.0, mpsc::sync_channel(0));
+        thread::scope(|scope| {
+            let reading = scope.spawn(move || {
+                shared.pages(query, Order::Position, None, |seqs| {
+                    let page = shared.database.read(|tx| shared.to_send(tx, seqs))?;
+                    sender.send(page).map_err(|_| Error::Refused("the scan was stopped".into()))
+                })
+            });
+            pages.into_iter().try_for_each(&mut visit)?;
+            Ok(reading.join().unwrap_or_else(|panic| resume_unwind(panic))?)
         })
     }
 
@@ -56,11 +69,17 @@ impl Letters<'_> {
         if ids.is_empty() {
             return Ok(());
         }
-        let first = sql!(
-            "SELECT l.id FROM letters l JOIN contents c ON c.seq = l.seq WHERE l.id IN ? AND c.object IS NOT NULL LIMIT 1",
-            Sql::list(ids)
-        );
-        let Some(Id(id)) = self.0.database.read(|tx| tx.optional(&first))? else { return Ok(()) };
+        let first = self.0.database.read(|tx| -> Result<_> {
+            let mut large = None;
+            contents::scan(
+                tx,
+                &sql!("l.id IN ?", Sql::list(ids)),
+                &[Section::Payloads],
+                &mut |seq, content| large = large.or(content[Part::Object].map(|_| seq)),
+            )?;
+            Ok(tx.optional(&sql!("SELECT id FROM letters WHERE seq = ?", large))?)
+        })?;
+        let Some(Id(id)) = first else { return Ok(()) };
         Err(Error::Refused(format!(
             "the value of letter {id} is missing from {}; put its object there, or purge the letter",
             self.0.value_store()?.name()

@@ -2,17 +2,13 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 
 use restante_core::State;
-use restante_sql::{Sql, Tx, sql};
+use restante_sql::{Engine, Sql, Tx, sql};
 
 use super::field::{self, Column};
 use super::{Pattern, Query, Term, Test};
 use crate::columns::{Id, short};
+use crate::replay::sends;
 use crate::{Cursor, Error, Result, Shared, labels, states};
-
-/// The key of `contents c`, as users see it.
-pub(crate) const KEY: &str = "COALESCE(c.decoded_key, c.key, c.original_key)";
-
-pub(crate) const VALUE: &str = "COALESCE(c.decoded_value, c.value, c.original_value)";
 
 /// What languages put between a type and its package, module, namespace or outer class.
 pub const TYPE_SEPARATORS: [char; 6] = ['.', ':', '\\', '/', '$', '+'];
@@ -35,9 +31,6 @@ impl Shared {
     }
 
     pub(super) fn test(&self, tx: &mut Tx, test: &Test) -> Result<Sql> {
-        let engine = tx.engine();
-        let content =
-            |condition: Sql| sql!("EXISTS (SELECT 1 FROM contents c WHERE c.seq = l.seq AND ?)", condition);
         Ok(match test {
             Test::All(terms) => sql!("(?)", self.all_of(tx, terms.iter())?),
             Test::Ids(ids) => sql!("l.id IN ?", Sql::list(ids.iter().copied().map(Id))),
@@ -46,7 +39,9 @@ impl Shared {
                 sql!("(l.failed_at <= ? AND (l.failed_at < ? OR l.seq < ?))", *failed_at, *failed_at, *seq)
             }
             // Spelled out, so that the index of open letters can serve.
-            Test::States(wanted) if wanted == &[State::Open] => sql!("l.state = 'open'"),
+            Test::States(wanted) if wanted == &[State::Open] => {
+                sql!(if tx.engine() == Engine::Sqlite { "l.state = 'open'" } else { "l.is_open" })
+            }
             Test::Source(patterns) => sql!(
                 "l.dimensions IN (SELECT p.id FROM dimension_sets p WHERE ?)",
                 any(&["p.topic", "p.dlt", "p.file"], |column| any(patterns, |pattern| pattern
@@ -61,31 +56,36 @@ impl Shared {
                     any(patterns, |pattern| dimensions(*column, pattern))
                 )
             }
-            Test::Key(patterns) => content(any(patterns, |pattern| match pattern.0.as_slice() {
-                [key] => sql!("? = ?", sql!(KEY), key.as_bytes()),
-                _ => engine.like_bytes(sql!(KEY), &pattern.like()),
-            })),
-            Test::TraceId(patterns) => content(any(patterns, |pattern| pattern.on(sql!("c.trace_id")))),
-            Test::Replay(patterns) => sql!(
-                "l.seq IN (SELECT s.seq FROM sends s JOIN replays r ON r.seq = s.replay WHERE ?)",
-                any(patterns, |pattern| pattern.on(sql!("r.id")))
-            ),
+            Test::Replay(patterns) => {
+                let (jobs, mut seqs) = (
+                    sql!(
+                        "SELECT r.seq FROM replays r WHERE ?",
+                        any(patterns, |pattern| pattern.on(sql!("r.id")))
+                    ),
+                    Vec::new(),
+                );
+                sends::each(tx, &sql!("replay IN (?)", jobs), &mut |page| {
+                    seqs.extend(page.sends.iter().map(|send| send.seq))
+                })?;
+                seqs.sort_unstable();
+                Sql::among("l.seq", &seqs)
+            }
             Test::Label(name, patterns) => {
                 self.know_label(tx, name)?;
                 let values = any(patterns, |pattern| pattern.on(sql!("b.value")));
                 labels::having(tx, name, &values, patterns.iter().all(|pattern| pattern.0.len() == 1))?
             }
             Test::Found(seqs) => Sql::among("l.seq", seqs),
-            Test::Search(..) | Test::Path(..) | Test::Viewed(..) => {
+            Test::Search(..) | Test::Path(..) | Test::Viewed(..) | Test::Key(_) | Test::TraceId(_) => {
                 Sql::among("l.seq", &self.find(tx, test, &sql!("TRUE"))?)
             }
-            Test::Awaits(id) => sql!("l.seq IN (SELECT c.seq FROM contents c WHERE c.awaits = ?)", *id),
-            Test::Undecoded => sql!("l.seq IN (SELECT c.seq FROM contents c WHERE c.awaits IS NOT NULL)"),
+            Test::Awaits(id) => sql!("l.seq IN (SELECT seq FROM awaiting WHERE schema = ?)", *id),
+            Test::Undecoded => sql!("l.seq IN (SELECT seq FROM awaiting)"),
             Test::ForRules => {
                 sql!("(l.fresh = 1 AND NOT EXISTS (SELECT 1 FROM history h WHERE h.seq = l.seq))")
             }
             Test::Refused => {
-                sql!("EXISTS (SELECT 1 FROM sends s WHERE s.seq = l.seq AND s.status = 'failed')")
+                sql!("EXISTS (SELECT 1 FROM refusals f WHERE f.seq = l.seq)")
             }
         })
     }

@@ -5,16 +5,14 @@ use std::borrow::Cow;
 
 use restante_core::Letter;
 use restante_formats::Selector;
-use restante_formats::text::Needle;
+use restante_formats::text::{Hint, Needle};
 use restante_sql::{Sql, Tx, check_deadline, sql};
 
-use super::compile::{KEY, VALUE, any};
 use super::{Query, Term, Test, View, Wanted};
 use crate::columns::PAGE_BYTES;
+use crate::contents::{self, Content, Part, Section};
 use crate::detail::Extent;
-use crate::{Error, Result, Shared};
-
-type Column = Option<Vec<u8>>;
+use crate::{Result, Shared, dictionary};
 
 impl Query {
     pub(crate) fn needs_inspection(&self) -> bool {
@@ -61,6 +59,12 @@ impl Shared {
     pub(super) fn find(&self, tx: &mut Tx, test: &Test, known: &Sql) -> Result<Vec<i64>> {
         let mut seqs = match test {
             Test::Search(needle, _) => search(tx, needle, known)?,
+            Test::Key(patterns) => filter(tx, known, &[Section::Names], |content| {
+                content.key().is_some_and(|key| patterns.iter().any(|one| one.matches_bytes(key)))
+            })?,
+            Test::TraceId(patterns) => filter(tx, known, &[Section::Names], |content| {
+                content[Part::TraceId].is_some_and(|id| patterns.iter().any(|one| one.matches_bytes(id)))
+            })?,
             Test::Path(Selector::Header(_), _) => self.read_whole(tx, test, None, known)?,
             Test::Path(selector, wanted) => {
                 let (mut found, large) = at_path(tx, selector, wanted, known)?;
@@ -124,61 +128,51 @@ impl Shared {
     }
 }
 
-/// Whether the column may hold one of the needles.
-fn may_hold(tx: &Tx, column: &'static str, needles: &[Needle]) -> Sql {
-    if needles.iter().any(|needle| needle.hint().is_empty()) {
-        return sql!("TRUE");
-    }
-    any(needles, |needle| tx.engine().may_contain(sql!(column), needle.hint()))
+/// The letters whose content passes.
+fn filter(
+    tx: &mut Tx,
+    known: &Sql,
+    sections: &[Section],
+    passes: impl Fn(&Content<'_>) -> bool,
+) -> Result<Vec<i64>> {
+    let mut found = Vec::new();
+    contents::scan(tx, known, sections, &mut |seq, content| found.extend(passes(content).then_some(seq)))?;
+    Ok(found)
 }
 
 fn search(tx: &mut Tx, needle: &Needle, known: &Sql) -> Result<Vec<i64>> {
-    const COLUMNS: [&str; 4] = ["c.failure", KEY, "COALESCE(c.decoded_value, c.value)", "c.original_value"];
-    let from = sql!("FROM letters l CROSS JOIN contents c WHERE c.seq = l.seq AND ?", known);
-    // Frames name code, which has neither escapes nor other scripts.
-    let frames =
-        sql!("SELECT d.id FROM dictionaries d WHERE ?", tx.engine().contains(sql!("d.shared"), &needle.text));
-    let mut found = match tx.optional::<Vec<u8>>(&sql!("? LIMIT 1", &frames))? {
-        Some(_) => tx.all(&sql!("SELECT l.seq ? AND c.dictionary IN (?)", &from, frames))?,
-        None => Vec::new(),
-    };
-    let hinted = any(&COLUMNS, |column| may_hold(tx, column, std::slice::from_ref(needle)));
-    let candidates =
-        sql!("SELECT l.seq, ? ? AND ?", Sql::join(COLUMNS.map(|column| sql!(column)), ", "), from, hinted);
-    tx.each(&candidates, |(seq, a, b, c, d): (i64, Column, Column, Column, Column)| {
-        found.extend([a, b, c, d].iter().flatten().any(|text| needle.is_in(text)).then_some(seq));
-        Ok::<_, Error>(())
-    })?;
-    Ok(found)
+    let (frames, hint) = (dictionary::holding(tx, &needle.text)?, Hint::of(std::slice::from_ref(needle)));
+    filter(tx, known, &[Section::Names, Section::Failures, Section::Payloads], |content| {
+        let texts = [
+            content[Part::Failure],
+            content.key(),
+            content[Part::DecodedValue].or(content[Part::Value]),
+            content[Part::OriginalValue],
+        ];
+        content[Part::Dictionary].is_some_and(|id| frames.contains(id))
+            || texts.into_iter().flatten().any(|text| hint.passes(text) && needle.is_in(text))
+    })
 }
 
 /// The letters that have one of the values at a path of their key or value; and those whose value is in an object store.
 fn at_path(tx: &mut Tx, selector: &Selector, wanted: &[Wanted], known: &Sql) -> Result<(Vec<i64>, Vec<i64>)> {
-    let column = if matches!(selector, Selector::Key(_)) { KEY } else { VALUE };
-    let needles = Vec::from_iter(
+    let hint = Hint::of(&Vec::from_iter(
         wanted.iter().map(|wanted| Needle::new(wanted.literal().unwrap_or_default(), [false; 2])),
-    );
-    let is_large = if column == VALUE { "c.object IS NOT NULL" } else { "FALSE" };
-    let candidates = sql!(
-        "SELECT l.seq, ? FROM letters l CROSS JOIN contents c WHERE c.seq = l.seq AND ? AND (? OR ? IS NOT NULL AND ?)",
-        sql!(column),
+    ));
+    let has_it = |bytes: &[u8]| {
+        hint.passes(bytes)
+            && selector.any_in(bytes, &mut |field| wanted.iter().any(|wanted| wanted.matches(field)))
+    };
+    let (is_key, mut found, mut large) = (matches!(selector, Selector::Key(_)), Vec::new(), Vec::new());
+    contents::scan(
+        tx,
         known,
-        sql!(is_large),
-        sql!(column),
-        may_hold(tx, column, &needles)
-    );
-    let (mut found, mut large) = (Vec::new(), Vec::new());
-    tx.each(&candidates, |(seq, bytes): (i64, Column)| {
-        match bytes {
-            Some(bytes) => found.extend(
-                selector
-                    .any_in(&bytes, &mut |field| wanted.iter().any(|wanted| wanted.matches(field)))
-                    .then_some(seq),
-            ),
-            None => large.push(seq),
-        }
-        Ok::<_, Error>(())
-    })?;
+        &[if is_key { Section::Names } else { Section::Payloads }],
+        &mut |seq, content| match if is_key { content.key() } else { content.value() } {
+            Some(bytes) => found.extend(has_it(bytes).then_some(seq)),
+            None => large.extend(content[Part::Object].map(|_| seq)),
+        },
+    )?;
     large.sort_unstable();
     Ok((found, large))
 }

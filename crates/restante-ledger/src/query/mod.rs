@@ -14,7 +14,7 @@ use std::ops::{Range, RangeInclusive};
 use std::sync::Arc;
 
 pub use compile::TYPE_SEPARATORS;
-pub(crate) use compile::{KEY, VALUE, begins_with};
+pub(crate) use compile::begins_with;
 pub use cursor::Cursor;
 pub(crate) use field::Field;
 use jiff::Timestamp;
@@ -61,7 +61,7 @@ enum Test {
     Path(Selector, Vec<Wanted>),
     /// A test of text, on whole letters.
     Viewed(Box<Test>, View),
-    /// The letters that one of those three was found to take, in order.
+    /// The letters that a test of their contents was found to take, in order.
     Found(Arc<[i64]>),
     /// Not any of these, but all.
     All(Vec<Term>),
@@ -104,7 +104,7 @@ impl Test {
     /// Whether SQL alone cannot tell.
     fn needs_inspection(&self) -> bool {
         match self {
-            Self::Search(..) | Self::Path(..) | Self::Viewed(..) => true,
+            Self::Search(..) | Self::Path(..) | Self::Viewed(..) | Self::Key(_) | Self::TraceId(_) => true,
             Self::All(terms) => terms.iter().any(|term| term.test.needs_inspection()),
             _ => false,
         }
@@ -112,6 +112,14 @@ impl Test {
 }
 
 impl Pattern {
+    fn matches_bytes(&self, bytes: &[u8]) -> bool {
+        if let [text] = &self.0[..] {
+            text.as_bytes() == bytes
+        } else {
+            self.matches(&String::from_utf8_lossy(bytes))
+        }
+    }
+
     fn matches(&self, text: &str) -> bool {
         let [first, middle @ .., last] = &self.0[..] else { return self.0.concat() == text };
         let after = |rest: &'_ str, part: &String| rest.find(part.as_str()).map(|at| at + part.len());

@@ -1,11 +1,12 @@
 use jiff::Timestamp;
-use restante_core::{LetterId, State};
+use restante_core::LetterId;
 use restante_sql::{FromRow, FromValue, Row, Sql, Tx, Value, sql};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::columns::{Id, Time};
-use crate::states::transition;
+use super::refusals;
+use super::release::{release_all, release_some};
+use crate::columns::Time;
 use crate::{Action, Error, Result, Shared, audit};
 
 #[derive(
@@ -133,25 +134,6 @@ pub(super) fn get(tx: &mut Tx, id: &str) -> Result<Job> {
     job.ok_or_else(|| Error::NotFound(format!("there is no replay `{id}`; `restante replays` lists them")))
 }
 
-/// Puts letters back in the state that they had before the claim. `sends` is a condition on the job's sends.
-pub(super) fn give_back(tx: &mut Tx, job: i64, sends: &Sql) -> Result<()> {
-    for was in [State::Open, State::Parked] {
-        let seqs =
-            sql!("(SELECT seq FROM sends WHERE replay = ? AND was = ? AND ?)", job, was.as_str(), sends);
-        transition(tx, &seqs, &[State::Replaying], was)?;
-    }
-    Ok(())
-}
-
-/// Lets go of the letters that are certainly unsent. Those under way stay claimed until that is settled.
-pub(super) fn release(tx: &mut Tx, job: i64, sends: &Sql) -> Result<()> {
-    let pending = sql!("status = 'pending' AND ?", sends);
-    give_back(tx, job, &pending)?;
-    let released = tx.execute(&sql!("DELETE FROM sends WHERE replay = ? AND ?", job, pending))?;
-    tx.execute(&sql!("UPDATE replays SET released = released + ? WHERE seq = ?", released, job))?;
-    Ok(())
-}
-
 #[derive(Clone, Copy)]
 pub struct Replays<'a>(pub(crate) &'a Shared);
 
@@ -176,43 +158,43 @@ impl Replays<'_> {
 
     /// Why letters could not be sent: each reason with its number of letters and one of them.
     pub fn failures(&self, job: &Job) -> Result<Vec<(String, u64, LetterId)>> {
-        let reasons = sql!(
-            "SELECT f.error, f.n, l.id FROM (SELECT error, COUNT(*) AS n, MIN(seq) AS seq FROM sends
-             WHERE replay = ? AND status = 'failed' GROUP BY error) f JOIN letters l ON l.seq = f.seq
-             ORDER BY f.n DESC, f.seq LIMIT 20",
-            job.seq
-        );
-        let rows = self.0.database.read(|tx| tx.all(&reasons))?;
-        Ok(rows.into_iter().map(|(reason, letters, Id(example))| (reason, letters, example)).collect())
+        self.0.database.read(|tx| refusals::reasons(tx, job.seq))
     }
 
     /// Changes the status of a job that has not ended.
     pub fn set_status(&self, id: &str, status: JobStatus, actor: &str, note: Option<&str>) -> Result<Job> {
-        self.0.database.write(|tx| {
+        let (job, holds_more) = self.0.database.write(|tx| {
             let job = get(tx, id)?;
             if job.status.has_ended() {
                 return Err(Error::Refused(format!("replay {id} has ended: it is {}", job.status)));
             }
-            if job.status == status {
-                return Ok(job);
+            if job.status != status {
+                change_status(tx, &job, status, actor, note)?;
             }
-            let ended_at = status.has_ended().then_some(tx.now()?);
-            let change = sql!("status = ?, note = ?, ended_at = ?", status.to_string(), note, ended_at);
-            tx.execute(&sql!("UPDATE replays SET ? WHERE seq = ?", change, job.seq))?;
-            if status.has_ended() {
-                release(tx, job.seq, &sql!("TRUE"))?;
-            }
-            let verb = match status {
-                JobStatus::Running => "resume",
-                JobStatus::Paused => "pause",
-                JobStatus::Halted => "halt",
-                JobStatus::Cancelled => "cancel",
-                JobStatus::Done => "finish",
-            };
-            let job = get(tx, id)?;
-            let action = Action { detail: note.map(String::from), ..Action::new(actor, verb, id) };
-            audit::record(tx, &action, status.has_ended().then_some(job.sent))?;
-            Ok(job)
-        })
+            let holds_more = release_some(tx, job.seq)?;
+            Ok((get(tx, id)?, holds_more))
+        })?;
+        if holds_more { release_all(self.0, job.seq).and_then(|()| self.get(id)) } else { Ok(job) }
     }
+}
+
+pub(super) fn change_status(
+    tx: &mut Tx,
+    job: &Job,
+    status: JobStatus,
+    actor: &str,
+    note: Option<&str>,
+) -> Result<()> {
+    let ended_at = status.has_ended().then_some(tx.now()?);
+    let change = sql!("status = ?, note = ?, ended_at = ?", status.to_string(), note, ended_at);
+    tx.execute(&sql!("UPDATE replays SET ? WHERE seq = ?", change, job.seq))?;
+    let verb = match status {
+        JobStatus::Running => "resume",
+        JobStatus::Paused => "pause",
+        JobStatus::Halted => "halt",
+        JobStatus::Cancelled => "cancel",
+        JobStatus::Done => "finish",
+    };
+    let action = Action { detail: note.map(String::from), ..Action::new(actor, verb, &job.id) };
+    audit::record(tx, &action, status.has_ended().then_some(job.sent))
 }

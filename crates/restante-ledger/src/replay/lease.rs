@@ -4,8 +4,9 @@ use std::time::Duration;
 
 use restante_sql::{LeaseColumns, Sql, Tx, sql};
 
-use super::job::{self, Job};
-use crate::{Error, Replays, Result, random_id};
+use super::job::{self, Job, JobStatus};
+use super::release::release_all;
+use crate::{Error, ITSELF, Replays, Result, random_id};
 
 /// The right to work on a job.
 #[derive(Clone, Debug)]
@@ -46,33 +47,53 @@ pub(super) fn renew(tx: &mut Tx, lease: &Lease) -> Result<i64> {
 }
 
 impl Replays<'_> {
+    /// It first finishes what the last holder left half done.
     pub fn lease(&self, id: &str) -> Result<Claim> {
-        self.0.database.write(|tx| {
+        let (claim, job) = self.0.database.write_rows(|tx| -> Result<_> {
             let job = job::get(tx, id)?;
             let until: i64 = tx.one(&sql!("SELECT lease_until FROM replays WHERE seq = ?", job.seq))?;
-            Ok(take(tx, &job)?.map_or(Claim::HeldUntil(until), Claim::Granted))
-        })
+            Ok((take(tx, &job)?.map_or(Claim::HeldUntil(until), Claim::Granted), job.seq))
+        })?;
+        if let Claim::Granted(_) = claim {
+            self.0.database.write(|tx| -> Result<()> {
+                let was_claiming = tx
+                    .execute(&sql!("UPDATE replays SET claiming = 0 WHERE seq = ? AND claiming = 1", job))?
+                    > 0;
+                let job = job::get(tx, id)?;
+                if was_claiming && !job.status.has_ended() {
+                    let note = "its process ended before it had claimed all its letters, so none was sent";
+                    job::change_status(tx, &job, JobStatus::Cancelled, ITSELF, Some(note))?;
+                }
+                Ok(())
+            })?;
+            release_all(self.0, job)?;
+        }
+        Ok(claim)
     }
 
     pub fn renew(&self, lease: &Lease) -> Result<()> {
-        self.0.database.write(|tx| renew(tx, lease).map(drop))
+        self.0.database.write_rows(|tx| renew(tx, lease).map(drop))
     }
 
     /// For a process that has sent letters and then found its lease gone: its successor may have sent them too.
     pub fn doubt(&self, lease: &Lease, letters: usize) -> Result<()> {
         let doubt = sql!("UPDATE replays SET unverified = unverified + ? WHERE seq = ?", letters, lease.seq);
-        Ok(self.0.database.write(|tx| tx.execute(&doubt).map(drop))?)
+        Ok(self.0.database.write_rows(|tx| tx.execute(&doubt).map(drop))?)
     }
 
     /// Lets another process take the job at once.
     pub fn surrender(&self, lease: &Lease) -> Result<()> {
-        Ok(self.0.database.write(|tx| COLUMNS.release(tx, &lease.row(), &lease.owner))?)
+        Ok(self.0.database.write_rows(|tx| COLUMNS.release(tx, &lease.row(), &lease.owner))?)
     }
 
-    /// Jobs that have work to do and no process: running ones, and any with a batch under way.
+    /// Jobs that have work to do and no process: running ones, and any with a batch under way or letters to give back.
     pub fn orphans(&self) -> Result<Vec<Job>> {
         self.0.database.read(|tx| {
-            let lapsed = sql!("(status = 'running' OR batch IS NOT NULL) AND lease_until <= ?", tx.now()?);
+            let lapsed = sql!(
+                "seq IN (SELECT seq FROM replays WHERE status = 'running' UNION SELECT replay FROM send_pages WHERE held > 0)
+                 AND (status <> 'paused' OR batch IS NOT NULL) AND lease_until <= ?",
+                tx.now()?
+            );
             job::select(tx, lapsed, 100)
         })
     }

@@ -1,15 +1,27 @@
 use jiff::Timestamp;
-use restante_core::{Place, State};
-use restante_sql::{FromRow, Row, sql};
+use restante_core::State;
+use restante_sql::{FromRow, Row, Sql, Tx, sql};
 
-use super::SentPosition;
 use super::position::WATCHED_FOR;
+use super::{SentPosition, sends};
 use crate::columns::Time;
 use crate::states::transition;
 use crate::{Replays, Result};
 
-/// What is learnt of a send that has not bounced. Each is also the name of a job's count.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr, strum::VariantArray)]
+/// What is learnt of a send. Each is also the name of a job's count.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    serde::Serialize,
+    serde::Deserialize,
+    strum::IntoStaticStr,
+    strum::EnumString,
+)]
 #[strum(serialize_all = "lowercase")]
 pub enum Outcome {
     Recovered,
@@ -17,6 +29,8 @@ pub enum Outcome {
     Quiet,
     /// The group's offsets passed it while the group had no member.
     Reset,
+    /// It overrides the others, which are only inferred.
+    Bounced,
 }
 
 /// A sent position with sends whose outcome is not known.
@@ -72,39 +86,54 @@ impl Replays<'_> {
 
     /// The sent position's sends before this offset that have not bounced get this outcome.
     pub fn decide(&self, unsettled: &Unsettled, before: i64, outcome: Outcome) -> Result<()> {
-        let SentPosition { cluster, topic, partition, .. } = &unsettled.sent_position;
-        let place = |offset| Place::kafka(Some(cluster), topic, *partition, offset).as_bytes().to_vec();
-        self.0.database.write(|tx| {
-            let stored =
-                sql!("SELECT replay, settled_to, sent_to FROM sent_positions WHERE id = ?", unsettled.id);
-            let (job, from, sent_to): (i64, i64, i64) = tx.one(&stored)?;
-            let (now, to) = (tx.now()?, before.min(sent_to).max(from));
-            let which = sql!(
-                "place >= ? AND place < ? AND sent_position = ? AND outcome IS NULL",
-                place(from),
-                place(to),
-                unsettled.id
-            );
-            if outcome == Outcome::Recovered {
-                transition(
-                    tx,
-                    &sql!("(SELECT seq FROM sends WHERE ?)", &which),
-                    &[State::Replayed],
-                    State::Recovered,
-                )?;
-            }
-            let name: &str = outcome.into();
-            let count =
-                tx.execute(&sql!("UPDATE sends SET outcome = ?, outcome_at = ? WHERE ?", name, now, which))?;
-            tx.execute(&sql!(
-                "UPDATE replays SET ? = ? + ? WHERE seq = ?",
-                sql!(name),
-                sql!(name),
-                count,
-                job
-            ))?;
-            tx.execute(&sql!("UPDATE sent_positions SET settled_to = ? WHERE id = ?", to, unsettled.id))?;
-            Ok(())
-        })
+        while self.0.database.write(|tx| decide_some(tx, unsettled, before, outcome))? {
+            self.0.database.give_way();
+        }
+        Ok(())
     }
+}
+
+/// Returns whether there may be more.
+fn decide_some(
+    tx: &mut Tx,
+    Unsettled { id, sent_position, .. }: &Unsettled,
+    before: i64,
+    outcome: Outcome,
+) -> Result<bool> {
+    let (job, from, sent_to): (i64, i64, i64) =
+        tx.one(&sql!("SELECT replay, settled_to, sent_to FROM sent_positions WHERE id = ?", *id))?;
+    let (now, end) = (tx.now()?, before.min(sent_to).max(from));
+    let landings = sql!(
+        "FROM landings WHERE topic = ? AND partition = ? AND sent_position = ? AND high >= ?",
+        &sent_position.topic,
+        sent_position.partition,
+        *id,
+        from
+    );
+    let step: Option<i64> =
+        tx.optional(&sql!("SELECT high + 1 ? ORDER BY high LIMIT 1 OFFSET 2", &landings))?;
+    let (to, mut seqs) = (step.map_or(end, |step| step.min(end)), Vec::new());
+    sends::change(tx, &sql!("id IN (SELECT page ? AND low < ?)", landings, to), &mut |page| {
+        for send in &mut page.sends {
+            if send.outcome.is_none()
+                && send.landed.is_some_and(|(at, offset)| at == *id && (from..to).contains(&offset))
+            {
+                send.outcome = Some((outcome, now));
+                seqs.push(send.seq);
+            }
+        }
+    })?;
+    count(tx, job, outcome, seqs.len() as i64)?;
+    if outcome == Outcome::Recovered {
+        transition(tx, seqs, &[State::Replayed], State::Recovered)?;
+    }
+    tx.execute(&sql!("UPDATE sent_positions SET settled_to = ? WHERE id = ?", to, *id))?;
+    Ok(to < end)
+}
+
+pub(super) fn count(tx: &mut Tx, job: i64, outcome: Outcome, more: i64) -> Result<()> {
+    let column = Sql::new(outcome.into(), []);
+    Ok(tx
+        .execute(&sql!("UPDATE replays SET ? = ? + ? WHERE seq = ?", &column, &column, more, job))
+        .map(drop)?)
 }

@@ -3,11 +3,17 @@
 pub(crate) mod reclassify;
 mod repack;
 
-use restante_core::State;
-use restante_sql::sql;
+use std::collections::HashMap;
 
+use restante_core::State;
+use restante_core::fail_point::fail_point;
+use restante_sql::Column::{Int, Text};
+use restante_sql::{Sql, Tx, sql};
+
+use crate::columns::{InState, STEP};
+use crate::replay::sends;
 use crate::states::{list, transition};
-use crate::{Action, Query, Result, Shared, audit};
+use crate::{Action, Outcome, Query, Result, Shared, audit};
 
 #[derive(Clone, Copy)]
 pub struct Triage<'a>(pub(crate) &'a Shared);
@@ -39,21 +45,49 @@ impl Triage<'_> {
         )
     }
 
+    /// The letters are chosen once, and changed a step at a time. One that someone else changes meanwhile is left. A crash
+    /// leaves some of them changed, and an audit entry that says how many.
     fn triage(&self, query: &Query, action: &Action, from: &[State], to: State) -> Result<u64> {
-        self.0.database.write(|tx| {
-            let (entry, matching) = (audit::next(tx)?, self.0.condition(tx, query)?);
-            let noted = tx.execute(&sql!(
-                "INSERT INTO history SELECT l.seq, ?, ? FROM letters l WHERE ? AND l.state IN ? AND (l.state <> 'replayed'
-                   OR (SELECT s.outcome FROM sends s WHERE s.seq = l.seq ORDER BY s.replay DESC LIMIT 1) = 'reset')",
-                entry,
-                to.as_str(),
-                &matching,
-                list(from)
-            ))?;
-            if noted > 0 {
-                audit::record(tx, action, Some(noted))?;
+        let (version, mut seqs) = self.0.database.read(|tx| -> Result<(i64, Vec<i64>)> {
+            let matching = self.0.condition(tx, query)?;
+            let seqs = sql!("SELECT l.seq FROM letters l WHERE ? AND l.state IN ?", matching, list(from));
+            Ok((tx.one(&sql!("SELECT version FROM ledger"))?, tx.all(&seqs)?))
+        })?;
+        seqs.sort_unstable();
+        let (mut entry, mut changed) = (None, 0);
+        for (index, seqs) in seqs.chunks(STEP).enumerate() {
+            if index > 0 {
+                fail_point("triage.stepped");
+                self.0.database.give_way();
             }
-            transition(tx, &sql!("(SELECT seq FROM history WHERE audit = ?)", entry), from, to)
-        })
+            changed += self.0.database.write(|tx| -> Result<_> {
+                let seqs = movable(tx, &sql!("? AND l.version <= ?", Sql::among("l.seq", seqs), version))?;
+                if seqs.is_empty() {
+                    return Ok(0);
+                }
+                let entry = *entry.insert(audit::count(tx, entry, action, seqs.len() as u64)?);
+                let rows = seqs.iter().map(|seq| [(*seq).into(), entry.into(), to.as_str().into()]);
+                tx.insert("history", [Int("seq"), Int("audit"), Text("state")], "", rows)?;
+                transition(tx, seqs, from, to)
+            })?;
+        }
+        Ok(changed)
     }
+}
+
+/// A letter that has been sent moves only if a reset passed it over.
+fn movable(tx: &mut Tx, letters: &Sql) -> Result<Vec<i64>> {
+    let rows: Vec<(i64, InState)> = tx.all(&sql!("SELECT l.seq, l.state FROM letters l WHERE ?", letters))?;
+    let mut latest = HashMap::new();
+    if rows.iter().any(|(_, state)| state.0 == State::Replayed) {
+        latest.extend(
+            sends::of_letters(tx, letters)?.into_iter().rev().map(|(_, send)| (send.seq, send.outcome)),
+        );
+    }
+    let is_reset = |seq: &i64| matches!(latest.get(seq), Some(Some((Outcome::Reset, _))));
+    Ok(rows
+        .into_iter()
+        .filter(|(seq, state)| state.0 != State::Replayed || is_reset(seq))
+        .map(|(seq, _)| seq)
+        .collect())
 }

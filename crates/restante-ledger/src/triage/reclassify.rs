@@ -3,18 +3,19 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use restante_core::Letter;
-use restante_sql::Column::{Int, Text};
+use restante_sql::Column::Int;
 use restante_sql::{Sql, Tx, sql};
 
 use crate::columns::InState;
-use crate::decoded::{self, Columns};
+use crate::contents::{self, Edit, Part};
+use crate::decoded::{self, DecodedParts};
 use crate::detail::Extent;
 use crate::dimensions::{self, Dimensions};
 use crate::grouping::Heir;
 use crate::labels::{self, Labels, json};
 use crate::rows::Stored;
 use crate::states::{Tally, touch};
-use crate::{Action, Class, Order, Query, Result, Triage};
+use crate::{Action, Class, Order, Query, Result, Shared, Triage};
 
 impl Triage<'_> {
     /// Does as [`repack`](Self::repack) and then [`relabel`](Self::relabel), with an entry in the audit trail.
@@ -39,42 +40,50 @@ impl Triage<'_> {
         let mut changed = 0;
         self.0.pages(query, Order::Stored, None, |seqs| {
             let (mut classes, mut decoded) = (BTreeMap::new(), BTreeMap::new());
-            for Stored { seq, mut letter, .. } in
+            for Stored { seq, mut letter, labels: old, .. } in
                 self.0.database.read(|tx| self.0.rows(tx, seqs, Extent::Whole))?
             {
                 let before = letter.decoded.clone();
                 let Class { reason, labels } = classify(&mut letter);
-                classes.insert(seq, (Dimensions::of(&letter, reason), labels));
-                decoded.extend((letter.decoded != before).then(|| (seq, Columns::of(letter.decoded))));
+                classes.insert(
+                    seq,
+                    (Dimensions::of(&letter, reason), Some(labels).filter(|labels| json(labels) != old)),
+                );
+                decoded.extend((letter.decoded != before).then(|| (seq, DecodedParts::of(letter.decoded))));
             }
-            self.0.database.write(|tx| rewrite(tx, &classes, &decoded)).map(|count| changed += count)
+            self.0.database.write(|tx| rewrite(self.0, tx, &classes, &decoded)).map(|count| changed += count)
         })?;
         Ok(changed)
     }
 }
 
+/// `classes` has labels where they are new.
 fn rewrite(
+    shared: &Shared,
     tx: &mut Tx,
-    classes: &BTreeMap<i64, (Dimensions, Labels)>,
-    decoded: &BTreeMap<i64, Columns>,
+    classes: &BTreeMap<i64, (Dimensions, Option<Labels>)>,
+    decoded: &BTreeMap<i64, DecodedParts>,
 ) -> Result<u64> {
     let mut changed =
         move_letters(tx, &classes.iter().map(|(seq, (dimensions, _))| (*seq, dimensions)).collect(), None)?;
-    let stored: Vec<(i64, String)> =
-        tx.all(&sql!("SELECT seq, labels FROM contents WHERE seq IN ?", Sql::list(classes.keys().copied())))?;
-    changed.extend(stored.iter().map(|(seq, _)| *seq).filter(|seq| decoded.contains_key(seq)));
-    let relabelled = Vec::from_iter(
-        stored
-            .into_iter()
-            .map(|(seq, old)| (seq, &classes[&seq].1, old))
-            .filter(|(_, new, old)| json(new) != *old)
-            .map(|(seq, new, _)| (seq, new)),
-    );
-    changed.extend(relabelled.iter().map(|(seq, _)| *seq));
-    let rows = relabelled.iter().map(|(seq, labels)| [(*seq).into(), json(labels).into()]);
-    tx.update("contents", 1, [Int("seq"), Text("labels")], rows)?;
+    let stored: Vec<i64> = tx.all(&sql!(
+        "SELECT seq FROM letters WHERE ? ORDER BY seq",
+        Sql::among("seq", &Vec::from_iter(classes.keys().copied()))
+    ))?;
+    let relabelled = Vec::from_iter(stored.iter().filter_map(|seq| Some((*seq, classes[seq].1.as_ref()?))));
+    let texts = BTreeMap::from_iter(relabelled.iter().map(|(seq, labels)| (*seq, json(labels))));
+    let edits = BTreeMap::from_iter(stored.iter().filter_map(|seq| {
+        let labels = texts.get(seq).map(|text| (Part::Labels, Some(text.as_bytes())));
+        let parts = Vec::from_iter(decoded.get(seq).into_iter().flat_map(DecodedParts::parts).chain(labels));
+        (!parts.is_empty()).then_some((*seq, Edit::Set(parts)))
+    }));
+    changed.extend(edits.keys());
+    contents::rewrite(tx, &shared.dictionaries, &edits)?;
     labels::replace(tx, relabelled)?;
-    decoded::replace(tx, decoded)?;
+    decoded::replace_awaited(
+        tx,
+        stored.iter().filter_map(|seq| Some((*seq, decoded.get(seq)?.awaits))).collect(),
+    )?;
     touch(tx, &Vec::from_iter(changed.iter().copied()))?;
     Ok(changed.len() as u64)
 }
@@ -92,7 +101,7 @@ pub(crate) fn move_letters(
     let shared = HashSet::<_>::from_iter(classes.values().copied());
     let share = |seq: &i64| shared.get(classes[seq]).copied().unwrap_or(classes[seq]);
     // A letter of format 1 can have a time in the future.
-    let sets = dimensions::store(
+    let (sets, seen) = dimensions::store(
         tx,
         stored.iter().map(|(seq, failed_at, .., stored_at)| (share(seq), *failed_at.min(stored_at))),
         heir,
@@ -112,6 +121,7 @@ pub(crate) fn move_letters(
         moved.iter().map(|(seq, new)| [(*seq).into(), (*new).into()]),
     )?;
     tally.apply(tx)?;
+    seen.apply(tx)?;
     crate::outbox::note(tx, &sql!("seq IN ?", Sql::list(moved.keys().copied())))?;
     Ok(moved.into_keys().collect())
 }

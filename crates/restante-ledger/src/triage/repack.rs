@@ -1,12 +1,14 @@
 //! Storing letters again as another dialect reads them.
 
 use restante_core::{Letter, State};
+use restante_sql::Column::Int;
 use restante_sql::{Sql, sql};
 
 use super::reclassify::move_letters;
+use crate::contents::{self, Edit, Part};
 use crate::detail::Extent;
 use crate::states::touch;
-use crate::{Entry, Order, Query, Result, Triage, dictionary};
+use crate::{Entry, Order, Query, Result, Triage, decoded, dictionary};
 
 impl Triage<'_> {
     /// Puts what `reread` makes of a letter in its place, if anything. Its id, state, times and labels stay, and so does a
@@ -26,21 +28,41 @@ impl Triage<'_> {
                 return Ok(());
             }
             self.0.database.write(|tx| {
-                let free = sql!("SELECT seq FROM letters WHERE seq IN ? AND state <> ?", Sql::list(entries.keys().copied()), State::Replaying.as_str());
+                let free = sql!(
+                    "SELECT seq FROM letters WHERE seq IN ? AND state <> ?",
+                    Sql::list(entries.keys().copied()),
+                    State::Replaying.as_str()
+                );
                 let free: Vec<i64> = tx.all(&free)?;
                 entries.retain(|seq, _| free.contains(seq));
                 dictionary::store(tx, entries.values().map(|entry| &*entry.dictionary))?;
-                for (seq, entry) in &entries {
-                    let Entry { partition, offset, size, key, value, decoded, failure, detail, trace_id, .. } = entry;
-                    tx.execute(&sql!("UPDATE letters SET partition = ?, position = ?, size = ? WHERE seq = ?", *partition, *offset, *size, *seq))?;
-                    tx.execute(&sql!(
-                        "UPDATE contents SET dictionary = ?, trace_id = ?, key = ?, value = ?, failure = ?, detail = ?, awaits = ?,
-                                             decoded = ?, decoded_key = ?, decoded_value = ? WHERE seq = ?",
-                        &entry.dictionary.id[..], trace_id.as_deref(), key.as_deref(), value.as_deref(), failure.as_bytes(), &detail[..],
-                        decoded.awaits, decoded.rest.as_deref(), decoded.key.as_deref(), decoded.value.as_deref(), *seq
-                    ))?;
-                }
-                move_letters(tx, &entries.iter().map(|(seq, entry)| (*seq, &*entry.dimensions)).collect(), None)?;
+                let edit = |entry| {
+                    let content = Entry::content(entry);
+                    let own = [Part::Dictionary, Part::Key, Part::TraceId, Part::Failure, Part::Value]
+                        .map(|part| (part, content[part]));
+                    Edit::Set(
+                        own.into_iter().chain(entry.detail.parts()).chain(entry.decoded.parts()).collect(),
+                    )
+                };
+                contents::rewrite(
+                    tx,
+                    &self.0.dictionaries,
+                    &entries.iter().map(|(seq, entry)| (*seq, edit(entry))).collect(),
+                )?;
+                let rows = entries
+                    .iter()
+                    .map(|(seq, entry)| [(*seq).into(), entry.partition.into(), entry.offset.into()]);
+                tx.update("letters", 1, [Int("seq"), Int("partition"), Int("position")], rows)?;
+                decoded::replace_awaited(
+                    tx,
+                    entries.iter().map(|(seq, entry)| (*seq, entry.decoded.awaits)).collect(),
+                )?;
+                tx.execute(&sql!("UPDATE ledger SET repacked = version + 1"))?;
+                move_letters(
+                    tx,
+                    &entries.iter().map(|(seq, entry)| (*seq, &*entry.dimensions)).collect(),
+                    None,
+                )?;
                 changed += free.len() as u64;
                 touch(tx, &free)
             })

@@ -3,6 +3,7 @@
 pub(crate) mod admin;
 pub(crate) mod event;
 pub(crate) mod group;
+pub(crate) mod limits;
 pub(crate) mod message;
 pub(crate) mod producer;
 

@@ -29,10 +29,9 @@ pub(crate) fn run(options: &Options) {
     let kafka = Kafka::new(&desk);
     let (orders, dlt) = kafka.orders(4);
     let record = |number| consume::purchase(number).with_key(number.to_string());
-    for first in (0..records).step_by((records / FEW_LETTERS) as usize) {
-        let places = kafka.send(&orders, (first..first + records / FEW_LETTERS).map(record));
-        kafka.send(&dlt, [dead(record(first), &orders, places[0], "billing")]);
-    }
+    let places = kafka.send(&orders, (0..records).map(record));
+    let failed = (0..records).zip(places).step_by((records / FEW_LETTERS) as usize);
+    kafka.send(&dlt, failed.map(|(number, place)| dead(record(number), &orders, place, "billing")));
     desk.run("collect --until-end");
     assert_eq!(desk.one("replay state:open --dry-run")["without_original"], 0);
     Table::new(options, format!("Preview {FEW_LETTERS} letters among {records} records"))

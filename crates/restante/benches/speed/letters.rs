@@ -1,6 +1,7 @@
 //! Collecting standard letters, the space that they take, and replaying them.
 
 use std::cell::RefCell;
+use std::process::Stdio;
 use std::time::{Duration, Instant};
 
 use restante_kafka::Producer;
@@ -15,12 +16,11 @@ use crate::table::{Table, verdict};
 use crate::{Options, Side};
 
 const MEMORY_LIMIT_MB: u64 = 200;
-/// A standard letter's key and value, and 600 more.
-const SPACE_TARGET: u64 = 909;
+const SPACE_TARGET: u64 = 900;
 
-struct Backlog {
-    kafka: Kafka,
-    origins: Vec<String>,
+pub(crate) struct Backlog {
+    pub(crate) kafka: Kafka,
+    pub(crate) origins: Vec<String>,
     topics: Vec<String>,
     letters: u64,
 }
@@ -33,8 +33,9 @@ pub(crate) fn run(options: &Options) {
     Table::new(options, format!("Collect {letters} letters"))
         .ours("Restante on SQLite", || backlog.collect(Desk::sqlite(), &on_sqlite))
         .ours("Restante on PostgreSQL", || backlog.collect(Desk::postgres(), &on_postgres))
-        .peer("Spring, an insert for each", Some(12.0), || backlog.insert("each", slow).0)
-        .peer("Spring, JDBC batches", Some(3.0), || {
+        .ours("two instances on PostgreSQL", || backlog.collect_by_two())
+        .peer("Spring, an insert for each", None, || backlog.insert("each", slow).0)
+        .peer("Spring, JDBC batches", Some(5.0), || {
             let (run, table) = backlog.insert("batches", letters / 4);
             tables.borrow_mut().push(table);
             run
@@ -79,7 +80,7 @@ fn size(database: &Database) -> u64 {
 }
 
 impl Backlog {
-    fn new(letters: u64) -> Self {
+    pub(crate) fn new(letters: u64) -> Self {
         let kafka = Kafka::new(&Desk::sqlite());
         let make = |suffix| {
             Vec::from_iter((0..TOPICS).map(|index| kafka.topic(&format!("orders{index}{suffix}"), 4, &[])))
@@ -100,6 +101,40 @@ impl Backlog {
         assert_eq!((desk.count(""), desk.json("causes").len()), (self.letters, CAUSES));
         kept.borrow_mut().push(desk);
         run
+    }
+
+    /// Each takes half of the topics. Their CPU time and memory are not measured.
+    fn collect_by_two(&self) -> Run {
+        let desk = Desk::postgres();
+        self.kafka.configure(&desk, LABEL);
+        desk.import([]);
+        let (mut client, began) = (desk.database.as_ref().unwrap().connect(), Instant::now());
+        let start = |topics: &[String]| {
+            desk.command(&format!("collect --until-end --topics '^({})$'", topics.join("|")))
+                .stdout(Stdio::null())
+                .stderr(Stdio::null())
+                .spawn()
+                .unwrap()
+        };
+        let (mut both, mut looks, mut waits) =
+            (Vec::from_iter(self.topics.chunks(self.topics.len() / 2).map(start)), 0, [0; 2]);
+        while both.iter_mut().any(|child| child.try_wait().unwrap().is_none()) {
+            let waiting = "SELECT wait_event = 'advisory' FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'";
+            client
+                .query(waiting, &[])
+                .unwrap()
+                .iter()
+                .for_each(|row| waits[usize::from(row.get::<_, bool>(0))] += 1);
+            looks += 2;
+            std::thread::sleep(Duration::from_millis(25));
+        }
+        let rate = self.letters as f64 / began.elapsed().as_secs_f64();
+        assert_eq!(desk.count(""), self.letters);
+        let [rows, writers] = waits.map(|waits| 100 * waits / looks);
+        println!(
+            "Two instances waited {writers}% of their time for the writers' lock, and {rows}% for rows."
+        );
+        Run { rate, cpu: 0.0, peak_mb: 0 }
     }
 
     fn insert(&self, how: &str, timed: u64) -> (Run, Database) {

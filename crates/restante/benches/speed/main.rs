@@ -5,6 +5,7 @@ mod causes;
 mod consume;
 mod guards;
 mod letters;
+mod load;
 mod logs;
 mod measure;
 mod queries;
@@ -28,6 +29,7 @@ enum Workload {
     Logs,
     Queries,
     Causes,
+    Load,
 }
 
 #[derive(Parser)]
@@ -98,6 +100,7 @@ fn main() {
             Workload::Logs => logs::run(&options),
             Workload::Queries => queries::run(&options),
             Workload::Causes => causes::run(&options),
+            Workload::Load => load::run(&options),
         }
     }
 }

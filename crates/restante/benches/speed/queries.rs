@@ -74,7 +74,7 @@ pub(crate) fn run(options: &Options) {
 }
 
 /// Imports letters that failed evenly over the last week.
-fn fill(desk: &Desk, letters: u64) {
+pub(crate) fn fill(desk: &Desk, letters: u64) {
     let mut import = desk.command("import -").stdin(Stdio::piped()).stdout(Stdio::null()).spawn().unwrap();
     let (mut input, now) =
         (BufWriter::with_capacity(1 << 16, import.stdin.take().unwrap()), Timestamp::now());

@@ -1,7 +1,5 @@
 //! The commands for storage, devices and alerts.
 
-use std::path::PathBuf;
-
 use clap::{Args, Subcommand};
 
 use super::terms::{Limit, Terms};
@@ -21,10 +19,10 @@ pub(crate) enum Command {
         #[command(subcommand)]
         action: Option<Mirror>,
     },
-    /// Copy a SQLite ledger while it is in use
+    /// Copy a SQLite ledger while it is in use, to a file or to PostgreSQL
     Backup {
-        /// It must not exist yet
-        file: PathBuf,
+        /// A file that does not exist yet, or the postgres:// URL of an empty database
+        to: String,
     },
 }
 

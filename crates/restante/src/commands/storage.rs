@@ -24,7 +24,13 @@ pub(super) fn run(context: &Context, command: Command) -> Result<()> {
         Command::Purge(arguments) => purge(context, arguments),
         Command::Retention { dry_run } => retention(context, dry_run),
         Command::Mirror { action } => mirror(context, action.unwrap_or(Mirror::Status)),
-        Command::Backup { file } => back_up(context, &file),
+        Command::Backup { to } => match (&context.config.ledger, to.parse().map_err(Usage)?) {
+            (Location::Postgres(_), _) => {
+                bail!(Usage("this is for SQLite; back PostgreSQL up with pg_dump".into()))
+            }
+            (_, Location::Sqlite(file)) => back_up(context, &file),
+            (_, database) => copy_to_postgres(context, database),
+        },
     }
 }
 
@@ -114,9 +120,6 @@ fn mirror(context: &Context, action: Mirror) -> Result<()> {
 }
 
 fn back_up(context: &Context, file: &Path) -> Result<()> {
-    if matches!(context.config.ledger, Location::Postgres(_)) {
-        bail!(Usage("this is for SQLite; back PostgreSQL up with pg_dump".into()));
-    }
     let (engine, cannot) = (context.engine()?, || format!("cannot write {}", file.display()));
     ensure!(!file.exists(), "{} exists already", file.display());
     let path = std::path::absolute(file)?;
@@ -125,7 +128,7 @@ fn back_up(context: &Context, file: &Path) -> Result<()> {
     let stop = stop_on_signal()?;
     let partial = tempfile::Builder::new().suffix(".partial").tempdir_in(folder).with_context(cannot)?;
     let (copy, signal) = (tempfile::NamedTempFile::new_in(&partial).with_context(cannot)?, stop.clone());
-    let copied = engine.ledger.back_up(copy.path(), move || signal.is_set());
+    let copied = engine.ledger.backup().to_file(copy.path(), move || signal.is_set());
     ensure!(!stop.is_set(), "stopped before the end; no backup was written");
     copied?;
     copy.as_file().sync_all()?;
@@ -134,5 +137,31 @@ fn back_up(context: &Context, file: &Path) -> Result<()> {
     context.report(
         json!({"file": file, "bytes": bytes}),
         format_args!("Wrote {} bytes to {}.", words::number(bytes), file.display()),
+    )
+}
+
+fn copy_to_postgres(context: &Context, database: Location) -> Result<()> {
+    let (engine, stop, name) = (context.engine()?, stop_on_signal()?, database.to_string());
+    let (version, mut told) = (engine.ledger.version()?, String::new());
+    let copied = engine.ledger.backup().to_postgres(database, &mut |table| {
+        if told != table {
+            told = table.into();
+            tracing::info!("copying {table}");
+        }
+        !stop.is_set()
+    });
+    ensure!(copied.is_ok() || !stop.is_set(), "stopped before the end; nothing was copied");
+    let (letters, is_in_use) = (copied?, engine.ledger.version()? != version);
+    let next = if is_in_use {
+        "The ledger has changed meanwhile, and the copy lacks that. To move for good, stop what uses the ledger and copy it again."
+    } else {
+        "To move for good, give every process that URL as its ledger."
+    };
+    context.report(
+        json!({"database": name, "letters": letters, "changed_meanwhile": is_in_use}),
+        format_args!(
+            "Copied the ledger, with {}, to {name}, and checked the copy. {next}",
+            words::count(letters, "letter")
+        ),
     )
 }

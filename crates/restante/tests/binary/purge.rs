@@ -87,7 +87,10 @@ fn purge_and_retention_free_a_full_disk() {
     let desk = Desk::sqlite();
     let bulky = |n: u64| {
         let mut letter = aged(n, if n < 1500 { "open" } else { "discarded" }, 90, "orders");
-        letter["record"]["value"] = "v".repeat(5000).into();
+        letter["record"]["value"] = {
+            let mut random = fastrand::Rng::with_seed(n);
+            String::from_iter((0..6000).map(|_| random.alphanumeric())).into()
+        };
         format!("{letter}\n")
     };
     desk.write("in.jsonl", String::from_iter((0..3000).map(bulky)));

@@ -45,8 +45,20 @@ pub(crate) fn holds(desk: &Desk, text: &str) -> bool {
             let packed = std::mem::take(&mut bytes);
             flate2::read::GzDecoder::new(&packed[..]).read_to_end(&mut bytes).unwrap();
         }
-        regex::bytes::Regex::new(text).unwrap().is_match(&bytes)
+        let text = regex::bytes::Regex::new(text).unwrap();
+        text.is_match(&bytes) || zstd_frames(&bytes).any(|plain| text.is_match(&plain))
     })
+}
+
+/// Wherever they lie, also in free pages. What a frame takes from a dictionary comes out as zeros.
+fn zstd_frames(bytes: &[u8]) -> impl Iterator<Item = Vec<u8>> {
+    let mut decompressor = zstd::bulk::Decompressor::with_dictionary(&[0; 1 << 17]).unwrap();
+    (0..bytes.len())
+        .filter(|at| bytes[*at] == 0x28 && bytes[*at..].starts_with(b"\x28\xb5\x2f\xfd"))
+        .filter_map(move |at| {
+            let length = zstd::zstd_safe::find_frame_compressed_size(&bytes[at..]).ok()?;
+            decompressor.decompress(&bytes[at..at + length], 16 << 20).ok()
+        })
 }
 
 fn closed_letters_go_by_default_and_open_ones_only_by_a_rule(desk: &Desk) {
@@ -252,7 +264,10 @@ fn totals_by_label_follow_arrivals_new_rules_and_deletions(desk: &Desk) {
     // So that these letters fill the first segment of the labels' index.
     let skip = "UPDATE ledger SET letters = 32760";
     match &desk.database {
-        Some(database) => database.connect().batch_execute(skip).unwrap(),
+        Some(database) => database
+            .connect()
+            .batch_execute(&format!("{skip}; SELECT setval('letter_numbers', 32760)"))
+            .unwrap(),
         None => rusqlite::Connection::open(&desk.ledger).unwrap().execute_batch(skip).unwrap(),
     }
     let label =

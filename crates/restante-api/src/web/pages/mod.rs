@@ -134,7 +134,7 @@ fn route<F: DeserializeOwned + Send + 'static>(
             caller.require(role)?;
             let id = input::id(&mut parts).await?;
             let form = match parts.method {
-                Method::POST => input::form(&input::body(body, input::MAX_BODY).await?, id.as_deref())?,
+                Method::POST => input::form(&input::body(&app, body, input::MAX_BODY).await?, id.as_deref())?,
                 _ => input::query(&parts, id.as_deref())?,
             };
             app.turn(lane).await?.with_api(caller, move |api| render(api, form)).await

@@ -36,7 +36,7 @@ pub(super) fn routes() -> Router<Arc<App>> {
 }
 
 async fn sign_in(State(app): State<Arc<App>>, request: Parts, body: Body) -> Result<Response, Problem> {
-    let form: Form = input::form(&input::body(body, MAX_FORM).await?, None)?;
+    let form: Form = input::form(&input::body(&app, body, MAX_FORM).await?, None)?;
     let Some(token) = app.settings.token(&form.token).filter(|token| token.caller.has(Role::Viewer)) else {
         return Ok(ask(&app, &request, Some(form.then)));
     };

@@ -110,7 +110,7 @@ async fn answer<R: Request>(
 ) -> Result<Json<R::Reply>, Problem> {
     let (caller, id) = (admit(&app, &parts, R::ROUTE)?, input::id(&mut parts).await?);
     let request: R = if R::ROUTE.is_post {
-        input::json(&input::body(body, input::MAX_BODY).await?, id)?
+        input::json(&input::body(&app, body, input::MAX_BODY).await?, id)?
     } else {
         input::query(&parts, id.as_deref())?
     };

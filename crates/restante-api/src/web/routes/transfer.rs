@@ -1,10 +1,11 @@
 //! The routes whose bodies are not one JSON value: letters in, letters out, and a value's exact bytes.
 
-use std::io::{self, BufReader, Write};
+use std::io::{self, BufReader, Read, Write};
 use std::sync::Arc;
+use std::time::Duration;
 
 use axum::Json;
-use axum::body::{Body, Bytes};
+use axum::body::{Body, BodyDataStream, Bytes};
 use axum::extract::State;
 use axum::http::request::Parts;
 use axum::http::{StatusCode, header};
@@ -12,19 +13,19 @@ use axum::response::{IntoResponse, Response};
 use restante_core::Letter;
 use restante_ledger::Stored;
 use serde_json::json;
-use tokio::runtime::Handle;
 use tokio::sync::mpsc;
 use tokio_stream::StreamExt;
 use tokio_stream::wrappers::ReceiverStream;
-use tokio_util::io::{StreamReader, SyncIoBridge};
 
 use super::spec::parameters;
 use super::{Routes, admit};
 use crate::requests::{ExactLetter, Export, Format, Import, Imported, POST_LETTERS, Request, Route};
-use crate::web::app::{App, Lane};
+use crate::web::app::{App, Lane, Permit};
 use crate::web::input;
 use crate::web::problem::Problem;
 
+/// How long the client of an import or export may keep it waiting, as a pager does.
+const SILENCE: Duration = Duration::from_secs(15 * 60);
 const LINES: &str = "application/x-ndjson";
 const BYTES: &str = "application/octet-stream";
 const VALUE: Route = Route::get("/letters/{id}/value", ExactLetter::ROUTE.role);
@@ -73,18 +74,39 @@ async fn post_letters(
     body: Body,
 ) -> Result<Json<Stored>, Problem> {
     let caller = admit(&app, &parts, POST_LETTERS)?;
-    // The turn comes first, which bounds the memory that bodies take together.
-    let turn = app.turn(Lane::Intake).await?;
-    let body = input::body(body, input::MAX_LETTERS).await?;
-    turn.with_api(caller, move |api| api.post(&body)).await.map(Json)
+    let body = input::body(&app, body, input::MAX_LETTERS).await?;
+    app.turn(Lane::Intake).await?.with_api(caller, move |api| api.post(&body)).await.map(Json)
 }
 
 async fn import(State(app): State<Arc<App>>, parts: Parts, body: Body) -> Result<Json<Imported>, Problem> {
     let (caller, request) = (admit(&app, &parts, Import::ROUTE)?, input::query(&parts, None)?);
-    let chunks =
-        body.into_data_stream().timeout(input::PATIENCE).map(|chunk| chunk?.map_err(io::Error::other));
-    let lines = BufReader::new(SyncIoBridge::new(StreamReader::new(Box::pin(chunks))));
-    app.turn(Lane::Long).await?.with_api(caller, move |api| api.import(&request, lines)).await.map(Json)
+    let turn = app.turn(Lane::Transfer).await?;
+    let lines = BufReader::new(Upload {
+        chunks: body.into_data_stream(),
+        chunk: Bytes::new(),
+        permit: turn.permit(),
+    });
+    turn.with_api(caller, move |api| api.import(&request, lines)).await.map(Json)
+}
+
+struct Upload {
+    chunks: BodyDataStream,
+    /// What is left of the last.
+    chunk: Bytes,
+    permit: Permit,
+}
+
+impl Read for Upload {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        while self.chunk.is_empty() {
+            let next = self
+                .permit
+                .wait_for_client(async { tokio::time::timeout(SILENCE, self.chunks.next()).await })?;
+            let Some(chunk) = next else { return Ok(0) };
+            self.chunk = chunk.map_err(io::Error::other)?;
+        }
+        (&self.chunk.split_to(buffer.len().min(self.chunk.len()))[..]).read(buffer)
+    }
 }
 
 fn download(kind: &str, name: &str, body: impl IntoResponse) -> Response {
@@ -104,13 +126,13 @@ async fn value(State(app): State<Arc<App>>, mut parts: Parts) -> Result<Response
 }
 
 /// Hands what is written to the reply, and gives up on a client that does not read.
-struct Pipe(mpsc::Sender<Result<Bytes, Problem>>);
+struct Pipe(mpsc::Sender<Result<Bytes, Problem>>, Permit);
 
 impl Write for Pipe {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        let sent = self.0.send_timeout(Ok(Bytes::copy_from_slice(bytes)), input::PATIENCE);
-        Handle::current()
-            .block_on(sent)
+        let sent = self.0.send_timeout(Ok(Bytes::copy_from_slice(bytes)), SILENCE);
+        self.1
+            .wait_for_client(sent)
             .map(|()| bytes.len())
             .map_err(|_| io::Error::other("the client has left"))
     }
@@ -126,8 +148,8 @@ async fn export(State(app): State<Arc<App>>, parts: Parts) -> Result<Response, P
         Format::Jsonl => (LINES, "letters.jsonl"),
         Format::Csv => ("text/csv; charset=utf-8", "letters.csv"),
     };
-    let (turn, (sender, mut receiver)) = (app.turn(Lane::Long).await?, mpsc::channel(4));
-    let pipe = Pipe(sender.clone());
+    let (turn, (sender, mut receiver)) = (app.turn(Lane::Transfer).await?, mpsc::channel(4));
+    let pipe = Pipe(sender.clone(), turn.permit());
     tokio::spawn(async move {
         if let Err(problem) = turn.with_api(caller, move |api| api.export(&request, pipe)).await {
             sender.send(Err(problem)).await.ok();

@@ -1,0 +1,110 @@
+//! Taking connections, of which idle or stalled ones must not use up the process's file descriptors.
+
+use std::collections::HashMap;
+use std::convert::Infallible;
+use std::io;
+use std::net::SocketAddr;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use axum::Router;
+use axum::extract::ConnectInfo;
+use hyper::Request;
+use hyper::body::Incoming;
+use hyper::server::conn::http1;
+use hyper::service::{Service, service_fn};
+use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper_util::service::TowerToHyperService;
+use restante_core::lock;
+use restante_engine::Stop;
+use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::watch;
+use tokio::task::{AbortHandle, Id, JoinSet};
+
+/// Half of the descriptors that a process usually may have.
+const MOST_CONNECTIONS: usize = 512;
+/// For a request's head, and so also between two requests. Longer than a load balancer's usual minute.
+const HEAD_PATIENCE: Duration = Duration::from_secs(75);
+/// How long requests that are under way get to finish.
+const DRAIN: Duration = Duration::from_secs(3);
+
+/// The least of them is closed when there are too many.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Standing {
+    /// It has yet to finish the head of a request.
+    New(Instant),
+    Answered(Instant),
+    Asking(Instant),
+}
+
+/// Answers until `stop` is set.
+pub(super) fn answer(listener: std::net::TcpListener, routes: Router, stop: &Stop) -> io::Result<()> {
+    listener.set_nonblocking(true)?;
+    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?;
+    let served = runtime.block_on(async {
+        accept(TcpListener::from_std(listener)?, routes, stop).await;
+        Ok(())
+    });
+    runtime.shutdown_timeout(Duration::from_secs(1));
+    served
+}
+
+async fn accept(listener: TcpListener, routes: Router, stop: &Stop) {
+    let (mut tasks, mut open) = (JoinSet::new(), HashMap::<Id, (AbortHandle, Arc<Mutex<Standing>>)>::new());
+    let (stopping, stopped) = watch::channel(());
+    while !stop.is_set() {
+        let accepted = tokio::time::timeout(Duration::from_millis(50), listener.accept()).await;
+        while let Some(ended) = tasks.try_join_next_with_id() {
+            open.remove(&ended.map_or_else(|error| error.id(), |(id, ())| id));
+        }
+        let Ok(accepted) = accepted else { continue };
+        // An error is most likely a want of descriptors.
+        if open.len() >= MOST_CONNECTIONS || accepted.is_err() {
+            let least = open.iter().min_by_key(|(_, (_, standing))| *lock(standing)).map(|(id, _)| *id);
+            least.and_then(|id| open.remove(&id)).into_iter().for_each(|(task, _)| task.abort());
+        }
+        let Ok((stream, peer)) = accepted else {
+            tokio::time::sleep(Duration::from_millis(10)).await;
+            continue;
+        };
+        let standing = Arc::new(Mutex::new(Standing::New(Instant::now())));
+        let task =
+            tasks.spawn(converse(stream, peer, routes.clone(), Arc::clone(&standing), stopped.clone()));
+        open.insert(task.id(), (task, standing));
+    }
+    drop((listener, stopping));
+    tokio::time::timeout(DRAIN, async { while tasks.join_next().await.is_some() {} }).await.ok();
+}
+
+async fn converse(
+    stream: TcpStream,
+    peer: SocketAddr,
+    routes: Router,
+    standing: Arc<Mutex<Standing>>,
+    mut stopped: watch::Receiver<()>,
+) {
+    let routes = TowerToHyperService::new(routes);
+    let service = service_fn(|mut request: Request<Incoming>| {
+        request.extensions_mut().insert(ConnectInfo(peer));
+        *lock(&standing) = Standing::Asking(Instant::now());
+        let (reply, standing) = (routes.call(request), &standing);
+        async move {
+            let reply = reply.await?;
+            *lock(standing) = Standing::Answered(Instant::now());
+            Ok::<_, Infallible>(reply)
+        }
+    });
+    stream.set_nodelay(true).ok();
+    let connection = http1::Builder::new()
+        .timer(TokioTimer::new())
+        .header_read_timeout(HEAD_PATIENCE)
+        .serve_connection(TokioIo::new(stream), service);
+    let mut connection = std::pin::pin!(connection);
+    tokio::select! {
+        _ = &mut connection => {}
+        _ = stopped.changed() => {
+            connection.as_mut().graceful_shutdown();
+            connection.await.ok();
+        }
+    }
+}
