@@ -1,0 +1,27 @@
+# shellcheck shell=bash
+# Builds the Spring Boot starter and its example, with a Maven repository of the project's own.
+
+MAVEN_REPOSITORY=$CACHE/maven
+
+# A build is too short for the JVM's second compiler to pay.
+maven() {
+  MAVEN_OPTS="-XX:TieredStopAtLevel=1 ${MAVEN_OPTS:-}" \
+    mvn -B -ntp -Dstyle.color=never -Dmaven.repo.local="$MAVEN_REPOSITORY" "$@"
+}
+
+# The manual's one command, from nothing: it lints, runs the tests that need no broker, and installs.
+install_starter() {
+  say 'Installing the Spring Boot starter'
+  rm -rf "$MAVEN_REPOSITORY/restante" "$ROOT/spring/target"
+  quietly maven -f "$ROOT/spring" install
+}
+
+# Leaves examples/spring/target/{boot3,boot4}/billing.jar.
+build_spring_example() {
+  local generation
+  rm -rf "$ROOT/examples/spring/target"
+  for generation in boot3 boot4; do
+    say "Building the example for $generation"
+    quietly maven -f "$ROOT/examples/spring" "-P$generation" package
+  done
+}
