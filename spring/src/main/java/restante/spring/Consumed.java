@@ -5,6 +5,7 @@ import java.util.Map;
 import org.apache.kafka.clients.consumer.ConsumerRecord;
 import org.apache.kafka.common.header.Header;
 import org.apache.kafka.common.header.Headers;
+import org.springframework.kafka.support.KafkaHeaders;
 import org.springframework.kafka.support.serializer.DeserializationException;
 
 /** A record as the broker gave it, before a deserializer or the listener could change it. */
@@ -16,11 +17,21 @@ final class Consumed {
     private DeserializationException undecodable;
     private Replay replay;
     private boolean isPassedOver;
-    private volatile boolean isFiltered;
-    private volatile Map<String, String> labels = Map.of();
+    private boolean isFiltered;
+    private Map<String, String> labels = Map.of();
 
     Consumed(Headers headers) {
         this.headers = headers.toArray();
+    }
+
+    boolean mayBeReplayOrLetter() {
+        for (Header header : headers) {
+            String name = header.key();
+            if (name.equals(Replay.ID) || name.equals(Replay.FOR) || name.equals(KafkaHeaders.DLT_ORIGINAL_TOPIC)) {
+                return true;
+            }
+        }
+        return false;
     }
 
     void keep(boolean isKey, byte[] bytes) {

@@ -38,6 +38,11 @@ final class Intake implements InvocationHandler {
     private final Set<TopicPartition> pausedForPoll = new HashSet<>();
     private long polledAt;
 
+    /** The consumer that the container sees. */
+    interface Front {
+        Intake intake();
+    }
+
     Intake(Consumer<Object, Object> consumer, Tap tap) {
         this.consumer = consumer;
         this.tap = tap;
@@ -46,15 +51,14 @@ final class Intake implements InvocationHandler {
 
     /** Null if the consumer has none. */
     static Intake of(Consumer<?, ?> consumer) {
-        return consumer instanceof Proxy && Proxy.getInvocationHandler(consumer) instanceof Intake intake
-                ? intake : null;
+        return consumer instanceof Front front ? front.intake() : null;
     }
 
     /** A proxy, since the interface differs between Kafka 3 and 4. */
     @SuppressWarnings("unchecked")
     Consumer<Object, Object> asConsumer() {
-        return (Consumer<Object, Object>)
-                Proxy.newProxyInstance(Consumer.class.getClassLoader(), new Class<?>[] {Consumer.class}, this);
+        return (Consumer<Object, Object>) Proxy.newProxyInstance(
+                Front.class.getClassLoader(), new Class<?>[] {Consumer.class, Front.class}, this);
     }
 
     Tap tap() {
@@ -81,6 +85,9 @@ final class Intake implements InvocationHandler {
 
     @Override
     public Object invoke(Object proxy, Method method, Object[] arguments) throws Throwable {
+        if (method.getDeclaringClass() == Front.class) {
+            return this;
+        }
         String name = method.getName();
         Object first = arguments == null ? null : arguments[0];
         if (name.equals("poll") && first instanceof Duration timeout) {

@@ -1,8 +1,6 @@
 package restante.spring;
 
-import java.util.ArrayList;
 import java.util.HashMap;
-import java.util.IdentityHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
@@ -10,7 +8,6 @@ import java.util.function.Supplier;
 import org.apache.kafka.clients.consumer.ConsumerRecord;
 import org.apache.kafka.clients.consumer.ConsumerRecords;
 import org.apache.kafka.common.TopicPartition;
-import org.apache.kafka.common.header.Headers;
 import org.springframework.core.log.LogAccessor;
 import org.springframework.kafka.support.KafkaUtils;
 import org.springframework.kafka.support.serializer.SerializationUtils;
@@ -27,8 +24,8 @@ final class Tap {
     private final Map<String, Object> config;
     private final Supplier<Outlet> letters;
     private final Supplier<Outlet> receipts;
-    private final Map<Headers, Consumed> arriving = new IdentityHashMap<>();
-    private volatile Map<TopicPartition, List<Consumed>> latest = Map.of();
+    private Arrivals arrivals = new Arrivals();
+    private volatile Supplier<Map<TopicPartition, List<Consumed>>> latest = Map::of;
     private boolean isOrdinary = true;
     private int deserializers;
 
@@ -64,35 +61,29 @@ final class Tap {
         return deserializers >= 2;
     }
 
-    /** Kafka gives one {@code Headers} object to both deserializers and to the record, so that joins the three. */
-    Consumed arriving(Headers headers) {
-        return arriving.computeIfAbsent(headers, Consumed::new);
+    Arrivals arrivals() {
+        return arrivals;
     }
 
-    /** No record will be made of these, and each poll brings them again. */
-    void discard(Headers headers) {
-        arriving.remove(headers);
-    }
-
+    /** Most polls have no replay and no failure, so their records are joined to their bytes only on demand. */
     void polled(ConsumerRecords<Object, Object> records) {
-        Map<TopicPartition, List<Consumed>> polled = new HashMap<>();
-        isOrdinary = true;
-        for (TopicPartition partition : records.partitions()) {
-            List<ConsumerRecord<Object, Object>> ofPartition = records.records(partition);
-            List<Consumed> completed = new ArrayList<>(ofPartition.size());
-            for (ConsumerRecord<Object, Object> record : ofPartition) {
-                Consumed consumed = complete(record);
-                isOrdinary &= consumed.isOrdinary();
-                completed.add(consumed);
-            }
-            polled.put(partition, completed);
-        }
-        arriving.clear();
-        latest = polled;
+        Arrivals arrived = arrivals;
+        arrivals = new Arrivals();
+        latest = SingletonSupplier.of(() -> join(records, arrived));
+        isOrdinary = arrived.arePlain(records.count())
+                || latest.get().values().stream().flatMap(List::stream).allMatch(Consumed::isOrdinary);
     }
 
-    private Consumed complete(ConsumerRecord<Object, Object> record) {
-        Consumed consumed = arriving(record.headers());
+    private Map<TopicPartition, List<Consumed>> join(ConsumerRecords<Object, Object> records, Arrivals arrived) {
+        Map<TopicPartition, List<Consumed>> joined = new HashMap<>();
+        for (TopicPartition partition : records.partitions()) {
+            joined.put(partition, records.records(partition).stream()
+                    .map(record -> complete(record, arrived.match(record.headers()))).toList());
+        }
+        return joined;
+    }
+
+    private Consumed complete(ConsumerRecord<Object, Object> record, Consumed consumed) {
         consumed.complete(record, subscription);
         if (subscription.handlesFailures() && record.key() == null && consumed.key() != null) {
             adopt(consumed, KafkaUtils.KEY_DESERIALIZER_EXCEPTION_HEADER);
@@ -122,7 +113,7 @@ final class Tap {
 
     /** By position, since an interceptor may have replaced the record. Null if the latest poll has none there. */
     Consumed find(ConsumerRecord<?, ?> record) {
-        List<Consumed> ofPartition = latest.getOrDefault(Polls.partitionOf(record), List.of());
+        List<Consumed> ofPartition = latest.get().getOrDefault(Polls.partitionOf(record), List.of());
         int low = 0;
         int high = ofPartition.size();
         while (low < high) {
@@ -145,6 +136,6 @@ final class Tap {
     }
 
     void close() {
-        latest = Map.of();
+        latest = Map::of;
     }
 }

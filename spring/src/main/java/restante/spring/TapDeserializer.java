@@ -59,16 +59,25 @@ public final class TapDeserializer implements Deserializer<Object> {
             bytes = new byte[data.remaining()];
             data.get(data.position(), bytes);
         }
-        Consumed consumed = tap.arriving(headers);
+        Consumed consumed = tap.arrivals().at(headers);
         consumed.keep(isKey, bytes);
+        Object read = read(topic, headers, data, consumed);
+        if (read == null) {
+            tap.arrivals().doubt();
+        }
+        return read;
+    }
+
+    private Object read(String topic, Headers headers, ByteBuffer data, Consumed consumed) {
         try {
             return real.deserialize(topic, headers, data);
         } catch (Exception e) {
             // The application's own handler might drop a record that it has never been given before.
             if (!tap.subscription().handlesFailures()) {
-                tap.discard(headers);
+                tap.arrivals().discardLast();
                 throw e;
             }
+            byte[] bytes = isKey ? consumed.key() : consumed.value();
             consumed.fail(new DeserializationException("failed to deserialize", bytes, isKey, e));
             SerializationUtils.deserializationException(headers, bytes, e, isKey);
             return null;

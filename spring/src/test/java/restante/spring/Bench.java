@@ -1,15 +1,12 @@
 package restante.spring;
 
-import static java.nio.charset.StandardCharsets.UTF_8;
 import java.io.IOException;
-import java.lang.management.ManagementFactory;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.TimeUnit;
 import java.util.stream.IntStream;
-import java.util.stream.Stream;
 import org.apache.kafka.clients.producer.ProducerRecord;
 import org.springframework.boot.Banner;
 import org.springframework.boot.SpringBootVersion;
@@ -20,11 +17,13 @@ import org.springframework.kafka.annotation.KafkaListener;
 import org.springframework.util.Assert;
 
 /**
- * What the starter costs a healthy listener of typed JSON. The two sides take turns, each run in a JVM of its own, and
- * a run is timed only after its first half. Run it with {@code scripts/test-spring --bench}.
+ * What the starter costs a healthy listener of typed JSON. Each side has a JVM of its own. They take turns of a fifth
+ * of a second or so, so that both meet the same noise, and only the second half of a run is timed. Run it with
+ * {@code scripts/test-spring --bench}.
  */
 final class Bench {
     private static final int RECORDS = 1_600_000;
+    private static final int TURN = 40_000;
     private static final int RUNS = 3;
     private static final CountDownLatch DONE = new CountDownLatch(1);
 
@@ -34,27 +33,34 @@ final class Bench {
     public record Order(String id, String status, int quantity, String note) {
     }
 
+    /** Begins a turn when it is given a byte, and prints the turn's nanoseconds. */
     @EnableAutoConfiguration
     static class Service {
         private int handled;
         private long startedAt;
-        private long cpuAtStart;
 
         @KafkaListener(topics = "${topic}")
-        void on(Order order) {
-            handled += order.quantity();
-            if (handled == RECORDS / 2) {
+        void on(Order order) throws IOException {
+            if (handled % TURN == 0) {
+                if (System.in.read() < 0) {
+                    DONE.countDown();
+                }
                 startedAt = System.nanoTime();
-                cpuAtStart = cpu();
-            } else if (handled == RECORDS) {
-                System.out.println(RECORDS / 2 * 1_000_000_000L / (System.nanoTime() - startedAt)
-                        + " " + (cpu() - cpuAtStart) / (RECORDS / 2));
+            }
+            handled += order.quantity();
+            if (handled % TURN == 0) {
+                System.out.println(System.nanoTime() - startedAt);
+            }
+            if (handled == RECORDS) {
                 DONE.countDown();
             }
         }
+    }
 
-        private static long cpu() {
-            return ManagementFactory.getThreadMXBean().getCurrentThreadCpuTime();
+    /** Records a second. */
+    private record Run(long plain, long starter) {
+        double cost() {
+            return 100 - 100.0 * starter / plain;
         }
     }
 
@@ -65,23 +71,19 @@ final class Bench {
         }
         String topic = Broker.unique("bench");
         Broker.create(topic, 4, Map.of());
-        Map<Boolean, List<long[]>> runs = Map.of(false, new ArrayList<>(), true, new ArrayList<>());
+        List<Run> runs = new ArrayList<>();
         try {
             fill(topic);
-            for (int run = 0; run < 2 * RUNS; run++) {
-                runs.get(run % 2 == 1).add(measure(topic, run % 2 == 1));
+            while (runs.size() < RUNS) {
+                Run run = measure(topic);
+                System.out.printf("plain %,d/s, starter %,d/s: %.1f%%%n", run.plain(), run.starter(), run.cost());
+                runs.add(run);
             }
         } finally {
             Broker.delete(topic);
         }
-        System.out.println("Spring Boot " + SpringBootVersion.getVersion() + ", medians of " + RUNS);
-        for (boolean hasStarter : List.of(false, true)) {
-            System.out.printf("%-8s %,8d records/s, %,6d ns of the consumer's thread each; runs: %s%n",
-                    hasStarter ? "starter" : "plain", median(runs.get(hasStarter), 0), median(runs.get(hasStarter), 1),
-                    runs.get(hasStarter).stream().map(run -> run[0]).toList());
-        }
-        double cost = 100 - 100.0 * median(runs.get(true), 0) / median(runs.get(false), 0);
-        System.out.printf("The starter costs %.1f%% of the rate. The target is under 10%%.%n", cost);
+        System.out.printf("On Spring Boot %s the median cost is %.1f%% of the rate. The target is under 10%%.%n",
+                SpringBootVersion.getVersion(), runs.stream().mapToDouble(Run::cost).sorted().toArray()[RUNS / 2]);
     }
 
     private static void fill(String topic) {
@@ -96,14 +98,37 @@ final class Bench {
         }
     }
 
-    /** Records a second, and nanoseconds of CPU for each. */
-    private static long[] measure(String topic, boolean hasStarter) throws IOException, InterruptedException {
-        Process run = new ProcessBuilder(System.getProperty("java.home") + "/bin/java", "-Xmx512m", "-cp",
+    private static Run measure(String topic) throws IOException, InterruptedException {
+        List<Process> sides = List.of(launch(topic, false), launch(topic, true));
+        long[] nanoseconds = new long[2];
+        try {
+            for (int done = 0; done < RECORDS; done += TURN) {
+                for (int side = 0; side < 2; side++) {
+                    long turn = takeTurn(sides.get(side));
+                    nanoseconds[side] += done < RECORDS / 2 ? 0 : turn;
+                }
+            }
+        } finally {
+            for (Process side : sides) {
+                side.getOutputStream().close();
+                side.waitFor();
+            }
+        }
+        return new Run(RECORDS / 2 * 1_000_000_000L / nanoseconds[0], RECORDS / 2 * 1_000_000_000L / nanoseconds[1]);
+    }
+
+    private static Process launch(String topic, boolean hasStarter) throws IOException {
+        return new ProcessBuilder(System.getProperty("java.home") + "/bin/java", "-Xmx512m", "-cp",
                 System.getProperty("java.class.path"), Bench.class.getName(), topic, Boolean.toString(hasStarter))
                 .redirectError(ProcessBuilder.Redirect.INHERIT).start();
-        String printed = new String(run.getInputStream().readAllBytes(), UTF_8).trim();
-        Assert.state(run.waitFor() == 0 && !printed.isEmpty(), "A run failed or did not end; see target/test.log");
-        return Stream.of(printed.split(" ")).mapToLong(Long::parseLong).toArray();
+    }
+
+    private static long takeTurn(Process side) throws IOException {
+        side.getOutputStream().write(0);
+        side.getOutputStream().flush();
+        String printed = side.inputReader().readLine();
+        Assert.state(printed != null, "A side has failed; see target/test.log");
+        return Long.parseLong(printed);
     }
 
     private static void consume(String topic, String hasStarter) throws InterruptedException {
@@ -117,9 +142,5 @@ final class Bench {
                 .run()) {
             Assert.state(DONE.await(5, TimeUnit.MINUTES), service.getId() + " did not get all records");
         }
-    }
-
-    private static long median(List<long[]> runs, int column) {
-        return runs.stream().mapToLong(run -> run[column]).sorted().toArray()[runs.size() / 2];
     }
 }
