@@ -90,6 +90,7 @@ final class Installer implements KafkaListenerConfigurer, ApplicationListener<Co
         }
         if (!hasOwnHandling) {
             FailureHandler.install(subscription);
+            StrictConverter.install(method);
         }
         container.setupMessageListener(ListenerAdapters.wrap(properties.getMessageListener(), new Gate(subscription)));
         if (!isReported) {

@@ -1,11 +1,17 @@
 package restante.spring;
 
 import static org.assertj.core.api.Assertions.assertThat;
+import java.lang.reflect.Type;
 import java.util.List;
+import org.apache.kafka.clients.consumer.ConsumerRecord;
 import org.apache.kafka.clients.consumer.ConsumerRecords;
 import org.junit.jupiter.api.Test;
+import org.springframework.context.annotation.Bean;
 import org.springframework.kafka.annotation.KafkaListener;
 import org.springframework.kafka.listener.BatchListenerFailedException;
+import org.springframework.kafka.support.converter.ConversionException;
+import org.springframework.kafka.support.converter.MessagingMessageConverter;
+import org.springframework.kafka.support.converter.RecordMessageConverter;
 import org.springframework.transaction.support.TransactionTemplate;
 
 class BatchTest extends ServiceTest {
@@ -70,6 +76,32 @@ class BatchTest extends ServiceTest {
 
         assertThat(journal.handled).containsExactly("a", "b", "c");
         assertThat(Broker.values(letters)).containsExactly("bad");
+    }
+
+    static class Converting {
+        @Bean
+        RecordMessageConverter converter() {
+            return new MessagingMessageConverter() {
+                @Override
+                protected Object extractAndConvertValue(ConsumerRecord<?, ?> record, Type type) {
+                    if (record.value().equals("odd")) {
+                        throw new ConversionException("Not an order", record, null);
+                    }
+                    return record.value();
+                }
+            };
+        }
+    }
+
+    @Test
+    void aRecordThatCannotBeConvertedIsALetterAtOnceAndNotANull() {
+        send("a", "odd", "b");
+        start(Batch.class, Converting.class);
+        awaitCommit(3);
+
+        assertThat(journal.calls).containsExactly("a", "b");
+        assertThat(Broker.values(letters)).containsExactly("odd");
+        assertThat(count(Counters.RETRIES)).isZero();
     }
 
     @Test
