@@ -1,6 +1,5 @@
 //! Which parts each lasting command runs.
 
-use std::collections::BTreeSet;
 use std::sync::Mutex;
 use std::time::Duration;
 
@@ -131,13 +130,8 @@ fn decoding(engine: &Engine) -> Part<'_> {
 
 /// The topics in which the job's letters would bounce.
 fn stand_in(engine: &Engine, job: &Job) -> Result<Mode> {
-    let letters = Query::parse(&format!("replay:{}", job.id))?;
-    let values = |field| -> Result<BTreeSet<String>> {
-        let counts = engine.ledger.counts().by(&letters, field, None)?;
-        Ok(counts.iter().filter_map(|count| count.value.as_str()).map(String::from).collect())
-    };
-    let mut sources = values("topic")?;
+    let [mut sources, dead_letter_topics] = engine.ledger.replays().topics(job)?;
     let configured = engine.settings.consumers.values().filter_map(|consumer| consumer.replay_to.clone());
     sources.extend(configured.chain(Plan::of(job)?.to).map(|sink| sink.topic));
-    Ok(Mode::StandIn { dead_letter_topics: values("dlt")?, sources })
+    Ok(Mode::StandIn { dead_letter_topics, sources })
 }

@@ -67,6 +67,12 @@ fn every_real_letter_gives_what_the_failing_program_knew() {
 }
 
 #[test]
+fn the_starters_letter_from_a_retry_topic_is_still_known_as_one() {
+    let letter = read("orders-dlt", &sample("retryable").with_header(restante_core::headers::HOST, "web-1"));
+    assert_eq!((letter.dialect(), letter.processor.host.as_deref()), (Some("spring-retry"), Some("web-1")));
+}
+
+#[test]
 fn a_spring_letter_has_its_chain_frame_attempts_and_trace_id() {
     let letter = read("orders-dlt", &sample("retryable"));
     assert_eq!((letter.dialect(), letter.failure.attempts), (Some("spring-retry"), Some(3)));

@@ -90,6 +90,18 @@ fn each_writer_gives_its_origin_and_error_and_leaves_no_header() {
             json!(["django-kafka", "t", 1, 7, "g.h", "k", "KeyError", "'sku'"]),
         ),
         (
+            "g.t.dlt",
+            "k",
+            "DEAD_LETTER_MESSAGE_TOPIC=g.t.retry.2|DEAD_LETTER_MESSAGE_PARTITION=1|DEAD_LETTER_MESSAGE_OFFSET=7|DEAD_LETTER_SUMMARY=no",
+            json!(["django-kafka", "t", null, null, "g", "k", null, "no"]),
+        ),
+        (
+            "t-dlq",
+            "1",
+            "original_topic=t|original_partition=1|original_offset=7|original_consumer_group=g|original_key=",
+            json!(["karafka-original", "t", 1, 7, "g", null, null, ""]),
+        ),
+        (
             "t-dlq",
             "k",
             r"kafka_throwable_message=no|kafka_throwable_code=0|kafka_throwable_class_name=App\Boom",
@@ -132,4 +144,30 @@ fn a_suggested_table_reads_the_records_that_it_was_made_of() {
         assert!([&b"v"[..], br#"{"n":1}"#].contains(&&letter.record.value.unwrap()[..]), "{table}");
     }
     assert_eq!(suggest("t", &[Record::new(r#"{"id":1,"total":2}"#)]), None);
+}
+
+#[test]
+fn real_letters_give_what_the_failing_program_knew() {
+    let samples = include_str!("../../../tests/fixtures/writers.jsonl")
+        .lines()
+        .map(|line| serde_json::from_str::<Value>(line).unwrap());
+    // Envelopes need a schema, and these three letters cannot tell their origin; the manual says why.
+    let is_told = |sample: &Value| {
+        sample["value"].is_string()
+            && !["offset-equals-partition", "retry-topic", "dead-letter-at-once"]
+                .contains(&sample["case"].as_str().unwrap())
+    };
+    let samples = Vec::from_iter(samples.filter(is_told));
+    assert_eq!(samples.len(), 9);
+    for mut sample in samples {
+        sample["timestamp"].take();
+        let letter =
+            read("", sample["topic"].as_str().unwrap(), &serde_json::from_value(sample.clone()).unwrap());
+        let (found, truth) = (facts(&letter), &sample["truth"]);
+        let known =
+            ["topic", "partition", "offset", "group", "key", "type"].map(|field| truth[field].clone());
+        assert_eq!(found.as_array().unwrap()[1..7], known, "{}", sample["case"]);
+        assert_eq!(letter.failure.message, truth["message"].as_str().unwrap_or_default());
+        assert!(letter.record.headers.iter().all(|header| header.name == "shop-order"), "{}", sample["case"]);
+    }
 }

@@ -130,7 +130,7 @@ impl Consumer {
     /// The bytes of records held beyond the finished offsets, shared evenly among the partitions. Default: 64 MiB.
     ///
     /// A partition can exceed its share by 256 KiB and one record. librdkafka fetches up to
-    /// `queued.max.messages.kbytes` (64 MiB) ahead of that.
+    /// about 16 MiB ahead of that.
     pub fn buffer(mut self, bytes: usize) -> Self {
         self.runner = self.runner.buffer(bytes);
         self

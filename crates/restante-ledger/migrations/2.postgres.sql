@@ -123,7 +123,7 @@ CREATE TABLE letters (
   parent BYTEA,
   -- With no index on the state, and room on the page, a change among the other states touches no index.
   is_open BOOLEAN GENERATED ALWAYS AS (state = 'open') STORED
-) WITH (fillfactor = 50);
+) WITH (fillfactor = 60);
 CREATE INDEX letters_by_time ON letters (failed_at);
 CREATE INDEX letters_open ON letters (failed_at) WHERE is_open;
 CREATE INDEX letters_by_dimensions ON letters (dimensions, failed_at);

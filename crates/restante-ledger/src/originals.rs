@@ -130,6 +130,6 @@ impl Originals<'_> {
             *last,
             *rewriters
         );
-        Ok(self.0.database.write_rows(|tx| tx.execute(&pass).map(drop))?)
+        Ok(self.0.database.write_shared(|tx| tx.beside_others(|tx| tx.execute(&pass)).map(drop))?)
     }
 }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use restante_formats::text::Needle;
-use restante_sql::{LeaseColumns, Tx, sql};
+use restante_sql::{LeaseColumns, Sql, Tx, sql};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -56,7 +56,7 @@ impl Purges<'_> {
     pub fn abandoned(&self) -> Result<Vec<String>> {
         self.0.database.read(|tx| {
             let now = tx.now()?;
-            Ok(tx.all(&sql!("SELECT id FROM purges WHERE lease_until <= ?", now))?)
+            Ok(tx.all(&sql!("SELECT id FROM purges WHERE lease_until <= ? AND request <> ''", now))?)
         })
     }
 
@@ -64,7 +64,8 @@ impl Purges<'_> {
     pub fn lease(&self, id: &str) -> Result<Option<PurgeLease>> {
         self.0.database.write(|tx| {
             let (now, owner, row) = (tx.now()?, random_id(), sql!("id = ?", id));
-            let json: Option<String> = tx.optional(&sql!("SELECT request FROM purges WHERE ?", &row))?;
+            let json: Option<String> =
+                tx.optional(&sql!("SELECT request FROM purges WHERE ? AND request <> ''", &row))?;
             let json =
                 json.ok_or_else(|| Error::NotFound("another process has finished the purge".into()))?;
             let request = serde_json::from_str(&json).map_err(Error::packing)?;
@@ -85,13 +86,27 @@ impl Purges<'_> {
             .write_rows(|tx| COLUMNS.renew(tx, &sql!("id = ?", &lease.id), &lease.owner).map(drop))?)
     }
 
-    /// With `is_done` it ends. Otherwise another process may take it at once.
+    /// With `is_done` it loses its text, and waits for [`clean_up`](Self::clean_up). Otherwise another process may take it at once.
     pub fn release(&self, lease: &PurgeLease, is_done: bool) -> Result<()> {
         let row = sql!("id = ?", &lease.id);
         Ok(self.0.database.write(|tx| match is_done {
-            true => tx.execute(&sql!("DELETE FROM purges WHERE ?", row)).map(drop),
+            true => tx
+                .execute(&sql!("UPDATE purges SET request = '', owner = NULL, lease_until = 0 WHERE ?", row))
+                .map(drop),
             false => COLUMNS.release(tx, &row, &lease.owner),
         })?)
+    }
+
+    /// Ends the purges that are done, once their bytes have left SQLite's log too.
+    pub fn clean_up(&self) -> Result<()> {
+        let done: Vec<String> =
+            self.0.database.read(|tx| tx.all(&sql!("SELECT id FROM purges WHERE request = ''")))?;
+        if !done.is_empty() && crate::Deletions(self.0).reclaim()? {
+            self.0
+                .database
+                .write(|tx| tx.execute(&sql!("DELETE FROM purges WHERE id IN ?", Sql::list(done))))?;
+        }
+        Ok(())
     }
 
     /// Erases the needles from the audit trail, notes, replays and alerts, and the messages of causes that have no letter.

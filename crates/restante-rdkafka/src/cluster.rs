@@ -185,7 +185,13 @@ impl Cluster {
         if asked.count() == 0 {
             return Ok(Offsets::new());
         }
-        self.ask_coordinator(|client| admin::group_offsets(client.client(), group, &asked))
+        self.ask_coordinator(|client| admin::group_offsets(client.client(), group, Some(&asked)))
+    }
+
+    /// The topics on which `group` has committed, of those that we may describe.
+    pub fn topics_of(&self, group: &str) -> Result<BTreeSet<String>> {
+        let offsets = self.ask_coordinator(|client| admin::group_offsets(client.client(), group, None))?;
+        Ok(offsets.into_keys().map(|(topic, _)| topic).collect())
     }
 
     fn ask_coordinator<T>(&self, ask: impl FnOnce(&BaseConsumer) -> Result<T>) -> Result<T> {

@@ -55,7 +55,8 @@ impl Reader {
     /// `group` is only where [`Reader::commit`] writes.
     pub fn new(settings: &Settings, group: &str, isolation: Isolation) -> Result<Self> {
         let defaults = [
-            ("fetch.wait.max.ms", "100"),
+            // A scan waits for the last fetch of the one before.
+            ("fetch.wait.max.ms", if isolation == Isolation::Committed { "100" } else { "10" }),
             ("fetch.queue.backoff.ms", "5"),
             ("queued.max.messages.kbytes", "16384"),
         ];
@@ -81,7 +82,12 @@ impl Reader {
     /// Reads these partitions, and no others, from these offsets.
     pub fn assign(&self, from: &Offsets) -> Result<()> {
         lock(&self.1).forget(self.0.client());
-        Ok(self.0.assign(&offset_list(from)?)?)
+        self.0.assign(&offset_list(from)?)?;
+        // Left to itself, librdkafka asks for a new topic's leaders up to a second later.
+        if let Some(((first, _), (last, _))) = from.keys().next().zip(from.keys().next_back()) {
+            self.0.fetch_metadata((first == last).then_some(first), Duration::from_millis(500)).ok();
+        }
+        Ok(())
     }
 
     pub fn poll(&self, timeout: Duration) -> Option<Read> {

@@ -1,10 +1,15 @@
-use crate::Value;
+use std::fmt::Write;
+
+use crate::{Engine, Value};
+
+/// Three of these enclose a piece of text for SQLite, and then one for PostgreSQL.
+const CHOICE: char = '\u{1}';
 
 /// A statement or a part of one, with its parameters. Its text comes only from string constants and checked
 /// names, so a user's text can only be a parameter.
 #[derive(Clone, Debug, Default)]
 pub struct Sql {
-    pub(crate) text: String,
+    text: String,
     pub(crate) values: Vec<Value<'static>>,
 }
 
@@ -54,33 +59,55 @@ impl Sql {
     pub fn among(column: &'static str, numbers: &[i64]) -> Self {
         const MOST_LISTED: usize = 20_000;
         const MOST_RUNS: usize = 100;
-        let text = |text: String| Self { text, values: Vec::new() };
         let [first, .., last] = *numbers else {
             return sql!("? IN ?", sql!(column), Self::list(numbers.iter().copied()));
         };
         let runs = || numbers.chunk_by(|a, b| a + 1 == *b);
-        if runs().nth(MOST_RUNS.min(numbers.len() / 16)).is_none() {
+        let ranges = runs().nth(MOST_RUNS.min(numbers.len() / 16)).is_none().then(|| {
             let ranges = runs().map(|run| format!("{column} BETWEEN {} AND {}", run[0], run[run.len() - 1]));
-            return text(format!("({})", Vec::from_iter(ranges).join(" OR ")));
-        }
-        if numbers.len() <= MOST_LISTED {
-            return text(format!(
-                "{column} IN ({})",
-                Vec::from_iter(numbers.iter().map(i64::to_string)).join(",")
-            ));
-        }
-        let mut bits = vec![0_u8; (last - first) as usize / 8 + 1];
-        numbers.iter().map(|number| (number - first) as usize).for_each(|at| bits[at / 8] |= 1 << (at % 8));
-        let column = sql!(column);
-        sql!(
-            "CASE WHEN ? BETWEEN ? AND ? THEN get_bit(?, ? - ?) = 1 ELSE FALSE END",
-            &column,
-            first,
-            last,
-            bits,
-            &column,
-            first
-        )
+            format!("({})", Vec::from_iter(ranges).join(" OR "))
+        });
+        let list = || {
+            let mut list = String::with_capacity(numbers.len() * 8);
+            numbers.iter().for_each(|number| _ = write!(list, "{number},"));
+            list.pop();
+            list
+        };
+        let text = match ranges {
+            // Without statistics, PostgreSQL takes each range for a large part of the table, and reads it all.
+            Some(ranges) if numbers.len() > MOST_LISTED || runs().nth(3).is_none() => ranges,
+            Some(ranges) => format!("{CHOICE}{ranges}{CHOICE}{column} = ANY('{{{}}}'){CHOICE}", list()),
+            None if numbers.len() <= MOST_LISTED => {
+                format!("{column} {CHOICE}IN ({0}){CHOICE}= ANY('{{{0}}}'){CHOICE}", list())
+            }
+            None => {
+                let mut bits = vec![0_u8; (last - first) as usize / 8 + 1];
+                numbers
+                    .iter()
+                    .map(|number| (number - first) as usize)
+                    .for_each(|at| bits[at / 8] |= 1 << (at % 8));
+                let (within, column) = (sql!("? BETWEEN ? AND ?", sql!(column), first, last), sql!(column));
+                return sql!(
+                    "(? AND CASE WHEN ? THEN get_bit(?, ? - ?) = 1 ELSE FALSE END)",
+                    &within,
+                    &within,
+                    bits,
+                    column,
+                    first
+                );
+            }
+        };
+        Self { text, values: Vec::new() }
+    }
+
+    pub(crate) fn text(&self, engine: Engine) -> String {
+        let others = if engine == Engine::Sqlite { 2 } else { 1 };
+        self.text
+            .split(CHOICE)
+            .enumerate()
+            .filter(|(index, _)| index % 3 != others)
+            .map(|(_, piece)| piece)
+            .collect()
     }
 
     /// Whether it is a condition that says nothing.

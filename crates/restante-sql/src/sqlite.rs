@@ -6,7 +6,7 @@ use rusqlite::functions::FunctionFlags;
 use rusqlite::types::{Assign, ValueRef};
 use rusqlite::{CachedStatement, Connection, ErrorCode, OpenFlags, ToSql, params_from_iter};
 
-use crate::{Error, Open, Result, Sql, Value};
+use crate::{Engine, Error, Open, Result, Sql, Value};
 
 /// A waiting writer looks this often, so that it finds the gap between a collector's batches.
 const BUSY_PAUSE: Duration = Duration::from_millis(1);
@@ -51,9 +51,10 @@ pub(crate) fn connect(path: &Path, open: Open) -> Result<Connection> {
 }
 
 pub(crate) fn execute(connection: &Connection, sql: &Sql) -> Result<u64> {
-    let mut statement = connection.prepare_cached(&sql.text)?;
+    let text = sql.text(Engine::Sqlite);
+    let mut statement = connection.prepare_cached(&text)?;
     let changed = statement.execute(params_from_iter(&sql.values))?;
-    release(statement, sql);
+    release(statement, &text);
     Ok(changed as u64)
 }
 
@@ -62,7 +63,8 @@ pub(crate) fn query(
     sql: &Sql,
     go_on: &mut dyn FnMut(Vec<Value<'static>>) -> bool,
 ) -> Result<()> {
-    let mut statement = connection.prepare_cached(&sql.text)?;
+    let text = sql.text(Engine::Sqlite);
+    let mut statement = connection.prepare_cached(&text)?;
     let width = statement.column_count();
     let mut rows = statement.query(params_from_iter(&sql.values))?;
     while let Some(row) = rows.next()? {
@@ -81,7 +83,7 @@ pub(crate) fn query(
         }
     }
     drop(rows);
-    release(statement, sql);
+    release(statement, &text);
     Ok(())
 }
 
@@ -98,8 +100,8 @@ pub(crate) fn repeat<'r>(
 }
 
 /// One with a long list takes much memory, and does not come again.
-fn release(statement: CachedStatement<'_>, sql: &Sql) {
-    if sql.text.len() > 2000 {
+fn release(statement: CachedStatement<'_>, text: &str) {
+    if text.len() > 2000 {
         statement.discard();
     }
 }

@@ -7,11 +7,13 @@ use crate::{Database, Engine, Error, Result, sql};
 
 impl Database {
     /// Frees what deleted rows of these tables took. SQLite gives it back to the disk and leaves no copy of them;
-    /// PostgreSQL keeps it for new rows.
-    pub fn reclaim(&self, tables: &[&'static str]) -> Result<()> {
+    /// PostgreSQL keeps it for new rows. Returns false if a reader has kept SQLite from emptying its log.
+    pub fn reclaim(&self, tables: &[&'static str]) -> Result<bool> {
         let mut connection = self.another_connection()?;
         if connection.engine() == Engine::Postgres {
-            return connection.script(&format!("VACUUM (ANALYZE, SKIP_LOCKED) {}", tables.join(", ")));
+            return connection
+                .script(&format!("VACUUM (ANALYZE, SKIP_LOCKED) {}", tables.join(", ")))
+                .map(|()| true);
         }
         let mut before = i64::MAX;
         loop {
@@ -25,7 +27,7 @@ impl Database {
         }
         // It keeps writers out while it waits for readers, so it does not wait long.
         connection.script("PRAGMA busy_timeout = 1000")?;
-        connection.one::<i64>(&sql!("PRAGMA wal_checkpoint(TRUNCATE)")).map(drop)
+        connection.one::<bool>(&sql!("PRAGMA wal_checkpoint(TRUNCATE)")).map(|is_busy| !is_busy)
     }
 
     /// Writes one snapshot of a SQLite database to a file that is missing or empty, unless `is_stopped` says so

@@ -4,13 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use restante_core::replay;
-use restante_rdkafka::{
-    self as kafka, Cluster, ErrorKind, Isolation, Offsets, Reader, Topic, Waiting, Writer,
-};
+use restante_rdkafka::{self as kafka, Cluster, ErrorKind, Isolation, Offsets, Reader, Waiting, Writer};
 
 use super::discovery::Discovery;
 use crate::Result;
 use crate::target::{Delivery, Description, Evidence, Log, Mark, Outgoing, ReadBack, Sent, Target};
+
+type Readers = BTreeMap<String, BTreeSet<String>>;
 
 pub(super) struct KafkaTarget {
     pub(super) cluster: Arc<Cluster>,
@@ -19,12 +19,13 @@ pub(super) struct KafkaTarget {
     /// How many partitions each topic has.
     topics: BTreeMap<String, i32>,
     writer: Option<Writer>,
+    readers: Option<Readers>,
     pub(super) reader: Option<Reader>,
 }
 
 impl KafkaTarget {
     pub(super) fn new(cluster: Arc<Cluster>, discovery: Arc<Discovery>, group: String) -> Self {
-        Self { cluster, discovery, group, topics: BTreeMap::new(), writer: None, reader: None }
+        Self { cluster, discovery, group, topics: BTreeMap::new(), writer: None, readers: None, reader: None }
     }
 
     fn take_writer(&mut self) -> kafka::Result<Writer> {
@@ -79,9 +80,11 @@ impl Target for KafkaTarget {
             (self.cluster.topic_config(name).unwrap_or_default(), &self.cluster.settings().properties);
         let compressing =
             ["compression.type", "compression.codec"].iter().any(|key| properties.contains_key(*key));
+        // Once for all topics, since a cluster has hundreds of groups.
+        self.readers = self.readers.take().or_else(|| readers(&self.cluster));
         Ok(Ok(Description {
             partitions,
-            readers: readers(&self.cluster, &Topic { name: name.into(), partitions }),
+            readers: self.readers.as_ref().map(|all| all.get(name).cloned().unwrap_or_default()),
             compacted: config.get("cleanup.policy").is_some_and(|policy| policy.contains("compact")),
             max_bytes: config
                 .get("max.message.bytes")
@@ -165,12 +168,14 @@ impl Target for KafkaTarget {
     }
 }
 
-fn readers(cluster: &Cluster, topic: &Topic) -> Option<BTreeSet<String>> {
-    let mut readers = BTreeSet::new();
+/// The groups that read each topic; nothing if Kafka will not say.
+fn readers(cluster: &Cluster) -> Option<Readers> {
+    let mut readers = Readers::new();
     for group in cluster.groups().ok()? {
-        match cluster.committed(&group, topic.each_partition()) {
-            Ok(offsets) if offsets.is_empty() => {}
-            Ok(_) => drop(readers.insert(group)),
+        match cluster.topics_of(&group) {
+            Ok(topics) => topics
+                .into_iter()
+                .for_each(|topic| _ = readers.entry(topic).or_default().insert(group.clone())),
             // A group that is gone, or of a kind that keeps no offsets.
             Err(error) if error.kind == ErrorKind::Missing => {}
             Err(_) => return None,

@@ -47,6 +47,10 @@ impl Worker<'_> {
             return Ok(false);
         };
         // After the marks, so that no record before them is missed. What is stale now is refused when it is prepared again.
+        self.preparer
+            .source
+            .pass
+            .hurry(records.iter().flat_map(|record| &record.members).map(|(letter, _)| letter));
         if !self.catch_up(stop)? {
             return Ok(false);
         }

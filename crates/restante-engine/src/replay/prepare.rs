@@ -74,7 +74,7 @@ impl<'a> Preparer<'a> {
 
     /// Letters of one origin record must be next to each other, and then share a record if they can.
     pub(super) fn prepare(&mut self, letters: Vec<Letter>, observer: &mut dyn Observer) -> Result<Prepared> {
-        let mut prepared = Prepared::default();
+        let mut prepared = Prepared { records: Vec::with_capacity(letters.len()), ..Prepared::default() };
         for letter in letters {
             let (id, need) = (id(&letter), self.need(&letter));
             let (sourced, mut rewritten, mut key) = (self.source.record(&letter, need)?, None, None);

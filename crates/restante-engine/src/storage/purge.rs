@@ -116,6 +116,7 @@ impl Purge<'_> {
 
     fn finish_abandoned(&self) -> Result<()> {
         let (purges, mut failure) = (self.ledger.purges(), Ok(()));
+        purges.clean_up()?;
         for id in purges.abandoned()? {
             let Some(lease) = purges.lease(&id)? else { break };
             let (Purged { letters, archived, unfinished }, archives) = self.carry_out(&lease)?;
@@ -140,9 +141,15 @@ impl Purge<'_> {
             }
         };
         let erased = Stop::beside(renew, || self.erase(&lease.request));
-        purges.release(lease, matches!(erased, Ok((_, Ok(())))))?;
+        let is_done = matches!(erased, Ok((_, Ok(()))));
+        purges.release(lease, is_done)?;
+        fail_point("purge.done");
         // Last, since the job's own row held the text.
-        self.ledger.deletions().reclaim()?;
+        if is_done {
+            purges.clean_up()?
+        } else {
+            _ = self.ledger.deletions().reclaim()?
+        }
         erased
     }
 

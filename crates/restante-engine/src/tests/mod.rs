@@ -1,5 +1,6 @@
 //! The engine in process: a broker in memory, a real ledger, and a clock that the test moves.
 
+mod bulk;
 mod origins;
 mod replays;
 mod rules;

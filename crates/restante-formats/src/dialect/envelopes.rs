@@ -1,5 +1,7 @@
 //! Envelopes in Avro or Protobuf, which can be read only once a schema has decoded them.
 
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
 use restante_core::{Incomplete, KafkaOrigin, Letter, Link, Origin};
 use serde_json::Value;
 
@@ -37,11 +39,17 @@ pub fn open_decoded(letter: &mut Letter) -> bool {
             .filter(|number| *number >= 0)
     };
     let [value, r#type, message, trace, group] = paths.map(text);
+    // Where an output could not be sent, it names that one's topic and no offset.
+    let is_of_input = envelope["offset"] != -1;
+    let bytes = || STANDARD.decode(text("/byteValue")?).ok();
+    let value = value.map(String::into_bytes).or_else(bytes).filter(|_| is_of_input);
     let mut origin = KafkaOrigin::default();
     (origin.cluster, origin.topic, origin.offset) =
-        (letter.cluster().map(String::from), text("/topic"), number("offset"));
-    (origin.partition, origin.group) =
-        (number("partition").and_then(|number| number.try_into().ok()), group.clone());
+        (letter.cluster().map(String::from), text("/topic").filter(|_| is_of_input), number("offset"));
+    (origin.partition, origin.group) = (
+        number("partition").and_then(|number| number.try_into().ok()).filter(|_| is_of_input),
+        group.clone(),
+    );
     letter.consumer = group.unwrap_or_else(|| letter.consumer.clone());
     letter.failure.set_chain(vec![Link::new(r#type, message.unwrap_or_default())]);
     letter.failure.trace = trace;

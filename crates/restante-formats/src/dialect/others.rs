@@ -21,7 +21,8 @@ pub(super) fn async_retry(found: &Found<'_>) -> Option<Reading> {
     let mut reading = Reading { own: vec![index], ..Reading::new("kafkajs-async-retry", index) };
     (reading.origin.topic, reading.origin.group) =
         (Some(top), found.topic.strip_suffix("-dlq").map(String::from));
-    (reading.letter.failure.attempts, reading.letter.failure.failed_at) = (Some(att), found.record.timestamp);
+    (reading.letter.failure.attempts, reading.letter.failure.failed_at) =
+        (att.checked_add(1), found.record.timestamp);
     Some(reading)
 }
 
@@ -52,6 +53,21 @@ pub(super) fn refine(mut reading: Reading, found: &Found<'_>) -> Reading {
                 .as_ref()
                 .and_then(|topic| found.topic.rsplit_once('.')?.0.strip_suffix(topic)?.strip_suffix('.'));
             origin.group = named.map(String::from);
+            // From `<group>.<topic>.retry.N`. With more dots nothing tells the two apart, and the retry topic stays the origin.
+            let stem = origin
+                .topic
+                .as_deref()
+                .and_then(|topic| topic.rsplit_once(".retry."))
+                .map(|(stem, _)| stem.to_owned());
+            let stem = stem.filter(|stem| found.topic.strip_suffix(".dlt") == Some(stem));
+            if let Some((group, topic)) = stem
+                .as_deref()
+                .and_then(|stem| stem.split_once('.'))
+                .filter(|(_, topic)| !topic.contains('.'))
+            {
+                (origin.group, origin.topic, origin.partition, origin.offset) =
+                    (Some(group.into()), Some(topic.into()), None, None);
+            }
         }
         name::CLOUD_STREAM if letter.failure.chain.is_empty() => {
             let (error, r#type) =
@@ -65,6 +81,8 @@ pub(super) fn refine(mut reading: Reading, found: &Found<'_>) -> Reading {
         _ => {}
     }
     // A header cannot tell no key from an empty one.
-    reading.key.take_if(|key| key.is_empty() && reading.dialect == "benthos");
+    reading
+        .key
+        .take_if(|key| key.is_empty() && ["benthos", "karafka-original"].contains(&reading.dialect.as_str()));
     reading
 }

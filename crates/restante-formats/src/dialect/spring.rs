@@ -68,7 +68,10 @@ fn read_ours(headers: Headers<'_>, reading: &mut Reading) {
     if ours::ALL.iter().all(|name| headers.index(*name).is_none()) {
         return;
     }
-    reading.dialect = name::RESTANTE.into();
+    // Outcomes must know of retry topics, which the starter leaves to Spring.
+    if reading.dialect != name::SPRING_RETRY {
+        reading.dialect = name::RESTANTE.into();
+    }
     let letter = &mut reading.letter;
     if let Some(chain) =
         headers.bytes(ours::CHAIN).and_then(|json| serde_json::from_slice::<Vec<Link>>(json).ok())

@@ -69,8 +69,8 @@ impl Deletions<'_> {
         })
     }
 
-    /// Frees the space of deleted letters.
-    pub fn reclaim(&self) -> Result<()> {
+    /// Frees the space of deleted letters. Returns whether no copy of them is left in SQLite's log.
+    pub fn reclaim(&self) -> Result<bool> {
         Ok(self.0.database.reclaim(&[
             "letters",
             "blocks",

@@ -57,18 +57,8 @@ impl Shared {
                 )
             }
             Test::Replay(patterns) => {
-                let (jobs, mut seqs) = (
-                    sql!(
-                        "SELECT r.seq FROM replays r WHERE ?",
-                        any(patterns, |pattern| pattern.on(sql!("r.id")))
-                    ),
-                    Vec::new(),
-                );
-                sends::each(tx, &sql!("replay IN (?)", jobs), &mut |page| {
-                    seqs.extend(page.sends.iter().map(|send| send.seq))
-                })?;
-                seqs.sort_unstable();
-                Sql::among("l.seq", &seqs)
+                let jobs = any(patterns, |pattern| pattern.on(sql!("r.id")));
+                sends::letters_of(tx, &sql!("replay IN (SELECT r.seq FROM replays r WHERE ?)", jobs))?
             }
             Test::Label(name, patterns) => {
                 self.know_label(tx, name)?;

@@ -1,11 +1,13 @@
+use std::collections::BTreeSet;
+
 use jiff::Timestamp;
 use restante_core::LetterId;
 use restante_sql::{FromRow, FromValue, Row, Sql, Tx, Value, sql};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::refusals;
 use super::release::{release_all, release_some};
+use super::{refusals, sends};
 use crate::columns::Time;
 use crate::{Action, Error, Result, Shared, audit};
 
@@ -154,6 +156,18 @@ impl Replays<'_> {
             let before = before.map(|id| get(tx, id)).transpose()?.map_or(i64::MAX, |job| job.seq);
             select(tx, sql!("? AND seq < ?", whose, before), limit)
         })
+    }
+
+    /// The origin topics of its letters, and their dead-letter topics.
+    pub fn topics(&self, job: &Job) -> Result<[BTreeSet<String>; 2]> {
+        let topics: Vec<(Option<String>, Option<String>)> = self.0.database.read(|tx| -> Result<_> {
+            let letters = sends::letters_of(tx, &sql!("replay = ?", job.seq))?;
+            Ok(tx.all(&sql!("SELECT topic, dlt FROM dimension_sets WHERE id IN (SELECT l.dimensions FROM letters l WHERE ?)", letters))?)
+        })?;
+        Ok([
+            topics.iter().filter_map(|both| both.0.clone()).collect(),
+            topics.into_iter().filter_map(|both| both.1).collect(),
+        ])
     }
 
     /// Why letters could not be sent: each reason with its number of letters and one of them.

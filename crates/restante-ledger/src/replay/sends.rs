@@ -232,6 +232,15 @@ pub(crate) fn of_letters(tx: &mut Tx, letters: &Sql) -> Result<Vec<(At, Send)>> 
     Ok(found)
 }
 
+/// A condition on `letters l` for the letters of those pages.
+pub(crate) fn letters_of(tx: &mut Tx, pages: &Sql) -> Result<Sql> {
+    let mut seqs = Vec::new();
+    each(tx, pages, &mut |page| seqs.extend(page.sends.iter().map(|send| send.seq)))?;
+    seqs.sort_unstable();
+    seqs.dedup();
+    Ok(Sql::among("l.seq", &seqs))
+}
+
 /// The letters of the batches that are being sent, in order.
 pub(crate) fn under_way(tx: &mut Tx) -> Result<Vec<i64>> {
     let mut seqs = Vec::new();

@@ -123,13 +123,16 @@ pub(crate) fn topic_config(
 pub(crate) fn group_offsets(
     client: &Client<impl ClientContext>,
     group: &str,
-    partitions: &TopicPartitionList,
+    partitions: Option<&TopicPartitionList>,
 ) -> Result<Offsets> {
     let group = c_string(group)?;
     let mut offsets = Offsets::new();
-    // SAFETY: the request copies the name and the list. All that is read belongs to the event.
+    // SAFETY: the request copies the name and the list, and takes none for all. All that is read belongs to the event.
     unsafe {
-        let asked = sys::rd_kafka_ListConsumerGroupOffsets_new(group.as_ptr(), partitions.ptr());
+        let asked = sys::rd_kafka_ListConsumerGroupOffsets_new(
+            group.as_ptr(),
+            partitions.map_or(std::ptr::null(), |list| list.ptr().cast_const()),
+        );
         let Some(asked) = Owned::new(asked, sys::rd_kafka_ListConsumerGroupOffsets_destroy) else {
             return Ok(offsets);
         };

@@ -12,7 +12,7 @@ pub(crate) use client::Client;
 use futures_util::TryStreamExt;
 use tokio_postgres::types::{ToSql, Type};
 
-use crate::{Result, Sql, Value};
+use crate::{Engine, Result, Sql, Value};
 
 // Every setting is local to its transaction, since behind a pooler the next one is another client's. JIT is off
 // because compiling a statement with a long list takes more time than running it.
@@ -36,7 +36,7 @@ type Parameter<'a> = (&'a (dyn ToSql + Sync), Type);
 
 fn bind<'s>(client: &Client, sql: &'s Sql) -> (String, Vec<Parameter<'s>>, usize) {
     let mut text = client.marked("");
-    for (number, piece) in sql.text.split('?').enumerate() {
+    for (number, piece) in sql.text(Engine::Postgres).split('?').enumerate() {
         if number > 0 {
             write!(text, "${number}").ok();
         }

@@ -1,11 +1,11 @@
 //! Collecting standard letters, the space that they take, and replaying them.
 
-use std::cell::RefCell;
+use std::cell::{LazyCell, RefCell};
 use std::process::Stdio;
 use std::time::{Duration, Instant};
 
 use restante_kafka::Producer;
-use restante_rdkafka::{Isolation, Read, Reader, Settings};
+use restante_rdkafka::{Delivery, Isolation, Outgoing, Read, Reader, Settings, Writer};
 use restante_testkit::{Database, services};
 
 use crate::measure::{Run, java, self_timed, whole};
@@ -25,15 +25,17 @@ pub(crate) struct Backlog {
     letters: u64,
 }
 
+type Kept = RefCell<Vec<(Backlog, Desk)>>;
+
 pub(crate) fn run(options: &Options) {
-    let backlog = Backlog::new(options.size(200_000));
-    let (letters, slow) = (backlog.letters, options.size(10_000));
-    // Each round of collecting leaves its ledger for a round of replaying.
+    let (letters, slow) = (options.size(200_000), options.size(10_000));
+    let backlog = LazyCell::new(|| Backlog::new(letters));
+    // Each round of collecting leaves its ledger for a round of replaying, with topics that no other has written to.
     let (on_sqlite, on_postgres, tables) = <(RefCell<Vec<_>>, RefCell<Vec<_>>, RefCell<Vec<_>>)>::default();
     Table::new(options, format!("Collect {letters} letters"))
-        .ours("Restante on SQLite", || backlog.collect(Desk::sqlite(), &on_sqlite))
-        .ours("Restante on PostgreSQL", || backlog.collect(Desk::postgres(), &on_postgres))
-        .ours("two instances on PostgreSQL", || backlog.collect_by_two())
+        .ours("Restante on SQLite", || Backlog::new(letters).collect(Desk::sqlite(), &on_sqlite))
+        .ours("Restante on PostgreSQL", || Backlog::new(letters).collect(Desk::postgres(), &on_postgres))
+        .peer("Restante, two instances on PostgreSQL", None, || backlog.collect_by_two())
         .peer("Spring, an insert for each", None, || backlog.insert("each", slow).0)
         .peer("Spring, JDBC batches", Some(5.0), || {
             let (run, table) = backlog.insert("batches", letters / 4);
@@ -46,8 +48,8 @@ pub(crate) fn run(options: &Options) {
         .print(Some(MEMORY_LIMIT_MB));
 
     println!("\nBytes a letter, with indexes");
-    let file = std::fs::metadata(&on_sqlite.borrow()[0].ledger).unwrap().len();
-    let database = on_postgres.borrow()[0].database.as_ref().map(size).unwrap();
+    let file = std::fs::metadata(&on_sqlite.borrow()[0].1.ledger).unwrap().len();
+    let database = on_postgres.borrow()[0].1.database.as_ref().map(size).unwrap();
     for (name, bytes) in
         [("Restante on SQLite", file / letters), ("Restante on PostgreSQL", database / letters)]
     {
@@ -57,9 +59,10 @@ pub(crate) fn run(options: &Options) {
         println!("  {:42}{:10}", "the trace in each row, on PostgreSQL", size(table) / (letters / 2));
     }
 
+    let replay = |kept: &Kept| kept.borrow_mut().pop().map(|(backlog, desk)| backlog.replay(&desk)).unwrap();
     Table::new(options, format!("Replay {letters} letters"))
-        .ours("Restante on SQLite", || backlog.replay(&on_sqlite.borrow_mut().pop().unwrap()))
-        .ours("Restante on PostgreSQL", || backlog.replay(&on_postgres.borrow_mut().pop().unwrap()))
+        .ours("Restante on SQLite", || replay(&on_sqlite))
+        .ours("Restante on PostgreSQL", || replay(&on_postgres))
         .peer("Spring: read a row, send, wait, mark it", Some(50.0), || {
             let table = tables.borrow_mut().pop().unwrap();
             backlog.sending(slow, || java("Replay", slow / 2, &[&services().kafka, table.url()]).0)
@@ -87,19 +90,26 @@ impl Backlog {
         };
         let (origins, topics) = (make(""), make(".DLT"));
         for (index, (origin, topic)) in (0..).zip(origins.iter().zip(&topics)) {
-            kafka.send(
-                topic,
-                (index..letters).step_by(TOPICS as usize).map(|number| Standard::new(number).dead(origin)),
-            );
+            let standard = || (index..letters).step_by(TOPICS as usize).map(Standard::new);
+            kafka.send(topic, standard().map(|letter| letter.dead(origin)));
+            let original = |letter: Standard| Outgoing {
+                topic: origin.clone(),
+                partition: Some(letter.position.0),
+                record: letter.original(),
+            };
+            let deliveries = Writer::new(kafka.cluster.settings())
+                .unwrap()
+                .send(&Vec::from_iter(standard().map(original)));
+            assert!(deliveries.iter().all(|delivery| matches!(delivery, Delivery::Written { .. })));
         }
         Self { kafka, origins, topics, letters }
     }
 
-    fn collect(&self, desk: Desk, kept: &RefCell<Vec<Desk>>) -> Run {
+    fn collect(self, desk: Desk, kept: &Kept) -> Run {
         self.kafka.configure(&desk, LABEL);
         let (run, _) = whole(&mut desk.command("collect --until-end"), self.letters);
         assert_eq!((desk.count(""), desk.json("causes").len()), (self.letters, CAUSES));
-        kept.borrow_mut().push(desk);
+        kept.borrow_mut().push((self, desk));
         run
     }
 

@@ -11,6 +11,7 @@ const FAULTS: [&str; 5] =
     ["gave no answer", "closed the connection", "is overloaded", "refused the card", "sent no receipt"];
 
 pub(crate) struct Standard {
+    number: u64,
     pub(crate) key: String,
     pub(crate) device: String,
     pub(crate) value: String,
@@ -29,7 +30,15 @@ impl Standard {
         let index = (number / TOPICS).cast_signed();
         let fault = FAULTS[index as usize % FAULTS.len()];
         let message = format!("gateway {fault} for {key} in {} ms", number % 9000);
-        Self { key, device, value: value + "\"}", fault, message, position: ((index % 4) as i32, index / 4) }
+        Self {
+            number,
+            key,
+            device,
+            value: value + "\"}",
+            fault,
+            message,
+            position: ((index % 4) as i32, index / 4),
+        }
     }
 
     pub(crate) fn trace(&self) -> String {
@@ -37,7 +46,8 @@ impl Standard {
     }
 
     pub(crate) fn original(&self) -> Record {
-        let parent = format!("00-{:032x}-{:016x}-01", fastrand::u128(..), fastrand::u64(..));
+        let mut random = fastrand::Rng::with_seed(!self.number);
+        let parent = format!("00-{:032x}-{:016x}-01", random.u128(..), random.u64(..));
         Record::new(self.value.clone()).with_key(self.key.clone()).with_header("traceparent", parent)
     }
 

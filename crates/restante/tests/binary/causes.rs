@@ -155,6 +155,40 @@ fn an_avro_envelope_is_opened_and_only_points_at_its_record() {
 }
 
 #[test]
+fn kstreamplifys_real_envelopes_give_their_origin() {
+    let desk = Desk::sqlite();
+    let optional =
+        ["cause", "contextMessage", "stack", "value"].map(|name| (name, json!(["null", "string"])));
+    let rest = [
+        ("byteValue", json!(["null", "bytes"])),
+        ("offset", json!("long")),
+        ("partition", json!("int")),
+        ("topic", json!("string")),
+        ("applicationId", json!(["null", "string"])),
+    ];
+    let fields = Vec::from_iter(
+        optional.into_iter().chain(rest).map(|(name, r#type)| json!({"name": name, "type": r#type})),
+    );
+    desk.write("error.avsc", json!({"type": "record", "name": "KafkaError", "fields": fields}).to_string());
+    desk.write("restante.toml", "[[schema]]\ntopic = 'bad'\nfile = 'error.avsc'\nframing = 'confluent'");
+    let samples = include_str!("../../../../tests/fixtures/writers.jsonl")
+        .lines()
+        .filter(|line| line.contains("kstreamplify-core"));
+    let samples = Vec::from_iter(samples.map(|line| serde_json::from_str::<Value>(line).unwrap()));
+    desk.import(samples.iter().enumerate().map(|(offset, sample)| {
+        json!({"record": {"value": sample["value"]}, "failure": {"message": ""}, "found_at": {"topic": "bad", "partition": 0, "offset": offset}})
+    }));
+    let letters = desk.json("export");
+    assert_eq!(letters.len(), 3);
+    for (letter, truth) in letters.iter().zip(samples.iter().map(|sample| &sample["truth"])) {
+        let fields = ["topic", "partition", "offset", "group"];
+        assert_eq!(fields.map(|field| &letter["origin"][field]), fields.map(|field| &truth[field]));
+        assert_eq!(letter["failure"]["type"], truth["type"]);
+        assert_eq!(letter["record"]["value"].is_null(), truth["value"].is_null(), "{letter}");
+    }
+}
+
+#[test]
 fn an_upgrade_splits_a_mixed_cause_and_survives_a_crash() {
     let desk = Desk::sqlite();
     desk.import((0..1500).map(|n| failed(n, if n % 3 == 0 { "got HTTP 404" } else { "got HTTP 503" })));

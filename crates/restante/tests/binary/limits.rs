@@ -150,6 +150,18 @@ fn the_server_refuses_what_is_past_its_limits_and_goes_on() {
     }
     let least = r#"{"record":{"value":""},"failure":{"message":""}}"#;
     served.post("", "/api/v1/letters", least.repeat(50_001)).says(400, "at most 50000 letters");
+    let chained = |links: usize| {
+        letter(
+            2,
+            json!({"failure": {"chain": Vec::from_iter((0..links).map(|n| json!({"message": format!("e{n}")})))}}),
+        )
+    };
+    served.post("", "/api/v1/letters", chained(1001)).says(400, "more than 1000 errors");
+    served.post("", "/api/v1/letters", chained(1000)).json();
+    let chain = desk.one("export offset:2")["failure"]["chain"].take();
+    let messages =
+        Vec::from_iter(chain.as_array().unwrap().iter().map(|link| link["message"].as_str().unwrap()));
+    assert!(messages.len() == 32 && messages.join("\n").lines().eq((0..1000).map(|n| format!("e{n}"))));
     served.post("", "/api/v1/replays", format!(r#"{{"q":{}}}"#, nested(128))).says(400, "recursion limit");
-    assert_eq!(desk.count(""), 2);
+    assert_eq!(desk.count(""), 3);
 }

@@ -81,6 +81,15 @@ fn serve_finishes_a_purge_that_was_killed(desk: &Desk) {
     assert!(!holds(desk, "(?i)erased-one") && holds(desk, "Kept"));
 }
 
+#[test]
+fn serve_empties_sqlites_log_after_a_purge_that_was_killed_at_its_end() {
+    let desk = Desk::sqlite();
+    desk.import(of(0, "Erased-One").into_iter().chain(of(1, "Kept")));
+    desk.crash("purge.done:1", "purge erased-one --yes");
+    assert!(holds(&desk, "(?i)erased-one"));
+    desk.serve().process.wait_for("the bytes to go", || (!holds(&desk, "(?i)erased-one")).then_some(()));
+}
+
 #[cfg(feature = "services")]
 #[test]
 fn purge_and_retention_free_a_full_disk() {

@@ -52,25 +52,80 @@ impl Desk {
     }
 }
 
-on_both![a_ledger_gives_the_same_answers_and_can_be_worked_on, a_letter_file_is_imported_whole];
+on_both![
+    a_ledger_gives_the_same_answers_and_can_be_worked_on,
+    an_upgrade_goes_on_after_a_crash_at_each_step,
+    a_letter_file_is_imported_whole
+];
+
+impl Desk {
+    /// Returns what each command printed on it.
+    fn with_released_ledger(&self) -> Value {
+        self.configure_as_released();
+        let answers = match &self.database {
+            Some(database) => {
+                database
+                    .connect()
+                    .batch_execute(str::from_utf8(&unpacked("postgres.sql.gz")).unwrap())
+                    .unwrap();
+                "postgres.answers.json.gz"
+            }
+            None => {
+                self.write("restante.db", unpacked("sqlite.db.gz"));
+                "sqlite.answers.json.gz"
+            }
+        };
+        serde_json::from_slice(&unpacked(answers)).unwrap()
+    }
+
+    #[track_caller]
+    fn gives(&self, answers: &Value) {
+        assert!(answers["export"].as_array().unwrap().len() > 35);
+        for (command, then) in answers.as_object().unwrap() {
+            assert_keeps(&self.json(command).into(), then, command);
+        }
+    }
+}
+
+fn an_upgrade_goes_on_after_a_crash_at_each_step(desk: &Desk) {
+    let answers = desk.with_released_ledger();
+    let crashes = (0..)
+        .take_while(|_| !desk.spawn_failing("upgrade.moved:1", "count").wait().success())
+        .take(100)
+        .count();
+    assert!((3..100).contains(&crashes), "one step for the letters, and one for each replay, not {crashes}");
+    desk.gives(&answers);
+}
+
+#[cfg(feature = "services")]
+#[test]
+fn a_ledger_moves_from_sqlite_to_postgres_whole() {
+    let (from, to) = (Desk::sqlite(), Desk::postgres());
+    let exported = from.with_released_ledger()["export"].take();
+    to.configure_as_released();
+    let erased = exported
+        .as_array()
+        .unwrap()
+        .iter()
+        .find(|letter| letter["state"] == "open" && letter["origin"]["offset"].is_number())
+        .unwrap();
+    from.run(&format!("purge id:{} --yes", erased["id"].as_str().unwrap()));
+    let copy = format!("backup {}", to.ledger);
+    assert_eq!(from.one(&copy)["letters"], from.count(""));
+    for command in ["export", "causes", "replays", "audit --all", "count --by replay", "alerts list --all"] {
+        assert_eq!(to.json(command), from.json(command), "{command}");
+    }
+    to.fails(1, &format!("show {}", erased["id"].as_str().unwrap()), "was deleted by ops");
+    assert_eq!(
+        (to.import([crate::support::letter(7, json!({}))])["new"].as_u64(), to.count("")),
+        (Some(1), from.count("") + 1)
+    );
+    from.fails(1, &copy, "has a ledger already");
+}
 
 fn a_ledger_gives_the_same_answers_and_can_be_worked_on(desk: &Desk) {
-    desk.configure_as_released();
-    let answers = match &desk.database {
-        Some(database) => {
-            database.connect().batch_execute(str::from_utf8(&unpacked("postgres.sql.gz")).unwrap()).unwrap();
-            "postgres.answers.json.gz"
-        }
-        None => {
-            desk.write("restante.db", unpacked("sqlite.db.gz"));
-            "sqlite.answers.json.gz"
-        }
-    };
-    let answers: Value = serde_json::from_slice(&unpacked(answers)).unwrap();
-    assert!(answers["export"].as_array().unwrap().len() > 35);
-    for (command, then) in answers.as_object().unwrap() {
-        assert_keeps(&desk.json(command).into(), then, command);
-    }
+    let answers = desk.with_released_ledger();
+    desk.gives(&answers);
 
     // The same failures are still the same letters, and the same causes.
     let exported = answers["export"].as_array().unwrap();

@@ -7,7 +7,7 @@ mod newer;
 mod originals;
 mod topic;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::time::{Duration, Instant};
 
 pub(crate) use cache::Passes;
@@ -21,6 +21,9 @@ use topic::{Reading, Topic};
 
 use super::id;
 use crate::Result;
+
+/// For a topic that no letter of the next batch is from.
+const BETWEEN_READS: Duration = Duration::from_secs(1);
 
 /// Is told how many records have been read, and of about how many. Reading ends when it returns false.
 pub type Progress<'a> = &'a mut dyn FnMut(u64, u64) -> bool;
@@ -52,6 +55,10 @@ type TopicName = (Option<String>, String);
 #[derive(Default)]
 pub(crate) struct Pass {
     topics: BTreeMap<TopicName, Topic>,
+    /// If the next read need only take these topics.
+    urgent: Option<BTreeSet<TopicName>>,
+    /// When all were last read.
+    read_at: Option<Instant>,
     /// Of the letters that are bounces.
     ages: HashMap<LetterId, Age>,
 }
@@ -94,6 +101,13 @@ impl Pass {
         self.ages.get(&id(letter)).copied().unwrap_or_else(|| Age::of(letter))
     }
 
+    /// The next read is for these letters, so other topics may wait a little.
+    pub(super) fn hurry<'l>(&mut self, letters: impl Iterator<Item = &'l Letter>) {
+        let mut urgent = BTreeSet::new();
+        letters.filter_map(topic_of).for_each(|name| _ = urgent.insert(name));
+        self.urgent = Some(urgent);
+    }
+
     /// Reads on from where it has ended. After `limit` it looks for no more newer records, and only for originals.
     /// Returns false if `progress` has ended it.
     pub(super) fn read(
@@ -103,9 +117,16 @@ impl Pass {
         limit: Duration,
         progress: Progress<'_>,
     ) -> Result<bool> {
+        let only = self.urgent.take().filter(|_| self.read_at.is_some_and(|at| at.elapsed() < BETWEEN_READS));
+        if only.is_none() {
+            self.read_at = Some(Instant::now());
+        }
         let deadline = Instant::now().checked_add(limit);
         let mut reading = Reading { ledger, dialects, deadline, progress, done: 0, all: 0, goes_on: true };
-        for ((named, name), topic) in &mut self.topics {
+        for (key @ (named, name), topic) in &mut self.topics {
+            if only.as_ref().is_some_and(|only| !only.contains(key)) {
+                continue;
+            }
             let Some((cluster, log)) = logs.of(named.as_deref())? else {
                 topic.unread = Some("its cluster is not configured".into());
                 continue;

@@ -148,3 +148,31 @@ fn a_recreated_topic_is_read_from_its_start_and_a_loss_is_reported() {
     desk.fails(0, "collect --until-end", "deleted offsets 5 to 7 before they were collected");
     assert_eq!((desk.count(""), &desk.one("audit")["action"]), (9, &json!("lost")));
 }
+
+#[test]
+fn records_that_compress_to_nothing_are_read_in_bounded_memory() {
+    const RECORDS: u64 = 600;
+    let desk = Desk::sqlite();
+    let kafka = Kafka::new(&desk);
+    let (mut settings, dlt) = (kafka.cluster.settings().clone(), kafka.orders(1).1);
+    settings.properties.insert("compression.type".into(), "zstd".into());
+    let value = restante_core::Bytes::from(vec![b'x'; 900_000]);
+    crate::support::kafka::send(
+        &settings,
+        &dlt,
+        (0..RECORDS).map(|_| restante_core::Record::new(value.clone())),
+    );
+    let pipeline = format!("run kafka:{dlt} --name {} --to /dev/null", kafka.prefix);
+    for command in ["collect --until-end", &pipeline] {
+        let (process, mut peak) = (desk.spawn(command), 0);
+        while process.is_running() {
+            peak = crate::support::peak_memory(process.id()).unwrap_or(peak);
+            std::thread::sleep(Duration::from_millis(20));
+        }
+        assert!(
+            process.wait().success() && (process.stdout() + &process.stderr()).contains(&RECORDS.to_string()),
+            "{command}"
+        );
+        assert!(peak < 400_000_000, "{command} took {peak} bytes");
+    }
+}

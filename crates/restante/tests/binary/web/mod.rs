@@ -5,6 +5,7 @@ mod api;
 mod masks;
 mod remote;
 mod roles;
+mod stalls;
 
 use serde_json::{Value, json};
 

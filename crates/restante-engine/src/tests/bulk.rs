@@ -1,0 +1,78 @@
+//! Changes of more letters than one transaction takes.
+
+use restante_core::fail_point::crash_at;
+use restante_ledger::{JobStatus, Lease, Query};
+
+use super::{World, broken, mended};
+
+/// More than two steps.
+const MANY: usize = 4100;
+
+impl World {
+    fn outlast_leases(&self) {
+        self.engine.ledger.clock().advance(Lease::TERM * 2);
+    }
+}
+
+#[test]
+fn a_crash_between_steps_leaves_true_numbers_and_no_letter_held() {
+    let world = World::failed(MANY);
+    let (ledger, open) = (&world.engine.ledger, Query::parse("state:open").unwrap());
+    assert!(crash_at(Some("triage.stepped"), || ledger.triage().discard(&open, "ops", "noise")).is_none());
+    assert_eq!(
+        (world.count("state:discarded"), ledger.audit().entries(None, None, 1).unwrap()[0].letters),
+        (2000, Some(2000))
+    );
+    assert_eq!(ledger.triage().restore(&Query::parse("state:discarded").unwrap(), "ops").unwrap(), 2000);
+
+    assert!(crash_at(Some("replay.claiming"), || world.start(world.at_once())).is_none());
+    assert_eq!(world.count("state:replaying"), 2000);
+    world.outlast_leases();
+    let job = world.job(&world.orphan().unwrap());
+    assert_eq!(
+        (job.status, job.released, world.count("state:open")),
+        (JobStatus::Cancelled, 2000, MANY as u64)
+    );
+
+    let lease = world.start(world.at_once()).unwrap();
+    assert!(
+        crash_at(Some("replay.released"), || ledger.replays().set_status(
+            &lease.job,
+            JobStatus::Cancelled,
+            "ops",
+            None
+        ))
+        .is_none()
+    );
+    assert_eq!(world.count("state:replaying"), 100);
+    world.outlast_leases();
+    assert_eq!(
+        (world.job(&world.orphan().unwrap()).released, world.count("state:open")),
+        (MANY as u64, MANY as u64)
+    );
+    assert!(world.orphan().is_none() && world.sent().is_empty() && world.count("replay:*") == 0);
+}
+
+#[test]
+fn two_replays_that_start_together_do_not_share_the_letters() {
+    let world = World::failed(MANY);
+    let preview = world.preview(world.at_once());
+    let leases = std::thread::scope(|scope| {
+        [(); 2]
+            .map(|()| scope.spawn(|| world.engine.replayer().start(&preview, "ops", None).unwrap()))
+            .map(|start| start.join().unwrap())
+    });
+    let [lease] = &Vec::from_iter(leases.into_iter().flatten())[..] else { panic!("there is not one job") };
+    assert_eq!(world.work(lease, |_| {}).sent, MANY as u64);
+    let numbers = world.sent().into_iter().map(|record| record.key.unwrap());
+    assert!(numbers.eq((0..MANY).map(|number| format!("o-{number}"))), "each once, in order");
+
+    world.watch(Some(&|record| {
+        if record.key.as_ref().unwrap().ends_with(b"7") { broken(record) } else { mended(record) }
+    }));
+    let job = world.job(lease);
+    assert_eq!(
+        [job.recovered, job.bounced, world.count("state:recovered"), world.count("replays:1")],
+        [3690, 410, 3690, 410]
+    );
+}
