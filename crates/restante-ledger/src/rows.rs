@@ -209,7 +209,10 @@ impl Shared {
     fn newest_at_once(&self, tx: &mut Tx, query: &Query, limit: usize) -> Result<Vec<(Cursor, usize)>> {
         let matching = self.condition(tx, query)?;
         let rows = tx.all(&sql!(
-            "SELECT l.failed_at, l.seq, l.size FROM letters l WHERE ? ORDER BY l.failed_at DESC, l.seq DESC LIMIT ?",
+            // With the size in the inner query, SQLite reads the row of each letter that it sorts.
+            "SELECT n.failed_at, n.seq, (SELECT size FROM letters WHERE seq = n.seq) FROM (
+               SELECT l.failed_at, l.seq FROM letters l WHERE ? ORDER BY l.failed_at DESC, l.seq DESC LIMIT ?) n
+             ORDER BY 1 DESC, 2 DESC",
             matching,
             limit
         ))?;

@@ -44,7 +44,7 @@ pub(crate) fn connect(path: &Path, open: Open) -> Result<Connection> {
         }
     }
     connection.execute_batch(
-        "PRAGMA synchronous = FULL; PRAGMA case_sensitive_like = ON; PRAGMA cache_size = -16384;
+        "PRAGMA synchronous = FULL; PRAGMA case_sensitive_like = ON; PRAGMA cache_size = -8192;
          PRAGMA wal_autocheckpoint = 4096; PRAGMA journal_size_limit = 134217728; PRAGMA secure_delete = ON",
     )?;
     Ok(connection)

@@ -14,7 +14,7 @@ use crate::{Result, Stop};
 
 /// Small, since a quota shows only in the answers.
 const FIRST_BATCH: usize = 256;
-pub(super) const MAX_BATCH: usize = 3_000;
+pub(super) const MAX_BATCH: usize = 2_500;
 /// How long an outage is waited out before the job is left for another process.
 pub(super) const PATIENCE: Duration = Duration::from_secs(60);
 /// For a request that left just before its sender had to give up.

@@ -3,24 +3,24 @@
 mod block;
 mod content;
 mod rewrite;
+mod scan;
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 
 use block::{Block, Decompressor};
 pub(crate) use block::{Compressor, Packed, fitting};
 pub(crate) use content::{Content, Part, Section};
 use restante_sql::Column::{Bytes, Int};
-use restante_sql::{Sql, Tx, Value, check_deadline, sql};
+use restante_sql::{Sql, Tx, Value, sql};
 pub(crate) use rewrite::{Edit, rewrite};
+pub(crate) use scan::scan;
 use strum::VariantArray;
-use xxhash_rust::xxh3::Xxh3DefaultBuilder;
 
 use crate::dictionary::{Dictionaries, DictionaryId};
 use crate::{Result, varint};
 
-/// How many blocks a statement reads if they are held together, and if they are seen one at a time.
+/// How many blocks are read and held together.
 const HELD: usize = 32;
-const STREAMED: usize = 4096;
 
 /// Each block with its id and its letters.
 pub(crate) fn insert<'a>(
@@ -58,48 +58,6 @@ fn select(sections: &[Section], blocks: &Sql) -> Sql {
         Sql::join(Section::VARIANTS.iter().map(column), ", "),
         blocks
     )
-}
-
-/// Shows `visit` the letters that pass a condition on `letters l`, in no order. The sections must have no prefix.
-pub(crate) fn scan(
-    tx: &mut Tx,
-    letters: &Sql,
-    sections: &[Section],
-    visit: &mut dyn FnMut(i64, &Content<'_>),
-) -> Result<()> {
-    // A bit for each letter.
-    let (mut wanted, mut blocks, mut last) =
-        (HashMap::<i64, u64, Xxh3DefaultBuilder>::default(), BTreeSet::new(), 0);
-    let takes_all = letters.is_true();
-    if !takes_all {
-        tx.each(
-            &sql!("SELECT l.seq, l.block FROM letters l WHERE ?", letters),
-            |(seq, block): (i64, i64)| -> Result<()> {
-                *wanted.entry(seq / 64).or_default() |= 1 << (seq % 64);
-                blocks.extend((std::mem::replace(&mut last, block) != block).then_some(block));
-                Ok(())
-            },
-        )?;
-    }
-    let is_wanted =
-        |seq: i64| takes_all || wanted.get(&(seq / 64)).is_some_and(|bits| bits >> (seq % 64) & 1 == 1);
-    let (blocks, mut decompressor) = (Vec::from_iter(blocks), Decompressor::default());
-    for blocks in
-        blocks.chunks(STREAMED).map(|ids| Sql::among("id", ids)).chain(takes_all.then(|| sql!("TRUE")))
-    {
-        tx.each(&select(sections, &blocks), |block: Block| -> Result<()> {
-            check_deadline()?;
-            let contents = decompressor.unpack(&block, None)?;
-            block
-                .seqs
-                .iter()
-                .zip(&contents)
-                .filter(|(seq, _)| is_wanted(**seq))
-                .for_each(|(seq, content)| visit(*seq, content));
-            Ok(())
-        })?;
-    }
-    Ok(())
 }
 
 type VisitBlock<'v> = dyn FnMut(&mut Tx, i64, &[i64], &[Content<'_>]) -> Result<()> + 'v;

@@ -80,7 +80,7 @@ fn each_values(
     tx: &mut Tx,
     matching: &Sql,
     fields: &[Field],
-    visit: &mut dyn FnMut(i64, &Values, bool),
+    visit: &mut (dyn FnMut(i64, &Values, bool) + Send),
 ) -> Result<()> {
     let sources = fields.iter().map(source).collect::<Result<Vec<_>>>()?;
     let columns = Vec::from_iter(

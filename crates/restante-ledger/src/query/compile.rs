@@ -21,12 +21,24 @@ impl Shared {
     }
 
     pub(super) fn all_of<'a>(&self, tx: &mut Tx, terms: impl Iterator<Item = &'a Term>) -> Result<Sql> {
-        let mut conditions = vec![sql!("TRUE")];
+        // A letter that lacks the field passes a negated term.
+        let signed = |negated: bool, condition| {
+            if negated { sql!("NOT COALESCE(?, FALSE)", condition) } else { condition }
+        };
+        let (terms, mut conditions, mut on_sets) = (Vec::from_iter(terms), vec![sql!("TRUE")], Vec::new());
+        // As one list of dimension sets, since SQLite would go by the first of several, however long that is.
+        let is_joined = terms.iter().any(|term| !term.negated && matches!(term.test, Test::Dimensions(..)));
         for Term { negated, test } in terms {
-            let condition = self.test(tx, test)?;
-            // A letter that lacks the field passes a negated term.
-            conditions.push(if *negated { sql!("NOT COALESCE(?, FALSE)", condition) } else { condition });
+            match test {
+                Test::Dimensions(column, patterns) if is_joined => {
+                    on_sets.push(signed(*negated, any(patterns, |pattern| dimensions(*column, pattern))))
+                }
+                _ => conditions.push(signed(*negated, self.test(tx, test)?)),
+            }
         }
+        conditions.extend(is_joined.then(|| {
+            sql!("l.dimensions IN (SELECT p.id FROM dimension_sets p WHERE ?)", Sql::join(on_sets, " AND "))
+        }));
         Ok(Sql::join(conditions, " AND "))
     }
 

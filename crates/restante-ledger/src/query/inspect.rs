@@ -133,7 +133,7 @@ fn filter(
     tx: &mut Tx,
     known: &Sql,
     sections: &[Section],
-    passes: impl Fn(&Content<'_>) -> bool,
+    passes: impl Fn(&Content<'_>) -> bool + Sync,
 ) -> Result<Vec<i64>> {
     let mut found = Vec::new();
     contents::scan(tx, known, sections, &mut |seq, content| found.extend(passes(content).then_some(seq)))?;

@@ -1,15 +1,13 @@
 //! The ledger, as a pipeline's place for letters.
 
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, OnceLock};
-use std::time::Duration;
+use std::sync::{Arc, OnceLock};
 
 use anyhow::Result;
-use restante_core::{Letter, LetterSink, Refusal, lock};
+use restante_core::{Letter, LetterSink, Refusal};
 use restante_engine::{Brokers, Engine};
 use restante_ledger::{Ledger, Location, Open};
 use restante_pipeline::Home;
-use tokio::time::Instant;
 
 use crate::config::Config;
 
@@ -21,13 +19,7 @@ struct Shared {
     location: Location,
     settings: restante_engine::Settings,
     engine: OnceLock<Engine>,
-    /// When the last letters were taken.
-    taken_at: Mutex<Option<Instant>>,
 }
-
-/// A transaction costs as much as many letters, so those with few come no more often than this.
-const PACE: Duration = Duration::from_millis(15);
-const FEW: usize = 200;
 
 pub(super) fn home(config: &Config) -> Home<LedgerPlace> {
     let (checkpoints, ledger_files) = match &config.ledger {
@@ -41,14 +33,13 @@ pub(super) fn home(config: &Config) -> Home<LedgerPlace> {
         location: config.ledger.clone(),
         settings: config.settings.clone(),
         engine: OnceLock::new(),
-        taken_at: Mutex::default(),
     };
     Home { ledger: LedgerPlace(Arc::new(shared)), ledger_files, checkpoints, buckets: config.buckets.clone() }
 }
 
 impl LedgerPlace {
     pub(super) fn engine(&self) -> restante_ledger::Result<&Engine> {
-        let Shared { location, settings, engine, .. } = &*self.0;
+        let Shared { location, settings, engine } = &*self.0;
         if let Some(engine) = engine.get() {
             return Ok(engine);
         }
@@ -75,11 +66,6 @@ impl LetterSink for LedgerPlace {
     }
 
     async fn store(&self, letters: &[Letter]) -> Result<(), Refusal> {
-        let due = lock(&self.0.taken_at).filter(|_| letters.len() < FEW).map(|at| at + PACE);
-        if let Some(due) = due {
-            tokio::time::sleep_until(due).await;
-        }
-        *lock(&self.0.taken_at) = Some(Instant::now());
         let (place, letters) = (self.clone(), letters.to_vec());
         tokio::task::spawn_blocking(move || place.engine()?.intake().take_in(letters)).await??;
         Ok(())

@@ -51,7 +51,7 @@ fn table(Timeline { items, notes, .. }: &Timeline) -> Markup {
                         }
                     }
                 }
-                td.main.mono { (line(words::key_value(item), 300)) }
+                td.mono { (line(words::key_value(item), 300)) }
             }
         }
     };

@@ -105,8 +105,13 @@ fn the_mirror_follows_the_ledger() {
     serve.wait_for("the new mask", || (found(&search, "body:quince") == 1).then_some(()));
     wait_until_mirrored(&desk, &serve);
     assert_eq!([found(&search, "body:apricot"), found(&search, "body:0100")], [0, 18]);
+    let has_it = || {
+        let documents = search.call("GET /dead-letter-*/_search?size=1000", "").to_string();
+        regex::Regex::new("(?i)müßig|müssig|u00fc").unwrap().is_match(&documents)
+    };
+    assert!(has_it());
     desk.run("purge müßig --yes");
-    assert_eq!(found(&search, "body:quince"), 0);
+    assert_eq!((found(&search, "body:quince"), has_it()), (0, false));
 }
 
 #[test]
