@@ -2,6 +2,7 @@
 # Builds the Spring Boot starter and its example, with a Maven repository of the project's own.
 
 MAVEN_REPOSITORY=$CACHE/maven
+SPRING_EXAMPLE=$CACHE/spring-example-$(cd "$ROOT" && find {.,examples}/spring/{pom.xml,src/main} -type f -exec sha256sum {} + | sort | digest)
 
 # A build is too short for the JVM's second compiler to pay.
 maven() {
@@ -14,14 +15,17 @@ install_starter() {
   say 'Installing the Spring Boot starter'
   rm -rf "$MAVEN_REPOSITORY/restante" "$ROOT/spring/target"
   quietly maven -f "$ROOT/spring" install
+  STARTER_INSTALLED=true
 }
 
-# Leaves examples/spring/target/{boot3,boot4}/billing.jar.
+# Leaves boot3.jar and boot4.jar in FOLDER.
 build_spring_example() {
-  local generation
+  local folder=$1 generation
+  ${STARTER_INSTALLED:-false} || install_starter
   rm -rf "$ROOT/examples/spring/target"
   for generation in boot3 boot4; do
     say "Building the example for $generation"
     quietly maven -f "$ROOT/examples/spring" "-P$generation" package
+    cp "$ROOT/examples/spring/target/$generation/billing.jar" "$folder/$generation.jar"
   done
 }

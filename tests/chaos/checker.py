@@ -22,6 +22,9 @@ class Evidence:
     dead_letters: list[Record]
     # By the consumers' journal.
     handled: set[Place]
+    # What a `read_committed` reader sees of the exactly-once consumer.
+    invoices: list[Record]
+    uninvoiced: list[Record]
     # When each order was confirmed to its producer, and when each record was made, in seconds.
     confirmed: dict[Place, float]
     timestamps: dict[Place, float]
@@ -52,6 +55,11 @@ def record_of(letter: Json) -> Record:
 def origin_of(letter: Json) -> Place:
     origin = letter["origin"]
     return origin["partition" if origin["kind"] == "kafka" else "inode"], origin["offset"]
+
+
+def failed_at(dead_letter: Record) -> Place:
+    named = [dict(dead_letter.headers)[f"kafka_dlt-original-{name}"] or b"" for name in ("partition", "offset")]
+    return int.from_bytes(named[0], "big"), int.from_bytes(named[1], "big")
 
 
 def unstamped(record: Record) -> Record:
@@ -108,6 +116,7 @@ class Checker:
             "nothing open disappears": self.nothing_disappears,
             "true outcomes": self.true_outcomes,
             "each line once": self.each_line_once,
+            "exactly once": self.exactly_once,
         }
         return {name: list(check()) for name, check in checks.items()}
 
@@ -116,10 +125,7 @@ class Checker:
         for place in self.all.orders.keys() - self.all.handled - kept:
             yield f"the order at {place} was not handled and has no letter"
         for record in self.all.dead_letters:
-            headers = dict(record.headers)
-            named = [headers[f"kafka_dlt-original-{name}"] or b"" for name in ("partition", "offset")]
-            place = int.from_bytes(named[0], "big"), int.from_bytes(named[1], "big")
-            if place not in kept:
+            if (place := failed_at(record)) not in kept:
                 yield f"the dead letter of {place} was not collected"
         delivered, kept = set(self.all.output), {origin_of(letter) for letter in self.of_lines}
         for place, line in self.all.lines.items():
@@ -183,7 +189,7 @@ class Checker:
             places = [place for _, place in self.sends.get(letter["id"], [])]
             is_handled = any(place in self.all.handled for place in places)
             true = ["recovered"] if is_handled else ["bounced"] if places else ["parked", "discarded"]
-            if any(event["action"] == "passed over" for event in letter.get("history", [])):
+            if any(event["action"] in ("passed over", "no receipt") for event in letter.get("history", [])):
                 true.append("replayed")
             if not places and letter["state"] == "open" and any(self.newer(origin_of(letter))):
                 true.append("open")
@@ -195,3 +201,13 @@ class Checker:
         for line, count in Counter(self.all.output).items():
             if count > 1 or line not in written:
                 yield f"the output has {line!r} {count} times"
+
+    def exactly_once(self) -> Iterator[str]:
+        seen = Counter(map(failed_at, self.all.uninvoiced))
+        for record in self.all.invoices:
+            partition, offset = (record.value or b"").split()
+            seen[int(partition), int(offset)] += 1
+        for place, order in self.all.orders.items():
+            # Replays are for the other group.
+            if seen[place] != (order == unstamped(order)):
+                yield f"the order at {place} has {seen[place]} invoices and letters"

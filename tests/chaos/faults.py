@@ -13,7 +13,10 @@ from proxy import Proxy
 from services import Services, holds_within
 from topics import Topics
 
-KINDS = {"kill": 8, "pause": 3, "cut": 2, "mute": 2, "broker": 2, "postgres": 1, "disk": 1, "corner": 1, "quota": 2}
+KINDS = {
+    "kill": 8, "pause": 3, "cut": 2, "mute": 2, "broker": 2, "postgres": 1, "disk": 1, "corner": 1, "quota": 2,
+    "zombie": 1,
+}
 
 
 class Fault(NamedTuple):
@@ -49,7 +52,8 @@ class Faults:
 
     def _draw(self, kind: str) -> Fault:
         services, programs, choice = self._services, self._programs, self._random.choice
-        program = choice([*programs.consumers, *programs.servers, programs.pipeline, programs.replayers[0]])
+        consumers = [*programs.consumers, *programs.invoicers]
+        program = choice([*consumers, *programs.servers, programs.pipeline, programs.replayers[0]])
         # Some outlast a lease, a session and a send's timeout.
         seconds = choice([1, 2, 3, 4, 6, 15])
         node, is_orderly = choice(range(3)), choice([False, True])
@@ -67,6 +71,7 @@ class Faults:
             "disk": Fault(f"fill the disk for {seconds} s", ["disk"], lambda: self._fill_disk(seconds)),
             "quota": Fault(f"limit Restante's writes for {seconds} s", ["brokers"], lambda: self._throttle(seconds)),
             "corner": Fault("kill the consumers while no place takes their letters", ["disk"], self._corner),
+            "zombie": Fault("kill one invoicer, and freeze the other", [*programs.invoicers], self._zombie),
         }[kind]
 
     def _restart_broker(self, node: int, is_orderly: bool) -> None:
@@ -89,6 +94,12 @@ class Faults:
         self._topics.limit_writes("restante", 2000)
         time.sleep(seconds)
         self._topics.limit_writes("restante", None)
+
+    def _zombie(self) -> None:
+        """It wakes after its session and its transaction have timed out."""
+        killed, frozen = self._programs.invoicers
+        hit(killed, signal.SIGKILL)
+        pause(frozen, 25)
 
     def _corner(self) -> None:
         consumers = self._programs.consumers

@@ -17,7 +17,7 @@ from checker import Checker, Evidence
 from faults import KINDS, Faults
 from programs import REPLAYED, Programs
 from services import DEADLINE, Services, holds_within
-from topics import DEAD_LETTERS, ORDERS, Place, Topics
+from topics import DEAD_LETTERS, INVOICES, ORDERS, UNINVOICED, Place, Topics
 from traffic import Traffic
 
 
@@ -25,7 +25,8 @@ def unsettled(topics: Topics, programs: Programs, traffic: Traffic) -> list[str]
     """What is still under way, in the order in which a record passes it."""
     try:
         ends = topics.ends(ORDERS)
-        waits = {"the consumers are behind": topics.commits() != ends}
+        waits = {f"{group} is behind": topics.commits(group) != ends for group in ("billing", "invoicing")}
+        waits["a transaction is open"] = any(map(topics.has_open_transaction, (INVOICES, UNINVOICED)))
         waits["the pipeline is behind"] = traffic.last_line not in programs.output.read_bytes()[-4096:]
         waits["a spool has letters"] = any(path.stat().st_size for path in programs.spools.rglob("*.jsonl"))
         programs.ask("collect", "--until-end")
@@ -36,7 +37,7 @@ def unsettled(topics: Topics, programs: Programs, traffic: Traffic) -> list[str]
         [count] = programs.ask("count", "consumer:billing state:open,replaying,replayed")
         [preview] = programs.ask("replay", REPLAYED, "--dry-run")
         stale = sum(risk["letters"] - risk["unchecked"] for risk in preview["risk_details"] if risk["risk"] == "stale")
-        left = count["count"] - stale - sum(job["reset"] for job in jobs)
+        left = count["count"] - stale - sum(job["reset"] + job["unconfirmed"] for job in jobs)
         waits[f"{left} letters have no outcome"] = left > 0
         waits["replays go on"] = topics.ends(ORDERS) != ends
     except (KafkaException, subprocess.CalledProcessError, FileNotFoundError) as error:
@@ -62,6 +63,8 @@ def gather(topics: Topics, programs: Programs, traffic: Traffic, seen: set[str],
         orders=dict(topics.read(ORDERS)),
         dead_letters=[record for _, record in topics.read(DEAD_LETTERS)],
         handled={(int(partition), int(offset)) for partition, offset in journal},
+        invoices=[record for _, record in topics.read(INVOICES, "read_committed")],
+        uninvoiced=[record for _, record in topics.read(UNINVOICED, "read_committed")],
         confirmed=traffic.confirmed,
         timestamps={place: time for (topic, place), time in topics.timestamps.items() if topic == ORDERS},
         lines=lines,
@@ -102,6 +105,7 @@ def campaign(options: argparse.Namespace, folder: Path) -> dict[str, list[str]]:
     print(f"{traffic.orders} orders, {len(evidence.lines)} lines, {len(evidence.dead_letters)} dead letters")
     print(f"{len(evidence.letters)} letters: {dict(Counter(letter['state'] for letter in evidence.letters))}")
     print(f"{len(evidence.jobs)} replays, {sends} sends, {sends - len(checker.sends)} of them repeats")
+    print(f"{sum(job['confirmed'] for job in evidence.jobs.values())} confirmed; {len(evidence.invoices)} invoices")
     if len(evidence.orders) != traffic.orders + sends or not (sends and checker.of_lines and seen):
         raise RuntimeError("the campaign did not run the whole loop")
     return checker.findings()

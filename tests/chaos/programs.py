@@ -65,20 +65,22 @@ class Programs:
         self.journal, self.logs, self.output = folder / "journal", folder / "logs", disk / "out.jsonl"
         self.spools = disk / "spools"
         self.logs.mkdir()
+        (folder / "restante.toml").write_text("[consumer.invoicing]\nfilters = true\n")
         self.ask("collect", "--until-end")
 
         def restante(name: str, *arguments: object, rest: float = 0.3) -> Program:
             return Program(name, [self._restante, *map(str, arguments)], folder, proxied, rest)
 
-        def consumer(name: str) -> Program:
-            command = [built / "chaos-consumer", services.proxied_kafka, self.journal, self.spools / name]
+        def consumer(name: str, *files: object) -> Program:
+            command = [built / "chaos-consumer", services.proxied_kafka, *files]
             group = ["session.timeout.ms=6000", "heartbeat.interval.ms=500"]
             return Program(name, [*map(str, command), *group], folder, dict(os.environ), 0.3)
 
         replay = ["replay", REPLAYED, "--yes", "--skip", "stale"]
         # A canary would halt on these every time, long before they are parked.
         mended, hopeless = [*replay, f"not:{HOPELESS}"], [*replay, HOPELESS, "--canary", "0", "--halt-above", "100%"]
-        self.consumers = [consumer("consumer-1"), consumer("consumer-2")]
+        self.consumers = [consumer(name, self.journal, self.spools / name) for name in ("consumer-1", "consumer-2")]
+        self.invoicers = [consumer(name, "-", "-") for name in ("invoicer-1", "invoicer-2")]
         self.servers = [restante(f"serve-{number}", "serve", "--listen", "127.0.0.1:0") for number in (1, 2)]
         self.pipeline = restante(
             "pipeline", "run", "logs/app.log*", "--name", "logs", "--parse", "json", "--follow", "--to", self.output,
@@ -90,7 +92,7 @@ class Programs:
             restante("hopeless-replay", *hopeless, rest=3),
         ]
         discarder = restante("discard", "discard", DISCARDED, "--reason", "garbage", "--yes", rest=5)
-        self.all = [*self.consumers, *self.servers, self.pipeline, *self.replayers, discarder]
+        self.all = [*self.consumers, *self.invoicers, *self.servers, self.pipeline, *self.replayers, discarder]
 
     def ask(self, *arguments: str) -> list[Json]:
         """Runs a command past the proxies."""

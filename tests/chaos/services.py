@@ -44,6 +44,8 @@ advertised.listeners=DIRECT://{self.address},PROXIED://127.0.0.1:{proxied}
 listener.security.protocol.map=DIRECT:PLAINTEXT,PROXIED:PLAINTEXT,CONTROLLER:PLAINTEXT
 inter.broker.listener.name=DIRECT
 offsets.topic.replication.factor=3
+transaction.state.log.replication.factor=3
+transaction.state.log.min.isr=2
 min.insync.replicas=2
 """)
         formatting = ["kafka.tools.StorageTool", "format", "-t", "restante-chaos-cluster", "-c", str(self._properties)]

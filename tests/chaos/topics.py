@@ -1,16 +1,21 @@
-"""The two topics, through Confluent's client and past the proxies."""
+"""The topics, through Confluent's client and past the proxies."""
 
 import subprocess
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from confluent_kafka import Consumer, ConsumerGroupTopicPartitions, KafkaError, KafkaException, TopicPartition
+from confluent_kafka import (
+    Consumer, ConsumerGroupTopicPartitions, IsolationLevel, KafkaError, KafkaException, TopicPartition,
+)
 from confluent_kafka.admin import AdminClient, AlterConfigOpType, ConfigEntry, ConfigResource, NewTopic, OffsetSpec
 
 from services import DEADLINE, JAVA, holds_within
 
 ORDERS = "orders"
 DEAD_LETTERS = "orders.DLT"
+INVOICES = "invoices"
+UNINVOICED = "uninvoiced"
+RECEIPTS = "restante.receipts"
 PARTITIONS = 6
 
 Place = tuple[int, int]
@@ -28,7 +33,8 @@ class Topics:
         # Of the records that have been read, in seconds.
         self.timestamps: dict[tuple[str, Place], float] = {}
         self._brokers, self._admin = brokers, AdminClient(self.settings)
-        new = [NewTopic(name, PARTITIONS, replication_factor=3) for name in (ORDERS, DEAD_LETTERS)]
+        names = ORDERS, DEAD_LETTERS, INVOICES, UNINVOICED, RECEIPTS
+        new = [NewTopic(name, PARTITIONS, replication_factor=3) for name in names]
         for created in self._admin.create_topics(new).values():
             created.result()
 
@@ -51,21 +57,24 @@ class Topics:
         if not holds_within(DEADLINE, lambda: subprocess.run(command, capture_output=True).returncode == 0):
             raise TimeoutError("Kafka does not change the quota")
 
-    def ends(self, topic: str) -> list[int]:
+    def ends(self, topic: str, isolation: IsolationLevel = IsolationLevel.READ_UNCOMMITTED) -> list[int]:
         asked = {TopicPartition(topic, partition): OffsetSpec.latest() for partition in range(PARTITIONS)}
-        answers = self._admin.list_offsets(asked)
+        answers = self._admin.list_offsets(asked, isolation_level=isolation)
         return [answers[partition].result().offset for partition in asked]
 
-    def commits(self) -> list[int]:
+    def has_open_transaction(self, topic: str) -> bool:
+        return bool(self.ends(topic, IsolationLevel.READ_COMMITTED) != self.ends(topic))
+
+    def commits(self, group: str) -> list[int]:
         partitions = [TopicPartition(ORDERS, partition) for partition in range(PARTITIONS)]
-        answer = self._admin.list_consumer_group_offsets([ConsumerGroupTopicPartitions("billing", partitions)])
-        offsets = {at.partition: at.offset for at in answer["billing"].result().topic_partitions}
+        answer = self._admin.list_consumer_group_offsets([ConsumerGroupTopicPartitions(group, partitions)])
+        offsets = {at.partition: at.offset for at in answer[group].result().topic_partitions}
         return [offsets[partition] for partition in range(PARTITIONS)]
 
-    def read(self, topic: str) -> Iterator[tuple[Place, Record]]:
-        """All that is there, aborted or not."""
+    def read(self, topic: str, isolation: str = "read_uncommitted") -> Iterator[tuple[Place, Record]]:
+        """By default all that is there, aborted or not."""
         reading = {"group.id": "checker", "enable.auto.commit": False, "enable.partition.eof": True}
-        consumer = Consumer(self.settings | reading | {"isolation.level": "read_uncommitted"})
+        consumer = Consumer(self.settings | reading | {"isolation.level": isolation})
         consumer.assign([TopicPartition(topic, partition, 0) for partition in range(PARTITIONS)])
         unfinished = set(range(PARTITIONS))
         while unfinished:

@@ -137,9 +137,14 @@ pub trait Log {
     /// Shows `visit` each record from these offsets on. A partition is done at its end, or when `visit` returns false
     /// for one of its records.
     fn scan(&mut self, from: &Offsets, visit: &mut dyn FnMut(Message) -> bool) -> Result<()>;
+
+    /// The same, without the records of open and aborted transactions.
+    fn scan_committed(&mut self, from: &Offsets, visit: &mut dyn FnMut(Message) -> bool) -> Result<()> {
+        self.scan(from, visit)
+    }
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Held {
     /// What tells the topic from an earlier one of its name.
     pub id: Option<String>,

@@ -15,6 +15,7 @@ mod error;
 #[doc(hidden)]
 pub mod fail_point;
 mod failure;
+mod finished;
 mod found_at;
 mod frames;
 pub mod handler;

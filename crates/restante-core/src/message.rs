@@ -78,6 +78,15 @@ impl<T> Message<T> {
         self.ticket.note(self.call, |notes| notes.stage = Some(stage));
     }
 
+    /// Sends `record` to `topic` in the transaction that commits this message's offset. If this attempt fails, it is
+    /// not sent.
+    ///
+    /// It needs a consumer that is `exactly_once`. Any other stops with an error, and leaves this message unhandled.
+    pub fn emit(&self, topic: impl Into<String>, record: Record) {
+        let topic = topic.into();
+        self.ticket.note(self.call, |notes| notes.emitted.push((topic, record)));
+    }
+
     /// Names this record of a batch as failed, with an error of its own.
     ///
     /// If the handler then returns `Ok`, every record that was not rejected counts as handled, and a rejected one

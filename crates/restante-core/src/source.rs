@@ -5,4 +5,5 @@
 //! methods are async, so a source can also run on a thread of its own.
 
 pub use crate::entry::Entry;
+pub use crate::finished::{Finished, Keep};
 pub use crate::runner::feed::{Feed, Lane, Source};

@@ -17,7 +17,7 @@
 //! assert_eq!(report.elapsed.as_secs(), 120);
 //! ```
 
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 use std::{future, panic, thread};
@@ -25,7 +25,7 @@ use std::{future, panic, thread};
 use tokio::runtime;
 use tokio::time::Instant;
 
-use crate::source::{Entry, Feed, Source};
+use crate::source::{Entry, Feed, Finished, Keep, Source};
 use crate::{
     BoxError, Handler, KafkaOrigin, Letter, LetterSink, Origin, Policy, Record, Refusal, Runner, lock,
 };
@@ -38,6 +38,8 @@ pub struct Report {
     pub handled: Vec<Record>,
     /// The letters of the others, in the order given.
     pub letters: Vec<Letter>,
+    /// What the handled ones [emitted](crate::Message::emit), each with its topic, in the order given.
+    pub emitted: Vec<(String, Record)>,
     /// How long the run would have taken.
     pub elapsed: Duration,
 }
@@ -51,8 +53,9 @@ pub struct Report {
 /// If the runner itself fails. A panic of the handler is a failure like any other.
 pub fn run(policy: Policy, handler: impl Handler, records: impl IntoIterator<Item = Record>) -> Report {
     let records: Vec<_> = records.into_iter().collect();
-    let (source, kept) = (Records(records.clone()), Kept::default());
-    let running = Runner::new("test").policy(policy).run(source, handler, kept.clone(), future::pending());
+    let finished = Arc::<Mutex<Vec<Finished>>>::default();
+    let source = Records(records.clone(), Arc::clone(&finished));
+    let running = Runner::new("test").policy(policy).run(source, handler, Nowhere, future::pending());
     // On a thread, so that an async test can call this too.
     let outcome = thread::spawn(|| {
         let runtime = runtime::Builder::new_current_thread().enable_all().start_paused(true).build();
@@ -63,43 +66,48 @@ pub fn run(policy: Policy, handler: impl Handler, records: impl IntoIterator<Ite
     });
     let elapsed = outcome.join().unwrap_or_else(|payload| panic::resume_unwind(payload));
     let elapsed = elapsed.unwrap_or_else(|error| panic!("{error}"));
-    let letters = std::mem::take(&mut *lock(&kept.0));
-    let handled = (0..).zip(records).filter(|(offset, _)| !letters.contains_key(&Some(*offset)));
+    let finished = lock(&finished);
+    let failed = BTreeSet::from_iter(
+        finished.iter().filter(|one| one.letter().is_some()).map(|one| one.entry().position),
+    );
     Report {
-        handled: handled.map(|(_, record)| record).collect(),
-        letters: letters.into_values().collect(),
+        handled: (0..)
+            .zip(records)
+            .filter(|(offset, _)| !failed.contains(offset))
+            .map(|(_, record)| record)
+            .collect(),
+        letters: finished.iter().filter_map(Finished::letter).cloned().collect(),
+        emitted: finished.iter().flat_map(Finished::emitted).cloned().collect(),
         elapsed,
     }
 }
 
-struct Records(Vec<Record>);
+struct Records(Vec<Record>, Arc<Mutex<Vec<Finished>>>);
 
 impl Source for Records {
     async fn run(self, feed: Feed) -> Result<(), BoxError> {
         let origin =
             |entry: &Entry| Some(Origin::Kafka(KafkaOrigin::new("test", 0, entry.position.cast_signed())));
-        let lane = feed.open("test", 0, origin);
+        let lane = feed.open("test", 0, origin).keeping(Keep::Results);
         let end = self.0.len() as u64;
         lane.push((0..).zip(self.0).map(|(offset, record)| Entry::new(offset, record)).collect(), end);
         while !lane.is_idle() {
             lane.changed().await;
         }
+        *lock(&self.1) = lane.take_finished().0;
         Ok(())
     }
 }
 
-/// Letters by offset.
-#[derive(Clone, Default)]
-struct Kept(Arc<Mutex<BTreeMap<Option<i64>, Letter>>>);
+/// The lane keeps the letters.
+struct Nowhere;
 
-impl LetterSink for Kept {
+impl LetterSink for Nowhere {
     fn name(&self) -> &str {
-        "memory"
+        "nowhere"
     }
 
-    async fn store(&self, letters: &[Letter]) -> Result<(), Refusal> {
-        let offset = |letter: &Letter| letter.kafka_origin()?.offset;
-        lock(&self.0).extend(letters.iter().map(|letter| (offset(letter), letter.clone())));
-        Ok(())
+    async fn store(&self, _: &[Letter]) -> Result<(), Refusal> {
+        Err("a test has no place for letters".into())
     }
 }

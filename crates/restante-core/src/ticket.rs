@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::ops::Range;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 use std::sync::{Arc, Mutex};
 
 use crate::entry::Entry;
-use crate::{HandlerError, Origin, lock};
+use crate::{HandlerError, Letter, Origin, Record, lock};
 
 /// The entries of one push. They share an allocation, so that a healthy record costs none of its own.
 pub(crate) struct Chunk {
@@ -33,6 +34,9 @@ pub(crate) struct Notes {
     pub(crate) trace_id: Option<String>,
     pub(crate) stage: Option<&'static str>,
     pub(crate) rejection: Option<HandlerError>,
+    pub(crate) emitted: Vec<(String, Record)>,
+    /// Only for a source that stores letters itself.
+    pub(crate) letter: Option<Box<Letter>>,
 }
 
 impl Chunk {
@@ -42,6 +46,20 @@ impl Chunk {
 
     pub(crate) fn tickets(self: &Arc<Self>) -> impl Iterator<Item = Ticket> {
         (0..self.entries.len()).map(|index| Ticket { chunk: Arc::clone(self), index })
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.entries.len()
+    }
+
+    /// What these finished entries have left for the source.
+    pub(crate) fn take_kept(
+        self: &Arc<Self>,
+        finished: Range<usize>,
+    ) -> impl Iterator<Item = (Ticket, Box<Notes>)> {
+        finished.filter(|&index| self.slots[index].noted.load(Ordering::Acquire)).filter_map(|index| {
+            Some((Ticket { chunk: Arc::clone(self), index }, lock(&self.slots[index].notes).take()?))
+        })
     }
 
     /// The first unfinished entry with its index, given that those before `from` are finished.
@@ -77,7 +95,7 @@ impl Ticket {
 
     pub(crate) fn note(&self, call: u32, write: impl FnOnce(&mut Notes)) {
         let mut notes = lock(&self.slot().notes);
-        if call == self.call() {
+        if call == self.call() && !self.slot().finished.load(Ordering::Acquire) {
             write(notes.get_or_insert_default());
             self.slot().noted.store(true, Ordering::Release);
         }
@@ -88,21 +106,29 @@ impl Ticket {
             && lock(&self.slot().notes).as_ref().is_some_and(|notes| notes.rejection.is_some())
     }
 
-    /// Ends a call that did not handle the record.
-    pub(crate) fn take_notes(&self) -> Notes {
+    /// Ends a call.
+    pub(crate) fn take_notes(&self) -> Option<Box<Notes>> {
         let mut notes = lock(&self.slot().notes);
         self.slot().calls.fetch_add(1, Ordering::Relaxed);
-        notes.take().map(|notes| *notes).unwrap_or_default()
+        notes.take()
+    }
+
+    /// The same, at no cost for a record that nothing was said about.
+    pub(crate) fn take_any_notes(&self) -> Option<Box<Notes>> {
+        self.slot().noted.load(Ordering::Acquire).then(|| self.take_notes()).flatten()
     }
 
     pub(crate) fn spend_attempt(&self) {
         self.slot().failures.store(self.attempt(), Ordering::Relaxed);
     }
 
-    /// Lets the position move past this record.
-    pub(crate) fn finish(&self) {
-        if self.slot().noted.load(Ordering::Acquire) {
-            self.take_notes();
+    /// Lets the position move past this record. The source gets what is `kept` once it has.
+    pub(crate) fn finish(&self, kept: Option<Box<Notes>>) {
+        if kept.is_some() || self.slot().noted.load(Ordering::Acquire) {
+            let mut notes = lock(&self.slot().notes);
+            self.slot().calls.fetch_add(1, Ordering::Relaxed);
+            self.slot().noted.store(kept.is_some(), Ordering::Release);
+            *notes = kept;
         }
         self.slot().finished.store(true, Ordering::Release);
     }

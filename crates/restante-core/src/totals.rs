@@ -9,6 +9,7 @@ pub struct Totals(Arc<Counts>);
 struct Counts {
     read: AtomicU64,
     letters: AtomicU64,
+    refused: AtomicU64,
 }
 
 impl Totals {
@@ -20,6 +21,16 @@ impl Totals {
     /// The letters that a place has acknowledged.
     pub fn letters(&self) -> u64 {
         self.0.letters.load(Ordering::Relaxed)
+    }
+
+    /// Those of the letters whose records were handled, and had what they emitted refused.
+    pub fn refused(&self) -> u64 {
+        self.0.refused.load(Ordering::Relaxed)
+    }
+
+    pub(crate) fn add_refused(&self) {
+        self.add_letter();
+        self.0.refused.fetch_add(1, Ordering::Relaxed);
     }
 
     pub(crate) fn add_read(&self, records: usize) {

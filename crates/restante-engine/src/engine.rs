@@ -11,7 +11,7 @@ use crate::Settings;
 use crate::decode::{self, Decoder};
 use crate::inspect::{Explainer, Origins, Outage, Timelines};
 use crate::intake::Intake;
-use crate::outcomes::Outcomes;
+use crate::outcomes::{Outcomes, ReceiptReader};
 use crate::replay::{Passes, Replayer};
 use crate::rules::Rules;
 use crate::storage::{Mirror, Purge, Retention};
@@ -70,7 +70,18 @@ impl Engine {
 
     pub(crate) fn outcomes<'a>(&'a self, job: Option<&'a str>) -> Outcomes<'a> {
         let Self { ledger, brokers, settings, .. } = self;
-        Outcomes { ledger, brokers, consumers: &settings.consumers, job, watches: BTreeMap::new() }
+        Outcomes {
+            ledger,
+            brokers,
+            consumers: &settings.consumers,
+            job,
+            receipts: self.receipts(),
+            watches: BTreeMap::new(),
+        }
+    }
+
+    pub(crate) fn receipts(&self) -> ReceiptReader<'_> {
+        ReceiptReader::new(&self.ledger, &self.brokers, &self.settings.collect.receipts)
     }
 
     pub(crate) fn rules(&self) -> Rules<'_> {

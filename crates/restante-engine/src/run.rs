@@ -37,15 +37,16 @@ pub fn serve(engine: &Engine, stop: &Stop) -> Result<()> {
     follow(engine, &parts, stop)
 }
 
-/// Collects from every broker and object store, and decodes the letters that have waited for a registry.
+/// Collects from every broker and object store, reads receipts, and decodes the letters that have waited for a registry.
 pub fn collect(engine: &Engine, until_end: bool, total: &Mutex<Stored>, stop: &Stop) -> Result<()> {
     if until_end {
         Supervisor::new(&engine.parts)
             .run(&collectors(engine, &Mode::UntilEnd, OnFailure::End, total), stop)?;
+        engine.receipts().read_all()?;
         return engine.intake().decode_waiting(stop);
     }
     let mut parts = collectors(engine, &Mode::Follow, OnFailure::EndAll, total);
-    parts.push(decoding(engine));
+    parts.extend([decoding(engine), Part::new("reading receipts", || engine.receipts())]);
     follow(engine, &parts, stop)
 }
 

@@ -3,13 +3,14 @@ use std::path::PathBuf;
 use std::pin::pin;
 use std::time::Duration;
 
+use restante_core::replay::RECEIPTS_TOPIC;
 use restante_core::source::Source;
 use restante_core::{Handler, Health, LetterSink, Policy, Runner, Spool};
 use restante_rdkafka::Settings;
 
 use crate::dead_letters::DeadLetterTopic;
-use crate::naming::Naming;
-use crate::source::Group;
+use crate::naming::{Naming, check_name};
+use crate::source::{Group, Joining};
 use crate::subscription::Subscription;
 use crate::{Error, ErrorKind};
 
@@ -23,7 +24,7 @@ use crate::{Error, ErrorKind};
 /// | **One letter per failure.** A repeated dead letter has the same [identity](crate::Letter::identity), so a ledger keeps one. | The topic itself can hold repeats after a crash. |
 /// | **Bounded memory.** See [`buffer`](Self::buffer). | A partition whose share is full is paused. |
 ///
-/// A replay that is addressed only to other groups is skipped.
+/// A replay that is addressed only to other groups is skipped. Each replayed record gets a [receipt](Self::receipts).
 #[derive(Debug)]
 #[must_use = "a consumer does nothing until it is run"]
 pub struct Consumer {
@@ -34,6 +35,10 @@ pub struct Consumer {
     dead_letter_topic: String,
     drain_timeout: Duration,
     until_end: bool,
+    receipts: Option<String>,
+    exactly_once: bool,
+    /// A place for letters that is not Kafka, if there is one.
+    other_place: Option<&'static str>,
     runner: Runner,
 }
 
@@ -50,6 +55,9 @@ impl Consumer {
             dead_letter_topic: "{topic}.DLT".into(),
             drain_timeout: Duration::from_secs(10),
             until_end: false,
+            receipts: Some(RECEIPTS_TOPIC.into()),
+            exactly_once: false,
+            other_place: None,
         }
     }
 
@@ -94,19 +102,19 @@ impl Consumer {
     /// Adds a place for the letters that the dead-letter topic and earlier fallbacks refuse. Each try at the topic
     /// takes up to 5 s.
     pub fn fallback(mut self, sink: impl LetterSink) -> Self {
-        self.runner = self.runner.fallback(sink);
+        (self.runner, self.other_place) = (self.runner.fallback(sink), Some("fallback"));
         self
     }
 
     /// Keeps on a local disk the letters that every other place refuses, until the dead-letter topic takes them.
     pub fn spool(mut self, spool: Spool) -> Self {
-        self.runner = self.runner.spool(spool);
+        (self.runner, self.other_place) = (self.runner.spool(spool), Some("spool"));
         self
     }
 
     /// Also offers each letter to `sink`, once. If it fails or falls behind, that is logged and changes nothing.
     pub fn copy_to(mut self, sink: impl LetterSink) -> Self {
-        self.runner = self.runner.copy_to(sink);
+        (self.runner, self.other_place) = (self.runner.copy_to(sink), Some("copy"));
         self
     }
 
@@ -141,6 +149,30 @@ impl Consumer {
     /// After it they are cancelled, and their records come again. Keep it under `max.poll.interval.ms`.
     pub fn drain_timeout(mut self, timeout: Duration) -> Self {
         self.drain_timeout = timeout;
+        self
+    }
+
+    /// Names the topic for receipts, or with `None` sends none. Default: `restante.receipts`, created if it is missing.
+    ///
+    /// A receipt tells Restante that a replayed record was handled, or skipped. It never fails or delays a handler: one
+    /// that cannot be written is logged and counted.
+    pub fn receipts(mut self, topic: Option<&str>) -> Self {
+        self.receipts = topic.map(String::from);
+        self
+    }
+
+    /// Commits what the handler [emits](crate::Message::emit), the dead letters and the offsets in one Kafka
+    /// transaction, about ten times a second. A `read_committed` reader then sees each record's outputs, or its letter,
+    /// once. The handler can still be called again after a crash, so its other effects must be idempotent.
+    ///
+    /// A record whose output Kafka refuses as too large or invalid becomes a letter. While a topic is missing or denied,
+    /// the partitions that write to it wait, and [`Health`] says so. It cannot have a [`fallback`](Self::fallback), a
+    /// [`spool`](Self::spool) or a [copy](Self::copy_to).
+    ///
+    /// Its `transactional.id` is `restante-{group}-` and a random number. With that [property](Self::property) set, a
+    /// consumer that another of the same id has fenced stops with [`ErrorKind::Fenced`].
+    pub fn exactly_once(mut self) -> Self {
+        self.exactly_once = true;
         self
     }
 
@@ -195,9 +227,29 @@ impl Consumer {
         if self.group.is_empty() {
             return Err(Error::new(ErrorKind::Settings, "the consumer's group has no name"));
         }
-        let subscription = Subscription::new(self.topics.clone(), &self.patterns, self.naming()?)?;
-        let (settings, group) = (self.settings.clone(), self.group.clone());
-        Ok(Group::connect(settings, group, subscription, self.drain_timeout, self.until_end))
+        if let Some(place) = self.other_place.filter(|_| self.exactly_once) {
+            let message = format_args!(
+                "an exactly-once consumer can have no {place}, since that cannot be part of a Kafka transaction"
+            );
+            return Err(Error::new(ErrorKind::Settings, message));
+        }
+        self.receipts.iter().try_for_each(|topic| check_name(topic))?;
+        let mut settings = self.settings.clone();
+        if self.exactly_once {
+            // This also makes a new member wait for the offsets of a transaction that is still open.
+            settings.properties.insert("isolation.level".into(), "read_committed".into());
+        }
+        let joining = Joining {
+            settings,
+            group: self.group.clone(),
+            subscription: Subscription::new(self.topics.clone(), &self.patterns, self.naming()?)?
+                .except(self.receipts.clone()),
+            drain_timeout: self.drain_timeout,
+            until_end: self.until_end,
+            receipts: self.receipts.clone(),
+            exactly_once: self.exactly_once.then(|| self.naming()).transpose()?,
+        };
+        Ok(joining.connect())
     }
 }
 

@@ -14,7 +14,7 @@ use crate::naming::Naming;
 use crate::{Error, ErrorKind, blocking, spring};
 
 /// The sizes that diagnostics are cut to, one after the other, while the broker finds a letter too large.
-const LIMITS: [usize; 4] = [32 << 10, 4 << 10, 512, 0];
+pub(crate) const LIMITS: [usize; 4] = [32 << 10, 4 << 10, 512, 0];
 /// What a new dead-letter topic takes beyond the size limit of its source.
 const HEADROOM: u64 = 256 << 10;
 const LOOKUP_TIMEOUT: Duration = Duration::from_secs(5);
@@ -155,8 +155,8 @@ fn send(
     async move { Error::check(&topic, answer.await.map_err(|_| Error::unanswered())?).map(drop) }
 }
 
-/// Returns the dead-letter topic's number of partitions.
-fn find_or_create(settings: &Settings, source: &str, name: String) -> broker::Result<i32> {
+/// Returns its number of partitions. A new topic is made to fit `source`, if that exists.
+pub(crate) fn find_or_create(settings: &Settings, source: &str, name: String) -> broker::Result<i32> {
     let cluster = Cluster::connect(settings)?;
     let topics = cluster.topics()?;
     let partitions =
@@ -164,8 +164,8 @@ fn find_or_create(settings: &Settings, source: &str, name: String) -> broker::Re
     if let Some(count) = partitions(&name) {
         return Ok(count);
     }
-    let source_limit =
-        cluster.topic_config(source).ok().and_then(|config| config.get("max.message.bytes")?.parse().ok());
+    let config = partitions(source).and_then(|_| cluster.topic_config(source).ok());
+    let source_limit = config.and_then(|config| config.get("max.message.bytes")?.parse().ok());
     let limit = source_limit.map(|limit: u64| (limit + HEADROOM).min(i32::MAX as u64).to_string());
     // Compaction, were it the broker's default, would keep one letter for each key.
     let mut config = vec![("cleanup.policy", "delete")];
@@ -173,12 +173,12 @@ fn find_or_create(settings: &Settings, source: &str, name: String) -> broker::Re
     let topic = Topic { name, partitions: partitions(source).unwrap_or(1) };
     match cluster.create_topic(&topic, &config) {
         Ok(()) => {
-            tracing::info!("created the dead-letter topic {}", topic.name);
+            tracing::info!("created the topic {}", topic.name);
             Ok(topic.partitions)
         }
         Err(error) => {
             // The broker may still create it on the first write.
-            tracing::warn!("cannot create the dead-letter topic {error}");
+            tracing::warn!("cannot create the topic {error}");
             Ok(0)
         }
     }

@@ -26,6 +26,8 @@ pub enum ErrorKind {
     TooLarge,
     /// No broker confirmed the record in time. It may have been written all the same.
     Unconfirmed,
+    /// Another process has taken this consumer's `transactional.id`.
+    Fenced,
     /// Anything else.
     Other,
 }

@@ -32,11 +32,13 @@
 //! | Say which errors are worth a retry | [`Kind`], [`Classify`], [`Policy`] |
 //! | Handle many records at once | [`Order`] |
 //! | Keep letters when Kafka refuses them | [`Consumer::fallback`], [`Spool`] |
+//! | Read, transform and write exactly once | [`Consumer::exactly_once`], [`Message::emit`] |
 //! | See stalls and outages | [`Health`] |
 //! | Send records | [`Producer`] |
 //! | Test a handler with no broker | `testing`, behind the feature of that name |
 #![warn(missing_docs, missing_debug_implementations)]
 
+mod assigned;
 mod consumer;
 mod dead_letters;
 mod error;
@@ -45,9 +47,11 @@ mod naming;
 mod object_store;
 mod poller;
 mod producer;
+mod receipts;
 mod source;
 mod spring;
 mod subscription;
+mod transactions;
 
 pub use consumer::Consumer;
 pub use dead_letters::DeadLetterTopic;

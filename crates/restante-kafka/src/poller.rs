@@ -5,9 +5,29 @@ use std::sync::mpsc;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use restante_core::source::{Entry, Feed, Lane};
+use restante_core::replay::Outcome;
+use restante_core::source::{Entry, Feed, Keep, Lane};
 use restante_core::{Alarm, KafkaOrigin, Origin, Trouble, replay};
-use restante_rdkafka::{Member, Offsets, Partition, Polled, Result};
+use restante_rdkafka::{Member, Offsets, Partition, Polled, Settings, Uncommitted};
+
+use crate::assigned::Assigned;
+use crate::receipts::Receipts;
+use crate::transactions::{Commit, Transactions};
+use crate::{Error, ErrorKind};
+
+type Result<T> = std::result::Result<T, Halt>;
+
+/// Why polling cannot go on as it is.
+enum Halt {
+    Failed(restante_rdkafka::Error),
+    Uncommitted(Uncommitted),
+}
+
+impl From<restante_rdkafka::Error> for Halt {
+    fn from(error: restante_rdkafka::Error) -> Self {
+        Self::Failed(error)
+    }
+}
 
 /// How long a poll waits, and so how often paused lanes are looked at.
 const TICK: Duration = Duration::from_millis(20);
@@ -20,11 +40,15 @@ const PROBE_TIMEOUT: Duration = Duration::from_secs(1);
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub(crate) struct Membership {
+    pub(crate) settings: Settings,
     pub(crate) cluster: String,
     pub(crate) group: String,
     pub(crate) drain_timeout: Duration,
     /// Where the run ends, if it ends by itself.
     pub(crate) ends: Option<Offsets>,
+    pub(crate) receipts: Receipts,
+    /// For exactly-once.
+    pub(crate) transactions: Option<Transactions>,
 }
 
 pub(crate) struct Poller {
@@ -38,12 +62,6 @@ pub(crate) struct Poller {
     troubled: Option<Instant>,
     /// Whether the last rebalance has given this member its share, which may be nothing.
     joined: bool,
-}
-
-struct Assigned {
-    lane: Lane,
-    paused: bool,
-    stored: Option<u64>,
 }
 
 impl Poller {
@@ -67,14 +85,58 @@ impl Poller {
         }
     }
 
-    pub(crate) fn run(mut self) -> Result<()> {
-        let result = self.poll_until_stopped();
-        let partitions: Vec<_> = self.assigned.keys().cloned().collect();
-        self.drain(&partitions);
-        // Cancels what is still in flight, before another member can get it.
-        self.assigned.clear();
+    pub(crate) fn run(mut self) -> std::result::Result<(), Error> {
+        let result = loop {
+            let polled = self.poll_until_stopped();
+            let partitions: Vec<_> = self.assigned.keys().cloned().collect();
+            let ended = if matches!(polled, Err(Halt::Uncommitted(_))) {
+                polled
+            } else {
+                polled.and(self.drain(&partitions))
+            };
+            // Cancels what is still in flight, before another member can get it.
+            self.assigned.clear();
+            let reason = match ended {
+                Ok(()) => break Ok(()),
+                Err(Halt::Failed(error)) => break Err(Error::kafka(error)),
+                Err(Halt::Uncommitted(Uncommitted::Fenced(error)))
+                    if self.membership.transactions.as_ref().is_some_and(Transactions::is_named) =>
+                {
+                    let why = "another process has its transactional.id, or a transaction took too long";
+                    break Err(Error::new(
+                        ErrorKind::Fenced,
+                        format_args!("the consumer is fenced, since {why}: {error}"),
+                    ));
+                }
+                Err(Halt::Uncommitted(
+                    Uncommitted::Fenced(error) | Uncommitted::Unknown(error) | Uncommitted::Aborted(error),
+                )) => error,
+            };
+            if let Err(error) = self.start_over(&reason) {
+                break Err(Error::kafka(error));
+            }
+        };
+        self.membership.receipts.close();
         close(self.member);
         result
+    }
+
+    /// After a transaction whose end is unknown, only the group's offsets say where to go on. A new member reads those.
+    fn start_over(&mut self, reason: &restante_rdkafka::Error) -> restante_rdkafka::Result<()> {
+        let Membership { settings, group, transactions, .. } = &mut self.membership;
+        self.alarm.raise(format_args!(
+            "a transaction did not end, so reading starts again at the last commit: {reason}"
+        ));
+        (self.troubled, self.joined) = (Some(Instant::now()), false);
+        close(std::mem::replace(&mut self.member, Member::new(settings, group)?));
+        while let Some(transactions) = transactions.as_mut().filter(|_| !self.feed.is_stopping()) {
+            match transactions.renew() {
+                Ok(()) => return self.member.subscribe(&self.topics),
+                Err(error) => self.alarm.raise(error),
+            }
+            thread::sleep(QUIET);
+        }
+        Ok(())
     }
 
     fn poll_until_stopped(&mut self) -> Result<()> {
@@ -107,7 +169,7 @@ impl Poller {
                         self.alarm.raise(error);
                         self.troubled = Some(Instant::now());
                     }
-                    Polled::Fatal(error) => return Err(error),
+                    Polled::Fatal(error) => return Err(error.into()),
                 }
             }
             self.hold_back(&fed)?;
@@ -122,20 +184,39 @@ impl Poller {
     fn is_at_end(&self) -> bool {
         let Some(ends) = &self.membership.ends else { return false };
         let is_done = |(partition, assigned): (_, &Assigned)| {
-            ends.get(partition).is_none_or(|end| assigned.lane.finished() >= Some(end.cast_unsigned()))
+            let reached = if self.membership.transactions.is_some() {
+                assigned.stored
+            } else {
+                assigned.lane.finished()
+            };
+            ends.get(partition).is_none_or(|end| reached >= Some(end.cast_unsigned()))
         };
         ends.is_empty() || self.joined && self.assigned.iter().all(is_done)
     }
 
-    fn push(&self, partition: &Partition, mut entries: Vec<Entry>) {
+    fn push(&mut self, partition: &Partition, mut entries: Vec<Entry>) {
         let (Some(assigned), Some(last)) = (self.assigned.get(partition), entries.last()) else { return };
         let end = last.position + 1;
-        entries.retain(|entry| !replay::is_for_others(&entry.record, &partition.0, &self.membership.group));
+        let Membership { group, receipts, .. } = &mut self.membership;
+        for skipped in
+            entries.extract_if(.., |entry| replay::is_for_others(&entry.record, &partition.0, group))
+        {
+            receipts.send(&partition.0, &skipped.record, Outcome::Skipped);
+        }
         assigned.lane.push(entries, end);
     }
 
     /// Pauses each of these partitions whose lane is full and stays so.
     fn hold_back(&mut self, partitions: &[Partition]) -> Result<()> {
+        let is_full = |partition| {
+            self.assigned
+                .get(partition)
+                .is_some_and(|assigned| !assigned.paused && assigned.lane.fill() >= 1.0)
+        };
+        if partitions.iter().any(is_full) {
+            // What the lanes keep counts in their buffers.
+            self.store()?;
+        }
         let start = Instant::now();
         for partition in partitions {
             let Some(assigned) = self.assigned.get_mut(partition) else { continue };
@@ -156,7 +237,9 @@ impl Poller {
             self.member.subscribe(&topics)?;
             self.topics = topics;
         }
-        self.store();
+        if self.membership.transactions.as_ref().is_none_or(Transactions::is_due) {
+            self.store()?;
+        }
         for (partition, assigned) in &mut self.assigned {
             if assigned.paused && assigned.lane.fill() < 0.5 {
                 self.member.resume(partition)?;
@@ -174,12 +257,19 @@ impl Poller {
     }
 
     /// The only way in which an offset comes to be committed. A crash before the commit repeats records.
-    fn store(&mut self) {
+    fn store(&mut self) -> Result<()> {
+        let Membership { receipts, transactions, .. } = &mut self.membership;
+        if let Some(transactions) = transactions {
+            let mut with = Commit { member: &self.member, receipts };
+            return transactions.commit(&mut self.assigned, &mut with).map_err(Halt::Uncommitted);
+        }
         let mut offsets = Offsets::new();
         for (partition, assigned) in &mut self.assigned {
-            if let Some(finished) =
-                assigned.lane.finished().filter(|finished| assigned.stored != Some(*finished))
-            {
+            let (replays, finished) = assigned.lane.take_finished();
+            replays
+                .iter()
+                .for_each(|replay| receipts.send(&partition.0, &replay.entry().record, Outcome::Handled));
+            if let Some(finished) = finished.filter(|finished| assigned.stored != Some(*finished)) {
                 offsets.insert(partition.clone(), finished.cast_signed());
                 assigned.stored = Some(finished);
             }
@@ -190,6 +280,7 @@ impl Poller {
             tracing::debug!("offsets were not stored: {error}");
             self.assigned.values_mut().for_each(|assigned| assigned.stored = None);
         }
+        Ok(())
     }
 
     fn assign(&mut self, partitions: &[Partition]) -> Result<()> {
@@ -203,11 +294,14 @@ impl Poller {
                 origin.log_append_time = entry.detail == Member::LOG_APPEND_TIME;
                 Some(Origin::Kafka(origin))
             });
-            self.assigned.insert((topic.clone(), *partition), Assigned { lane, paused: false, stored: None });
+            let keep = if self.membership.transactions.is_some() { Keep::Results } else { Keep::Replays };
+            let stalled =
+                self.feed.health().alarm(Trouble::Stalled, format!("transactions of {topic}/{partition}"));
+            self.assigned.insert((topic.clone(), *partition), Assigned::new(lane.keeping(keep), stalled));
         }
         tracing::info!("assigned {partitions:?}");
         self.joined = true;
-        self.member.assign(partitions)
+        Ok(self.member.assign(partitions)?)
     }
 
     fn revoke(&mut self, partitions: &[Partition]) -> Result<()> {
@@ -215,7 +309,7 @@ impl Poller {
         if self.member.assignment_lost() {
             tracing::warn!("lost {partitions:?}; their uncommitted records will be handled again");
         } else {
-            self.drain(partitions);
+            self.drain(partitions)?;
             tracing::info!("gave up {partitions:?}");
         }
         for partition in partitions {
@@ -223,11 +317,11 @@ impl Poller {
                 self.member.resume(partition)?;
             }
         }
-        self.member.unassign(partitions)
+        Ok(self.member.unassign(partitions)?)
     }
 
     /// Lets the work in flight on these partitions end, within the drain timeout, and stores how far it came.
-    fn drain(&mut self, partitions: &[Partition]) {
+    fn drain(&mut self, partitions: &[Partition]) -> Result<()> {
         let lanes = || partitions.iter().filter_map(|partition| Some(&self.assigned.get(partition)?.lane));
         lanes().for_each(Lane::stop);
         let start = Instant::now();
@@ -240,7 +334,8 @@ impl Poller {
             }
             thread::sleep(Duration::from_millis(2));
         }
-        self.store();
+        // The first commit may be of what an earlier one had left.
+        self.store().and_then(|()| self.store())
     }
 }
 

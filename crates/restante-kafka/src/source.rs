@@ -10,8 +10,11 @@ use restante_core::{BoxError, Trouble};
 use restante_rdkafka::{Cluster, Member, Settings, Topic};
 use tokio::sync::oneshot;
 
+use crate::naming::Naming;
 use crate::poller::{Membership, Poller};
+use crate::receipts::Receipts;
 use crate::subscription::Subscription;
+use crate::transactions::Transactions;
 use crate::{Error, blocking};
 
 /// How often patterns are matched again, unless `topic.metadata.refresh.interval.ms` says otherwise.
@@ -26,15 +29,22 @@ pub(crate) struct Group {
     cluster: Option<Cluster>,
 }
 
-impl Group {
+/// How a member is to work.
+pub(crate) struct Joining {
+    pub(crate) settings: Settings,
+    pub(crate) group: String,
+    pub(crate) subscription: Subscription,
+    pub(crate) drain_timeout: Duration,
+    pub(crate) until_end: bool,
+    pub(crate) receipts: Option<String>,
+    /// With the names of the dead-letter topics, which are then written in its transactions.
+    pub(crate) exactly_once: Option<Naming>,
+}
+
+impl Joining {
     /// Fails if the cluster cannot be reached.
-    pub(crate) async fn connect(
-        settings: Settings,
-        group: String,
-        subscription: Subscription,
-        drain_timeout: Duration,
-        until_end: bool,
-    ) -> Result<Self, Error> {
+    pub(crate) async fn connect(self) -> Result<Group, Error> {
+        let Self { settings, group, subscription, drain_timeout, until_end, receipts, exactly_once } = self;
         blocking(move || {
             let member = Member::new(&settings, &group)?;
             let cluster = Cluster::connect(&settings)?;
@@ -42,9 +52,20 @@ impl Group {
             let topics = subscription.among(existing.iter().map(|topic| topic.name.clone()));
             let read = existing.iter().filter(|topic| topics.contains(&topic.name));
             let ends = until_end.then(|| cluster.ends(read.flat_map(Topic::each_partition))).transpose()?;
-            let membership = Membership { cluster: cluster.id().into(), group, drain_timeout, ends };
+            let transactions =
+                exactly_once.map(|naming| Transactions::begin(&settings, &group, naming)).transpose()?;
+            let receipts = Receipts::new(&settings, receipts, &group);
+            let membership = Membership {
+                settings,
+                cluster: cluster.id().into(),
+                group,
+                drain_timeout,
+                ends,
+                receipts,
+                transactions,
+            };
             let cluster = subscription.has_patterns().then_some(cluster);
-            Ok(Self { member, membership, subscription, topics, cluster })
+            Ok(Group { member, membership, subscription, topics, cluster })
         })
         .await
     }

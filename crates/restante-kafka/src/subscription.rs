@@ -13,6 +13,7 @@ pub(crate) struct Subscription {
     named: Vec<String>,
     patterns: RegexSet,
     naming: Naming,
+    receipts: Option<String>,
 }
 
 impl Subscription {
@@ -35,7 +36,12 @@ impl Subscription {
         }
         let whole = patterns.iter().map(|pattern| format!("^(?:{pattern})$"));
         let patterns = RegexSet::new(whole).map_err(|error| wrong(error.to_string()))?;
-        Ok(Self { named, patterns, naming })
+        Ok(Self { named, patterns, naming, receipts: None })
+    }
+
+    /// No pattern takes this topic.
+    pub(crate) fn except(self, receipts: Option<String>) -> Self {
+        Self { receipts, ..self }
     }
 
     pub(crate) fn has_patterns(&self) -> bool {
@@ -50,6 +56,7 @@ impl Subscription {
                 && !name.starts_with("__")
                 && !self.naming.covers(name)
                 && !feeds_a_named_topic
+                && self.receipts.as_ref() != Some(name)
         };
         let mut topics: Vec<_> = existing.filter(wanted).chain(self.named.iter().cloned()).collect();
         topics.sort();

@@ -188,3 +188,26 @@ CREATE INDEX audit_by_actor ON audit (actor, seq);
 CREATE INDEX audit_losses ON audit (at) WHERE action = 'lost';
 -- So that one condition serves letters and their counts.
 ALTER TABLE counts ADD COLUMN is_open BOOLEAN GENERATED ALWAYS AS (state = 'open') STORED;
+
+-- Sends by what receipts say of them.
+ALTER TABLE replays ADD COLUMN confirmed BIGINT NOT NULL DEFAULT 0;
+ALTER TABLE replays ADD COLUMN skipped BIGINT NOT NULL DEFAULT 0;
+ALTER TABLE replays ADD COLUMN unconfirmed BIGINT NOT NULL DEFAULT 0;
+CREATE TABLE receipt_positions (
+  cluster TEXT COLLATE "C" NOT NULL,
+  topic TEXT COLLATE "C" NOT NULL,
+  partition BIGINT NOT NULL,
+  topic_id TEXT COLLATE "C",
+  next BIGINT NOT NULL,
+  PRIMARY KEY (cluster, topic, partition)
+);
+CREATE TABLE receipt_counts (result TEXT COLLATE "C" PRIMARY KEY, n BIGINT NOT NULL);
+-- The groups that have sent receipts for a topic.
+CREATE TABLE receipt_senders (
+  cluster TEXT COLLATE "C" NOT NULL,
+  name TEXT COLLATE "C" NOT NULL,
+  topic TEXT COLLATE "C" NOT NULL,
+  filtered BIGINT,              -- the latest replay for others that it skipped, unless it has handled one since
+  PRIMARY KEY (cluster, name, topic)
+);
+CREATE INDEX sent_positions_by_topic ON sent_positions (topic, replay);

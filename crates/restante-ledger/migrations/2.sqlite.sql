@@ -173,3 +173,26 @@ CREATE INDEX replays_by_status ON replays (status, ended_at);
 CREATE INDEX replays_by_actor ON replays (actor, seq);
 CREATE INDEX audit_by_actor ON audit (actor, seq);
 CREATE INDEX audit_losses ON audit (at) WHERE action = 'lost';
+
+-- Sends by what receipts say of them.
+ALTER TABLE replays ADD COLUMN confirmed BIGINT NOT NULL DEFAULT 0;
+ALTER TABLE replays ADD COLUMN skipped BIGINT NOT NULL DEFAULT 0;
+ALTER TABLE replays ADD COLUMN unconfirmed BIGINT NOT NULL DEFAULT 0;
+CREATE TABLE receipt_positions (
+  cluster TEXT NOT NULL,
+  topic TEXT NOT NULL,
+  partition BIGINT NOT NULL,
+  topic_id TEXT,
+  next BIGINT NOT NULL,
+  PRIMARY KEY (cluster, topic, partition)
+);
+CREATE TABLE receipt_counts (result TEXT PRIMARY KEY, n BIGINT NOT NULL);
+-- The groups that have sent receipts for a topic.
+CREATE TABLE receipt_senders (
+  cluster TEXT NOT NULL,
+  name TEXT NOT NULL,
+  topic TEXT NOT NULL,
+  filtered BIGINT,              -- the latest replay for others that it skipped, unless it has handled one since
+  PRIMARY KEY (cluster, name, topic)
+);
+CREATE INDEX sent_positions_by_topic ON sent_positions (topic, replay);

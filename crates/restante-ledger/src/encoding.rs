@@ -10,7 +10,7 @@ use restante_core::{Header, Letter, Origin};
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::Xxh3DefaultBuilder;
 
-use crate::contents::{Content, Part};
+use crate::content::{Content, Part};
 use crate::detail::Detail;
 use crate::{Error, Result};
 

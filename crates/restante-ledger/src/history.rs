@@ -7,7 +7,7 @@ use restante_core::{Event, State};
 use restante_sql::{Sql, Tx, sql};
 
 use crate::columns::{InState, Time};
-use crate::replay::sends::{self, Send};
+use crate::sends::{self, Send};
 use crate::{Outcome, Result};
 
 pub(crate) fn of(tx: &mut Tx, seqs: &[i64]) -> Result<HashMap<i64, Vec<Event>>> {
@@ -66,6 +66,17 @@ fn add_sends(tx: &mut Tx, seqs: &[i64], events: &mut HashMap<i64, Vec<Event>>) -
             Outcome::Reset => {
                 event(at, "passed over", Some("the group's offsets moved while it had no member".into()))
             }
+            Outcome::Confirmed => event(at, "recovered", Some("confirmed by the consumer's receipt".into())),
+            Outcome::Skipped => event(
+                at,
+                "skipped",
+                Some("the consumer's receipt says that it passed over the record".into()),
+            ),
+            Outcome::Unconfirmed => event(
+                at,
+                "no receipt",
+                Some("the group moved past the record, and did not confirm it".into()),
+            ),
             Outcome::Recovered | Outcome::Bounced => event(at, outcome.into(), None),
         });
         events.entry(seq).or_default().extend([Some(claimed), ended, outcome].into_iter().flatten());

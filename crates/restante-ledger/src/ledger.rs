@@ -6,8 +6,8 @@ use restante_sql::{Clock, Database, Location, Open, sql};
 use crate::alerts::{Alerts, Deliveries, Readings};
 use crate::{
     Arrivals, AuditTrail, Backup, Batches, BlockedRules, Causes, Collected, Counts, Deletions, Inspection,
-    LargeValues, Leases, Letters, Lineage, Mirror, Originals, Purges, Regroup, Replays, Result, Schemas,
-    Sessions, Shared, Triage, migrations, random_id, upgrade,
+    LargeValues, Leases, Letters, Lineage, Mirror, Originals, Purges, Receipts, Regroup, Replays, Result,
+    Schemas, Sessions, Shared, Triage, migrations, random_id, upgrade,
 };
 
 /// How often a letter may come back before it is parked, unless the configuration says otherwise.
@@ -187,6 +187,10 @@ impl Ledger {
 
     pub fn readings(&self) -> Readings<'_> {
         Readings(&self.shared)
+    }
+
+    pub fn receipts(&self) -> Receipts<'_> {
+        Receipts(&self.shared)
     }
 
     pub fn replays(&self) -> Replays<'_> {

@@ -8,6 +8,7 @@ mod backup;
 mod blocked_rules;
 mod causes;
 mod columns;
+mod content;
 mod contents;
 mod counts;
 mod decoded;
@@ -43,6 +44,7 @@ mod repeats;
 mod replay;
 mod rows;
 mod schemas;
+mod sends;
 mod sessions;
 mod shared;
 mod states;
@@ -75,12 +77,13 @@ pub use purges::{PurgeLease, PurgeRequest, Purges};
 pub use query::{Cursor, Inspection, Query, TYPE_SEPARATORS, parse_duration};
 pub use regroup::Regroup;
 pub use replay::{
-    After, Batch, Batches, Claim, Delay, Job, JobStatus, Lease, NewJob, Outcome, Pending, Replays, SendPages,
-    Sending, SentPosition, Settled, Unsettled, content_digest,
+    After, Batch, Batches, Claim, Delay, Job, JobStatus, Lease, NewJob, Pending, Receipt, ReceiptCounts,
+    ReceiptResult, Receipts, Replays, Sending, SentPosition, Settled, Unsettled, content_digest,
 };
 pub use restante_sql::{Clock, Location, Open, reading_within};
 pub use rows::Order;
 pub use schemas::{Awaited, Schemas};
+pub use sends::{Addressee, Outcome, SendPages};
 pub use sessions::Sessions;
 pub(crate) use shared::Shared;
 pub use triage::Triage;

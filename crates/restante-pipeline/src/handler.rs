@@ -28,6 +28,8 @@ pub(crate) struct RecordHandler {
     pub(crate) takes_lines: bool,
     /// Whether an MQTT message is sent in its envelope.
     pub(crate) wraps: bool,
+    /// Whether the source's transaction writes the records, in place of the sink.
+    pub(crate) emits: bool,
 }
 
 impl Handler for RecordHandler {
@@ -50,7 +52,11 @@ impl Handler for RecordHandler {
             Ok::<_, HandlerError>(())
         };
         if self.stages.may_block() { tokio::task::block_in_place(stage) } else { stage() }?;
-        let sent = if items.is_empty() { Ok(Vec::new()) } else { self.output.send(&items).await };
+        let sent = match &*self.output {
+            _ if items.is_empty() => Ok(Vec::new()),
+            Output::Topic(topic) if self.emits => topic.emit(&items),
+            output => output.send(&items).await,
+        };
         fail_point("pipeline.delivered");
         let faults = match sent {
             Ok(faults) => faults,

@@ -125,7 +125,7 @@ impl Pipeline {
         let output = Arc::new(Output::open(&self.setup(), matches!(input, Input::Files(_))).await?);
         let has_keys = matches!(input, Input::Topics(_) | Input::Mqtt(_));
         let (runner, first) = places::open(&self.setup(), self.runner(has_keys), home)?;
-        let handler = self.handler(&output);
+        let handler = RecordHandler { emits: self.settings.exactly_once, ..self.handler(&output) };
         let framing = Arc::clone(&self.framing);
         let stop_or_closed = async |stop| {
             tokio::select! {
@@ -140,7 +140,7 @@ impl Pipeline {
                 () = output.closed() => Ok(()),
             },
             Input::Topics(names) => {
-                let group = topics::connect(self.kafka()?, self.name.clone(), names, extent).await?;
+                let group = topics::connect(&self.setup(), names, extent, &home.receipts).await?;
                 runner.run(group, handler, first, stop_or_closed(stop)).await
             }
             Input::Mqtt(client) => {
@@ -240,6 +240,7 @@ impl Pipeline {
             batch_size: self.settings.batch_size(),
             takes_lines: self.settings.takes_lines(),
             wraps: self.settings.wraps(),
+            emits: false,
         }
     }
 }

@@ -43,6 +43,8 @@ pub struct Settings {
 
     pub to: Sink,
     pub telemetry: Option<crate::telemetry::Settings>,
+    /// From Kafka to Kafka, in transactions.
+    pub exactly_once: bool,
     pub batch: Option<NonZeroUsize>,
     pub array: bool,
     pub concurrency: Option<NonZeroUsize>,
@@ -155,11 +157,14 @@ impl Settings {
         self.telemetry.as_ref().filter(|_| self.to == Sink::Telemetry)?.events()
     }
 
-    /// The letters of telemetry from Kafka go to each topic's dead-letter topic, unless places are named.
+    /// The letters of telemetry from Kafka, and those of an exactly-once pipeline, go to each topic's dead-letter topic, unless places are named.
     pub(crate) fn with_usual_places(mut self) -> Self {
         let from_kafka = matches!(self.source.first(), Some(Source::Kafka(_)));
         if self.to == Sink::Telemetry && from_kafka && self.letters.is_empty() {
             self.letters = vec![Place::Kafka("{topic}.DLT".into()), Place::Ledger];
+        }
+        if self.exactly_once && self.letters.is_empty() {
+            self.letters = vec![Place::Kafka("{topic}.DLT".into())];
         }
         self
     }
@@ -235,6 +240,14 @@ impl Settings {
             (
                 self.order == Some(Order::Source) && self.concurrency.is_some(),
                 "concurrency needs the order key or none",
+            ),
+            (
+                self.exactly_once && !(from_kafka && matches!(self.to, Sink::Kafka(_))),
+                "exactly_once is for a pipeline from Kafka to Kafka",
+            ),
+            (
+                self.exactly_once && !matches!(self.letters[..], [Place::Kafka(_)]),
+                "with exactly_once, letters go to one Kafka topic and nowhere else, since no other place can be part of the transaction",
             ),
             (self.timeout().is_zero(), "the timeout must be longer than zero"),
         ];

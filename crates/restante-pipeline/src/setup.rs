@@ -26,6 +26,8 @@ pub struct Home<L> {
     pub ledger_files: Vec<PathBuf>,
     /// The folder for checkpoints, unless the settings name one.
     pub checkpoints: PathBuf,
+    /// The topic for the receipts of replayed records.
+    pub receipts: String,
 }
 
 pub(crate) struct Setup<'a> {

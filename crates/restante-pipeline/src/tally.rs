@@ -88,7 +88,7 @@ impl Tally {
         causes.truncate(TOP_CAUSES);
         Summary {
             pipeline: self.pipeline.clone(),
-            delivered: self.delivered.load(Ordering::Relaxed),
+            delivered: self.delivered.load(Ordering::Relaxed).saturating_sub(self.totals.refused()),
             filtered: self.filtered.load(Ordering::Relaxed),
             dead: self.totals.letters(),
             read: self.totals.read(),

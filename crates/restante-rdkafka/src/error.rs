@@ -38,6 +38,7 @@ impl Error {
         let kind = match code.into() {
             Code::TopicAuthorizationFailed
             | Code::GroupAuthorizationFailed
+            | Code::TransactionalIdAuthorizationFailed
             | Code::ClusterAuthorizationFailed => ErrorKind::Denied,
             Code::UnknownTopic
             | Code::UnknownPartition

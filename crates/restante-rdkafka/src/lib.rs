@@ -13,6 +13,7 @@ mod raw;
 mod reader;
 mod sender;
 mod settings;
+mod transactor;
 mod writer;
 
 use std::collections::BTreeMap;
@@ -25,6 +26,7 @@ pub use member::{Member, Polled};
 pub use reader::{Isolation, Message, Read, Reader};
 pub use sender::{Purpose, Sender};
 pub use settings::Settings;
+pub use transactor::{Transactor, Uncommitted};
 pub use writer::{Delivery, Outgoing, Waiting, Writer};
 
 /// A topic and one of its partitions.

@@ -33,6 +33,8 @@ pub enum Purpose {
     Records,
     /// Dead letters, on whose acknowledgement an offset moves.
     Letters,
+    /// Receipts, which nobody waits for.
+    Receipts,
 }
 
 impl Sender {
@@ -53,6 +55,9 @@ impl Sender {
             }
             Purpose::Letters => {
                 forced.extend([DURABLE, &[("message.timeout.ms", "5000"), ("linger.ms", "1")]].concat())
+            }
+            Purpose::Receipts => {
+                forced.extend([DURABLE, &[("message.timeout.ms", "30000"), ("linger.ms", "5")]].concat())
             }
         }
         let shared = Arc::new(Shared {

@@ -44,3 +44,9 @@ pub enum Open {
     Create,
     Existing,
 }
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Engine {
+    Sqlite,
+    Postgres,
+}

@@ -1,16 +1,10 @@
 use std::time::Instant;
 
 use crate::value::Column;
-use crate::{Error, FromRow, Result, Row, Sql, Value, postgres, sql, sqlite};
+use crate::{Engine, Error, FromRow, Result, Row, Sql, Value, postgres, sql, sqlite};
 
 /// For fewer bytes, `COPY` costs more round trips than it saves.
 const LEAST_COPIED: usize = 16 << 10;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Engine {
-    Sqlite,
-    Postgres,
-}
 
 /// A connection, lent out for the length of one transaction.
 pub struct Tx {

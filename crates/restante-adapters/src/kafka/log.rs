@@ -1,7 +1,7 @@
 //! Reading the records that consumers read, while Kafka still has them.
 
 use jiff::Timestamp;
-use restante_rdkafka::{Message, Offsets, Partition};
+use restante_rdkafka::{Isolation, Message, Offsets, Partition, Reader};
 
 use super::target::KafkaTarget;
 use crate::Result;
@@ -30,6 +30,13 @@ impl Log for KafkaTarget {
     fn scan(&mut self, from: &Offsets, visit: &mut dyn FnMut(Message) -> bool) -> Result<()> {
         let reader = self.reader.take().map_or_else(|| self.new_reader(), Ok)?;
         let scanned = self.reader.insert(reader).scan(from, visit);
+        Ok(scanned.map_err(|error| self.cluster.confirm(error, from.keys()))?)
+    }
+
+    fn scan_committed(&mut self, from: &Offsets, visit: &mut dyn FnMut(Message) -> bool) -> Result<()> {
+        let new = || Reader::new(self.cluster.settings(), &self.group, Isolation::Committed);
+        let reader = self.committed_reader.take().map_or_else(new, Ok)?;
+        let scanned = self.committed_reader.insert(reader).scan(from, visit);
         Ok(scanned.map_err(|error| self.cluster.confirm(error, from.keys()))?)
     }
 }

@@ -1,6 +1,7 @@
 use std::str::FromStr;
 
 use regex::Regex;
+use restante_core::replay::RECEIPTS_TOPIC;
 use restante_formats::topic;
 use serde::Deserialize;
 
@@ -15,6 +16,8 @@ pub struct Collect {
     pub exclude: Vec<Names>,
     /// Where positions are copied for lag monitors.
     pub group: Option<String>,
+    /// Where consumers write their receipts.
+    pub receipts: String,
     /// Object stores that dead-letter chains write to.
     pub stores: Vec<crate::Address>,
 }
@@ -22,7 +25,14 @@ pub struct Collect {
 impl Default for Collect {
     fn default() -> Self {
         let topics = topic::DEAD_LETTER_NAMES.parse().expect("a test compiles this pattern");
-        Self { topics, include: Vec::new(), exclude: Vec::new(), group: None, stores: Vec::new() }
+        Self {
+            topics,
+            include: Vec::new(),
+            exclude: Vec::new(),
+            group: None,
+            receipts: RECEIPTS_TOPIC.into(),
+            stores: Vec::new(),
+        }
     }
 }
 
@@ -32,6 +42,7 @@ impl Collect {
         (matches(&self.topics) || self.include.iter().any(matches))
             && !self.exclude.iter().any(matches)
             && !topic::is_internal(topic)
+            && topic != self.receipts
     }
 
     pub(crate) fn is_dead_letter_topic_of(&self, source: &str, name: &str) -> bool {

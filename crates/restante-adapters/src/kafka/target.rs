@@ -15,17 +15,27 @@ type Readers = BTreeMap<String, BTreeSet<String>>;
 pub(super) struct KafkaTarget {
     pub(super) cluster: Arc<Cluster>,
     pub(super) discovery: Arc<Discovery>,
-    group: String,
+    pub(super) group: String,
     /// How many partitions each topic has.
     topics: BTreeMap<String, i32>,
     writer: Option<Writer>,
     readers: Option<Readers>,
     pub(super) reader: Option<Reader>,
+    pub(super) committed_reader: Option<Reader>,
 }
 
 impl KafkaTarget {
     pub(super) fn new(cluster: Arc<Cluster>, discovery: Arc<Discovery>, group: String) -> Self {
-        Self { cluster, discovery, group, topics: BTreeMap::new(), writer: None, readers: None, reader: None }
+        Self {
+            cluster,
+            discovery,
+            group,
+            topics: BTreeMap::new(),
+            writer: None,
+            readers: None,
+            reader: None,
+            committed_reader: None,
+        }
     }
 
     fn take_writer(&mut self) -> kafka::Result<Writer> {

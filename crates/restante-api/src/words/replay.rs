@@ -94,11 +94,14 @@ fn json_flaw(record: &Record) -> Option<serde_json::Error> {
 /// What has become of a job's letters so far.
 pub fn progress(job: &Job) -> String {
     let others = [
-        (job.recovered, "recovered"),
+        (job.confirmed, "recovered with a receipt"),
+        (job.recovered.saturating_sub(job.confirmed), "recovered"),
         (job.bounced, "bounced"),
         (job.awaited(), "with no outcome yet"),
         (job.quiet, "with no bounce and no group to read"),
         (job.reset, "passed over while their group had no member"),
+        (job.skipped, "skipped by their consumer"),
+        (job.unconfirmed, "passed with no receipt"),
         (job.failed, "could not be sent"),
         (job.released, "given back"),
         (job.left(), "to go"),

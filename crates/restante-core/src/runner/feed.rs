@@ -8,9 +8,10 @@ use tokio::sync::mpsc;
 use tokio::task::AbortHandle;
 
 use crate::entry::Entry;
-use crate::runner::{Progress, Run};
-use crate::ticket::{Chunk, Stream};
-use crate::{BoxError, Health, Origin};
+use crate::finished::{Finished, Keep};
+use crate::runner::{Progress, Run, letters};
+use crate::ticket::{Chunk, Notes, Stream};
+use crate::{BoxError, Failure, Health, Origin};
 
 /// Reads records, and remembers how far they are finished.
 pub trait Source: Send {
@@ -67,6 +68,26 @@ pub struct Lane {
 }
 
 impl Lane {
+    /// Makes the lane keep these records for [`take_finished`](Self::take_finished). They count in its buffer until then.
+    #[must_use]
+    pub fn keeping(self, keep: Keep) -> Self {
+        self.progress.keep.get_or_init(|| keep);
+        self
+    }
+
+    /// The [finished](Self::finished) position, and the records that were kept before it, in order.
+    pub fn take_finished(&self) -> (Vec<Finished>, Option<u64>) {
+        self.progress.take_finished()
+    }
+
+    /// Makes a letter, at the stage `deliver`, of a record whose emitted records cannot be stored.
+    pub fn give_up(&self, finished: &mut Finished, failure: Failure) {
+        let notes = Notes { stage: Some("deliver"), ..std::mem::take(&mut finished.notes) };
+        finished.notes.letter = Some(Box::new(letters::write(&self.run, &finished.ticket, failure, notes)));
+        self.run.totals.add_refused();
+        letters::counter(&self.run, &self.progress.stream).increment(1);
+    }
+
     /// Adds entries, or none. `end` is the position after them and after anything that the source has skipped.
     ///
     /// It never waits: the source bounds memory by watching [`fill`](Self::fill). Memory is freed a push at a time.
@@ -81,7 +102,8 @@ impl Lane {
     /// How much of its share of the buffer the lane holds. From 1 on, the source should push no more.
     pub fn fill(&self) -> f64 {
         let share = self.run.buffer / self.run.lanes.load(Ordering::Relaxed).max(1);
-        self.progress.advance().bytes as f64 / share.max(1) as f64
+        let standing = self.progress.advance();
+        (standing.bytes + standing.kept_bytes) as f64 / share.max(1) as f64
     }
 
     /// The position before which every entry is handled or is a durable letter; `None` before the first push.

@@ -3,7 +3,7 @@
 use std::panic::{self, AssertUnwindSafe};
 
 use super::Run;
-use crate::ticket::{Notes, Ticket};
+use crate::ticket::{Notes, Stream, Ticket};
 use crate::{Failure, Header, Incomplete, Letter, Record, Timestamp, headers, replay};
 
 /// Bounds the memory of a waiting letter. A place may cut further.
@@ -29,6 +29,10 @@ pub(super) fn write(run: &Run, ticket: &Ticket, mut failure: Failure, notes: Not
     // After the hook, which might not know half a secret.
     letter.failure.cut(LONGEST_TRACE);
     letter
+}
+
+pub(super) fn counter(run: &Run, stream: &Stream) -> metrics::Counter {
+    metrics::counter!("restante_letters_total", "consumer" => run.consumer.clone(), "topic" => stream.topic.clone())
 }
 
 /// The headers of an earlier failure or replay are left out, so that a record does not grow with each round.

@@ -6,9 +6,9 @@ use std::time::Duration;
 use tokio::sync::{Semaphore, mpsc};
 use tokio::time::Instant;
 
-use super::{Progress, Run};
+use super::{Progress, Run, letters};
 use crate::runner::progress::Abandoned;
-use crate::ticket::{Stream, Ticket, span};
+use crate::ticket::{Notes, Stream, Ticket, span};
 use crate::{FileOrigin, Letter, Origin, Trouble};
 
 /// The bytes of diagnostics that may wait in one lane before its jobs do. The records count in the buffer.
@@ -63,7 +63,7 @@ impl Post {
     pub(super) async fn deliver(mut self, run: &Run, progress: &Progress) {
         let stream = &progress.stream;
         let alarm = run.health.alarm(Trouble::Stalled, stream.to_string());
-        let made = metrics::counter!("restante_letters_total", "consumer" => run.consumer.clone(), "topic" => stream.topic.clone());
+        let made = letters::counter(run, stream);
         let (mut arrived, mut logged) = (Vec::new(), None::<Instant>);
         while self.letters.recv_many(&mut arrived, usize::MAX).await > 0 {
             let (mut tickets, mut letters): (Vec<_>, Vec<_>) = arrived.drain(..).unzip();
@@ -81,13 +81,23 @@ impl Post {
                     reason.map_or("an error", String::as_str).escape_debug(),
                 );
             }
+            let finish = |ticket: &Ticket, kept| {
+                made.increment(1);
+                run.totals.add_letter();
+                ticket.finish(kept);
+            };
+            if progress.keeps_results() {
+                for (ticket, letter) in tickets.drain(..).zip(letters.drain(..)) {
+                    finish(
+                        &ticket,
+                        Some(Box::new(Notes { letter: Some(Box::new(letter)), ..Notes::default() })),
+                    );
+                }
+                progress.changed.notify_one();
+            }
             run.chain.copy(&letters);
-            loop {
-                let stored = |ticket: &Ticket| {
-                    made.increment(1);
-                    run.totals.add_letter();
-                    ticket.finish();
-                };
+            while !letters.is_empty() {
+                let stored = |ticket: &Ticket| finish(ticket, None);
                 let answer = run.chain.store(&mut letters, &mut tickets, stored).await;
                 progress.changed.notify_one();
                 let Err(reason) = answer else { break };

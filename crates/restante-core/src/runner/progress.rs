@@ -2,12 +2,13 @@
 
 use std::collections::VecDeque;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use tokio::sync::Notify;
 
 use super::Flag;
 use crate::entry::Entry;
+use crate::finished::{Finished, Keep};
 use crate::ticket::{Chunk, Stream};
 use crate::{Header, lock};
 
@@ -19,6 +20,7 @@ pub(crate) struct Progress {
     pub(crate) stop: Flag,
     pub(crate) ended: Flag,
     pub(crate) changed: Notify,
+    pub(crate) keep: OnceLock<Keep>,
     window: Mutex<Window>,
     /// The position after the last record that was ever given to the handler.
     reached: AtomicU64,
@@ -33,6 +35,8 @@ struct Window {
     /// How many entries of the first chunk are known to be finished.
     checked: usize,
     standing: Standing,
+    /// Of the records before the position, until the source takes them.
+    kept: Vec<Finished>,
 }
 
 struct Held {
@@ -47,6 +51,7 @@ pub(crate) struct Standing {
     /// That of the entry at the position, if there is one yet.
     pub(crate) detail: Option<u64>,
     pub(crate) bytes: usize,
+    pub(crate) kept_bytes: usize,
 }
 
 impl Progress {
@@ -56,6 +61,7 @@ impl Progress {
             stop: Flag::default(),
             ended: Flag::default(),
             changed: Notify::new(),
+            keep: OnceLock::new(),
             window: Mutex::default(),
             reached: AtomicU64::new(0),
             abandoned: AtomicU64::new(u64::MAX),
@@ -72,9 +78,6 @@ impl Progress {
             }
             return None;
         }
-        let cost = |Entry { record, .. }: &Entry| {
-            OVERHEAD + record.size() + record.headers.len() * size_of::<Header>()
-        };
         let bytes = entries.iter().map(cost).sum();
         let chunk = Arc::new(Chunk::new(Arc::clone(&self.stream), entries));
         window.standing.bytes += bytes;
@@ -84,23 +87,18 @@ impl Progress {
 
     /// Moves the position over the finished prefix, and frees it.
     pub(crate) fn advance(&self) -> Standing {
-        let window = &mut *lock(&self.window);
-        while let Some(first) = window.held.front() {
-            if let Some((index, entry)) = first.chunk.first_unfinished(window.checked) {
-                window.checked = index;
-                (window.standing.position, window.standing.detail) =
-                    (Some(entry.position), Some(entry.detail));
-                break;
-            }
-            window.standing = Standing {
-                position: Some(first.end),
-                detail: None,
-                bytes: window.standing.bytes - first.bytes,
-            };
-            window.checked = 0;
-            window.held.pop_front();
-        }
-        window.standing
+        lock(&self.window).advance()
+    }
+
+    pub(crate) fn take_finished(&self) -> (Vec<Finished>, Option<u64>) {
+        let mut window = lock(&self.window);
+        let position = window.advance().position;
+        window.standing.kept_bytes = 0;
+        (std::mem::take(&mut window.kept), position)
+    }
+
+    pub(crate) fn keeps_results(&self) -> bool {
+        self.keep.get() == Some(&Keep::Results)
     }
 
     /// Whether a call may begin. While the lane winds down, only one that fills a gap may: the records beyond that gap
@@ -122,3 +120,31 @@ impl Progress {
 
 /// The lane is winding down, and the job's other records stay unfinished.
 pub(crate) struct Abandoned;
+
+fn cost(Entry { record, .. }: &Entry) -> usize {
+    OVERHEAD + record.size() + record.headers.len() * size_of::<Header>()
+}
+
+impl Window {
+    fn advance(&mut self) -> Standing {
+        while let Some(first) = self.held.front() {
+            let unfinished = first.chunk.first_unfinished(self.checked);
+            let passed = self.checked..unfinished.map_or(first.chunk.len(), |(index, _)| index);
+            for (ticket, notes) in first.chunk.take_kept(passed) {
+                let finished = Finished { ticket, notes };
+                self.standing.kept_bytes += cost(finished.entry()) + finished.weight();
+                self.kept.push(finished);
+            }
+            if let Some((index, entry)) = unfinished {
+                self.checked = index;
+                (self.standing.position, self.standing.detail) = (Some(entry.position), Some(entry.detail));
+                break;
+            }
+            (self.standing.position, self.standing.detail) = (Some(first.end), None);
+            self.standing.bytes -= first.bytes;
+            self.checked = 0;
+            self.held.pop_front();
+        }
+        self.standing
+    }
+}

@@ -13,7 +13,7 @@ use super::{Progress, Run, letters, panics};
 use crate::error::Site;
 use crate::runner::progress::Abandoned;
 use crate::ticket::{Notes, Ticket, span};
-use crate::{Failure, Handler, HandlerError, Kind, Trouble};
+use crate::{Failure, Handler, HandlerError, Kind, Trouble, replay};
 
 /// What the jobs of one lane share.
 pub(super) struct Worker<H> {
@@ -64,7 +64,10 @@ impl<H: Handler> Worker<H> {
     pub(super) async fn work(&self, job: &[Ticket]) -> Result<(), Abandoned> {
         for batch in job.chunks(self.batch_size) {
             match self.attempt(batch).await? {
-                Outcome::Returned(Ok(())) if !batch.iter().any(Ticket::is_rejected) => self.finish(batch),
+                Outcome::Returned(Ok(())) if !batch.iter().any(Ticket::is_rejected) => batch
+                    .iter()
+                    .try_for_each(|ticket| self.finish(ticket, ticket.take_any_notes()))
+                    .map(|()| self.count_handled(batch.len()))?,
                 // Boxed, so that a job is small until it fails.
                 outcome => Box::pin(self.recover(batch.to_vec(), outcome)).await?,
             }
@@ -99,9 +102,24 @@ impl<H: Handler> Worker<H> {
         Ok(Outcome::Returned(result))
     }
 
-    fn finish(&self, handled: &[Ticket]) {
-        handled.iter().for_each(Ticket::finish);
-        self.handled.increment(handled.len() as u64);
+    fn finish(&self, ticket: &Ticket, notes: Option<Box<Notes>>) -> Result<(), Abandoned> {
+        let has_emitted = notes.as_ref().is_some_and(|notes| !notes.emitted.is_empty());
+        if has_emitted && !self.progress.keeps_results() {
+            self.run.fault.get_or_init(|| {
+                "the handler emits records, which needs a consumer that is `exactly_once`".into()
+            });
+            self.run.stop.set();
+            return Err(self.abandon(std::slice::from_ref(ticket)));
+        }
+        let is_replay = || {
+            self.progress.keep.get().is_some() && ticket.entry().record.header(replay::ID_HEADER).is_some()
+        };
+        ticket.finish((has_emitted || is_replay()).then(|| notes.unwrap_or_default()));
+        Ok(())
+    }
+
+    fn count_handled(&self, records: usize) {
+        self.handled.increment(records as u64);
         self.outage.note_success();
     }
 
@@ -120,17 +138,18 @@ impl<H: Handler> Worker<H> {
         let mut outage_wait = None;
         loop {
             let mut again = Again::default();
-            let mut notes: Vec<_> = batch.iter().map(Ticket::take_notes).collect();
+            let mut notes =
+                Vec::from_iter(batch.iter().map(|ticket| ticket.take_notes().unwrap_or_default()));
             let named = notes.iter().any(|notes| notes.rejection.is_some());
             let blamed = match outcome {
                 Outcome::Returned(Ok(())) => {
-                    let failed = batch.into_iter().zip(notes).filter(|(ticket, notes)| {
-                        notes.rejection.is_some() || {
-                            self.finish(std::slice::from_ref(ticket));
-                            false
-                        }
-                    });
-                    (batch, notes) = failed.unzip();
+                    let (failed, handled): (Vec<_>, Vec<_>) =
+                        batch.into_iter().zip(notes).partition(|(_, notes)| notes.rejection.is_some());
+                    for (ticket, notes) in handled {
+                        self.finish(&ticket, Some(notes))?;
+                        self.count_handled(1);
+                    }
+                    (batch, notes) = failed.into_iter().unzip();
                     true
                 }
                 Outcome::Returned(Err(_)) if named => true,
@@ -145,7 +164,7 @@ impl<H: Handler> Worker<H> {
             };
             if blamed {
                 for (ticket, notes) in batch.into_iter().zip(notes) {
-                    self.judge(ticket, notes, &mut outage_wait, &mut again).await?;
+                    self.judge(ticket, *notes, &mut outage_wait, &mut again).await?;
                 }
             } else {
                 later.push(batch.split_off(batch.len() / 2));

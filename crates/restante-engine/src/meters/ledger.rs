@@ -7,7 +7,7 @@ use metrics::Label;
 use restante_core::State;
 use restante_ledger::alerts::{AlertStatus, DeliveryStatus, Severity};
 use restante_ledger::census::{Census, Stream};
-use restante_ledger::{Cause, Ledger, Query, Result};
+use restante_ledger::{Cause, Ledger, Query, ReceiptResult, Result};
 use strum::VariantArray;
 
 use super::OTHER;
@@ -69,6 +69,10 @@ pub(super) fn record(ledger: Option<(&Ledger, &[&str])>, now: Timestamp) -> Resu
         "Times that Kafka deleted dead letters before they were collected.",
     );
     counter(about, [], [([], census.losses)]);
+
+    let receipts = ledger.receipts().counts()?.into_iter().map(|(result, n)| ([result.to_string()], n));
+    let about = ("restante_receipts_total", "Receipts that were read, by what became of them.");
+    counter(about, ["result"], zeros(ReceiptResult::VARIANTS).chain(receipts));
 
     let about =
         ("restante_mirror_backlog_letters", "Letters that the search mirror does not have as they are now.");

@@ -17,7 +17,7 @@ const OTHER: &str = "(other)";
 
 static PROCESS: OnceLock<PrometheusHandle> = OnceLock::new();
 
-const HELP: [(&str, &str); 10] = [
+const HELP: [(&str, &str); 12] = [
     ("restante_build_info", "Always 1, with the version of this process."),
     ("restante_collector_lag_records", "Offsets of a dead-letter topic that are not collected yet."),
     (
@@ -26,6 +26,8 @@ const HELP: [(&str, &str); 10] = [
     ),
     ("restante_handled_total", "Records that a pipeline handled."),
     ("restante_letters_total", "Letters that a pipeline made."),
+    ("restante_sent_receipts_total", "Receipts for replayed records that were written."),
+    ("restante_lost_receipts_total", "Receipts that could not be written."),
     ("restante_missed_copies_total", "Letters whose best-effort copy was not written."),
     ("restante_pipeline_records_total", "Records that went through a pipeline, by what became of them."),
     ("restante_problems", "Things that are wrong with this process's pipelines now."),

@@ -1,15 +1,17 @@
-//! Infers `recovered`: the consumer's commit has passed the record, a settle time has gone by, its retry topics are
+//! Learns the outcomes of sends, by their receipts or else by inference. That gives `recovered` when the consumer's commit has passed the record, a settle time has gone by, its retry topics are
 //! past it too, and the collector has then caught up without finding a bounce. With no group to read, the same
-//! steps show only that a send is quiet.
+//! steps show only that a send is quiet; for a group that sends receipts, that it is unconfirmed.
 //!
 //! The steps are kept in memory only. A restart begins them again, which delays an outcome and never hastens one.
 
 mod commits;
+mod receipts;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
 use commits::Commits;
+pub(crate) use receipts::ReceiptReader;
 use restante_adapters::Brokers;
 use restante_adapters::target::{Evidence, Offsets};
 use restante_core::fail_point::fail_point;
@@ -28,6 +30,7 @@ pub(crate) struct Outcomes<'a> {
     pub(crate) consumers: &'a BTreeMap<String, Consumer>,
     /// The only job to watch. Another's may need waits that only `serve` has in its configuration.
     pub(crate) job: Option<&'a str>,
+    pub(crate) receipts: ReceiptReader<'a>,
     pub(crate) watches: BTreeMap<SentPosition, Watch>,
 }
 
@@ -71,6 +74,14 @@ impl<'a> Service<'a> for Outcomes<'a> {
         }
         self.watches.retain(|sent, _| alike.contains_key(sent));
         let mut result = Ok(Next::After(Duration::from_millis(250)));
+        let awaited = BTreeSet::from_iter(alike.keys().map(|sent| &sent.cluster));
+        let read = Vec::from_iter(awaited.into_iter().map(|cluster| self.receipts.read(cluster)));
+        // A command that watches one job leaves other clusters alone.
+        if let Some(error) =
+            read.into_iter().chain(self.job.is_none().then(|| self.receipts.read_all())).find_map(Result::err)
+        {
+            result = Err(error);
+        }
         for (sent, unsettled) in alike {
             let mut watch = self.watches.remove(&sent).unwrap_or_default();
             if let Err(error) = self.look(&sent, unsettled, &mut watch) {
@@ -83,7 +94,7 @@ impl<'a> Service<'a> for Outcomes<'a> {
 }
 
 impl Outcomes<'_> {
-    fn look(&self, sent: &SentPosition, unsettled: Vec<Unsettled>, watch: &mut Watch) -> Result<()> {
+    fn look(&mut self, sent: &SentPosition, unsettled: Vec<Unsettled>, watch: &mut Watch) -> Result<()> {
         let broker = self.brokers.with_id(Some(&sent.cluster))?;
         let target = broker.map(|broker| broker.target(self.ledger)).transpose()?;
         let Some(evidence) = target.as_ref().and_then(|target| target.evidence()) else { return Ok(()) };
@@ -105,6 +116,9 @@ impl Outcomes<'_> {
             watch.round = self.advance(evidence, sent, round)?;
             return Ok(());
         }
+        if !is_read && self.sends_receipts(sent)? {
+            return Ok(());
+        }
         let passed = Vec::from_iter(unsettled.into_iter().filter_map(|one| {
             let (to, outcome) = if is_read {
                 watch.commits.passed(&partition(&one), one.from)?
@@ -118,12 +132,20 @@ impl Outcomes<'_> {
         Ok(())
     }
 
+    fn sends_receipts(&self, sent: &SentPosition) -> Result<bool> {
+        let Some(group) = &sent.group else { return Ok(false) };
+        match self.consumers.get(&sent.consumer).and_then(|consumer| consumer.receipts) {
+            Some(configured) => Ok(configured),
+            None => Ok(self.ledger.receipts().are_sent_by(&sent.cluster, group)?),
+        }
+    }
+
     fn configured_wait(&self, sent: &SentPosition) -> Option<Duration> {
         Some(self.consumers.get(&sent.consumer)?.settle?.0)
     }
 
     fn advance(
-        &self,
+        &mut self,
         evidence: &dyn Evidence,
         sent: &SentPosition,
         Round { passed, step }: Round,
@@ -154,9 +176,16 @@ impl Outcomes<'_> {
                 Step::CatchingUp(ends)
             }
             Step::CatchingUp(_) => {
+                self.receipts.read(&sent.cluster)?;
+                let sends_receipts = self.sends_receipts(sent)?;
                 fail_point("outcomes.proven");
                 for (unsettled, before, outcome) in &passed {
-                    self.ledger.replays().decide(unsettled, *before, *outcome)?;
+                    let outcome = match outcome {
+                        Outcome::Recovered if sends_receipts => Outcome::Unconfirmed,
+                        Outcome::Quiet if sends_receipts => continue,
+                        _ => *outcome,
+                    };
+                    self.ledger.replays().decide(unsettled, *before, outcome)?;
                 }
                 return Ok(None);
             }

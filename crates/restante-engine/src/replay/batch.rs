@@ -7,7 +7,7 @@ use restante_adapters::Trouble;
 use restante_adapters::target::{Delivery, Outgoing, Sent, Waiting};
 use restante_core::Letter;
 use restante_core::fail_point::fail_point;
-use restante_ledger::{Delay, JobStatus, Lease, SendPages, Sending, Settled, content_digest};
+use restante_ledger::{Addressee, Delay, JobStatus, Lease, SendPages, Sending, Settled, content_digest};
 
 use super::id;
 use super::outgoing::{OutgoingRecord, replay_id, sent_position};
@@ -176,6 +176,13 @@ fn sendings(records: &[OutgoingRecord]) -> Vec<Sending> {
             letter: id(letter),
             lead: id(record.lead()),
             redirected: route.as_ref().is_some_and(|route| route.redirected),
+            addressee: route.as_ref().and_then(|route| {
+                Some(Addressee::new(
+                    &route.destination.cluster,
+                    &record.outgoing.topic,
+                    route.group.as_deref()?,
+                ))
+            }),
             digest: route.as_ref().filter(|route| !route.is_traced).map(|_| {
                 let sent = &record.outgoing.record;
                 content_digest(&letter.consumer, sent.key.as_deref(), sent.value.as_deref())

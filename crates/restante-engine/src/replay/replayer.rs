@@ -1,4 +1,4 @@
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use restante_adapters::Brokers;
@@ -29,6 +29,20 @@ impl Replayer<'_> {
     /// Whether the letter's consumer has accepted the risk for good.
     pub(super) fn accepts(&self, letter: &Letter, risk: Risk) -> bool {
         self.consumers.get(&letter.consumer).is_some_and(|consumer| consumer.accept.contains(&risk))
+    }
+
+    /// The groups that are known to skip a topic's replays for others.
+    pub(super) fn filtering(&self, cluster: &str, topic: &str) -> Result<BTreeSet<String>> {
+        let mut groups = self.ledger.receipts().filtering(cluster, topic)?;
+        for (name, consumer) in self.consumers {
+            let group = consumer.group.as_ref().unwrap_or(name);
+            match consumer.filters {
+                Some(true) => _ = groups.insert(group.clone()),
+                Some(false) => _ = groups.remove(group),
+                None => {}
+            }
+        }
+        Ok(groups)
     }
 
     /// Refuses a topic that no replay may be sent to.

@@ -1,6 +1,6 @@
 //! Where a letter goes, and who reads it there.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use restante_adapters::target::Description;
@@ -21,6 +21,8 @@ pub(super) struct Destination {
     pub(super) cluster: String,
     pub(super) topic: String,
     pub(super) about: Description,
+    /// The groups that skip what is addressed to others.
+    pub(super) filtering: BTreeSet<String>,
 }
 
 #[derive(Clone)]
@@ -80,7 +82,8 @@ impl<'a> Router<'a> {
             }));
         };
         let about = targets.get(&TargetName::Broker(cluster.clone()))?.describe(topic)?;
-        Ok(about.map(|about| Arc::new(Destination { cluster, topic: topic.into(), about })))
+        let filtering = self.replayer.filtering(&cluster, topic)?;
+        Ok(about.map(|about| Arc::new(Destination { cluster, topic: topic.into(), about, filtering })))
     }
 
     pub(super) fn route(

@@ -35,6 +35,10 @@ pub struct Consumer {
     /// Its bounces carry their replay id, so a letter that only has the same key and value is a new failure.
     #[serde(default)]
     pub copies_headers: bool,
+    /// Whether it recovers only by its receipts. Without this, it does once one has been seen.
+    pub receipts: Option<bool>,
+    /// Whether it skips the replays that are for other groups. Without this, its receipts tell.
+    pub filters: Option<bool>,
     /// Risks that are accepted for good.
     #[serde(default)]
     pub accept: Vec<Risk>,

@@ -151,7 +151,7 @@ impl<'a> Tally<'a> {
     }
 
     fn add_topic(&mut self, record: &OutgoingRecord, destination: &Destination, preparer: &Preparer<'_>) {
-        let (Destination { cluster, topic, about }, found) = (destination, &mut self.found);
+        let (Destination { cluster, topic, about, .. }, found) = (destination, &mut self.found);
         let new = || Target {
             cluster: cluster.clone(),
             topic: topic.clone(),
@@ -257,7 +257,9 @@ fn in_words(RiskDetail { risk, letters, unchecked, example, reason, .. }: &RiskD
 fn other_groups<'d>(record: &OutgoingRecord, destination: &'d Destination) -> Option<Vec<&'d str>> {
     let readers = destination.about.readers.as_ref()?.iter().map(String::as_str);
     Some(match record.groups() {
-        Some(own) => readers.filter(|reader| !own.contains(reader)).collect(),
+        Some(own) => readers
+            .filter(|reader| !own.contains(reader) && !destination.filtering.contains(*reader))
+            .collect(),
         // The only reader is taken to be the consumer that failed.
         None if readers.len() == 1 => Vec::new(),
         None => readers.collect(),

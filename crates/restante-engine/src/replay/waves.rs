@@ -37,6 +37,9 @@ impl Worker<'_> {
                 format!("the group's offsets moved past {passed} while it had no member, as in a reset");
             return self.end(JobStatus::Paused, Some(&note)).map(|()| Wave::Ended);
         }
+        if let Some(note) = self.unhandled(job, canary.is_some()) {
+            return self.end(JobStatus::Paused, Some(&note)).map(|()| Wave::Ended);
+        }
         if let Some(canary) = canary {
             // A letter that a reset has passed over tried nothing.
             let missing = canary.saturating_sub(job.records.saturating_sub(job.reset));
@@ -50,10 +53,10 @@ impl Worker<'_> {
                 }
             };
         }
-        let room = self
-            .plan
-            .canary
-            .map_or(u64::MAX, |_| ((job.recovered + job.quiet) * GROWTH).saturating_sub(job.awaited()));
+        let room = self.plan.canary.map_or(u64::MAX, |_| {
+            ((job.recovered + job.quiet + job.skipped + job.unconfirmed) * GROWTH)
+                .saturating_sub(job.awaited())
+        });
         let too_many =
             job.bounced >= MIN_BOUNCES && job.bounced * 100 > job.sent * u64::from(self.plan.halt_above.0);
         match room {
@@ -67,6 +70,23 @@ impl Worker<'_> {
             }
             0 if self.has_timed_out(job) => self.pause(job),
             0 => Ok(Wave::Waits),
+        }
+    }
+
+    /// Why a person must look first: the consumer has not handled all of the canary, or many later sends have no receipt.
+    /// Whoever resumes the job has accepted that.
+    fn unhandled(&self, job: &Job, is_canary: bool) -> Option<String> {
+        let (skipped, unconfirmed) =
+            (job.skipped.saturating_sub(self.unhandled.0), job.unconfirmed.saturating_sub(self.unhandled.1));
+        let are_many =
+            unconfirmed >= MIN_BOUNCES && unconfirmed * 100 > job.sent * u64::from(self.plan.halt_above.0);
+        let is_judged = is_canary && job.awaited() == 0 && job.bounced == 0;
+        if is_judged && skipped > 0 {
+            Some(format!("the consumer skipped {} of the canary", words::count(skipped, "letter")))
+        } else {
+            (is_judged && unconfirmed > 0 || are_many && self.plan.canary.is_some()).then(|| {
+                format!("the group moved past {} and sent no receipt", words::count(unconfirmed, "letter"))
+            })
         }
     }
 

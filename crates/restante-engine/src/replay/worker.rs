@@ -38,6 +38,8 @@ pub(crate) struct Worker<'a> {
     pub(super) waiting: Option<(u64, Instant)>,
     /// The job's count of `reset` when this worker began.
     pub(super) reset: u64,
+    /// The same, of `skipped` and `unconfirmed`.
+    pub(super) unhandled: (u64, u64),
     /// Whether the preparer has its pass over the origin.
     has_pass: bool,
     /// The next letters, if they have been read while the last were sent.
@@ -71,6 +73,7 @@ impl<'a> Worker<'a> {
             unseen,
             waiting,
             reset: job.reset,
+            unhandled: (job.skipped, job.unconfirmed),
             has_pass: false,
             ahead,
             batch_size: FIRST_BATCH,

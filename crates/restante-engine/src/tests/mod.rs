@@ -2,6 +2,7 @@
 
 mod bulk;
 mod origins;
+mod receipts;
 mod replays;
 mod rules;
 mod simulation;

@@ -1,11 +1,12 @@
 //! The service that `scripts/chaos` runs: `chaos-consumer BROKERS JOURNAL SPOOL [PROPERTY=VALUE]…`.
+//! With no journal and spool, each given as `-`, it is the exactly-once service that writes an invoice for each order.
 //! Each order says how it will fare, and each that is handled is noted in the journal.
 
 use std::fs::File;
 use std::io::Write;
 use std::time::Duration;
 
-use restante_kafka::{Consumer, HandlerError, Message, Order, Policy, Retry, Spool, handler};
+use restante_kafka::{Consumer, HandlerError, Message, Order, Policy, Record, Retry, Spool, handler};
 
 #[derive(serde::Deserialize)]
 struct Purchase {
@@ -21,15 +22,30 @@ enum Fate {
     Hopeless,
 }
 
-fn bill(purchase: &Message<Purchase>, mut journal: &File) -> Result<(), HandlerError> {
+fn decide(purchase: &Message<Purchase>) -> Result<(), HandlerError> {
     let is_replay = purchase.record().header("restante-replay-id").is_some();
     match purchase.fate {
         Fate::Flaky if purchase.attempt() == 1 => Err("the lock timed out".into()),
         Fate::Mendable if !is_replay => Err(HandlerError::permanent("the customer is not known yet")),
         Fate::Hopeless => Err(HandlerError::permanent("the order has no amount")),
-        // One write, so that a kill leaves no half line.
-        _ => Ok(journal.write_all(format!("{} {}\n", purchase.partition(), purchase.offset()).as_bytes())?),
+        _ => Ok(()),
     }
+}
+
+fn place(purchase: &Message<Purchase>) -> String {
+    format!("{} {}\n", purchase.partition(), purchase.offset())
+}
+
+fn bill(purchase: &Message<Purchase>, mut journal: &File) -> Result<(), HandlerError> {
+    decide(purchase)?;
+    // One write, so that a kill leaves no half line.
+    Ok(journal.write_all(place(purchase).as_bytes())?)
+}
+
+async fn invoice(purchase: Message<Purchase>) -> Result<(), HandlerError> {
+    // Before it can fail, since a failed attempt must leave nothing.
+    purchase.emit("invoices", Record::new(place(&purchase)));
+    decide(&purchase)
 }
 
 #[tokio::main]
@@ -39,13 +55,23 @@ async fn main() -> anyhow::Result<()> {
     let [brokers, journal, spool, properties @ ..] = &arguments[..] else {
         anyhow::bail!("too few arguments")
     };
-    let journal: &File = Box::leak(Box::new(File::options().create(true).append(true).open(journal)?));
     let policy =
         Policy::new().retry(Retry::fixed(2, Duration::from_millis(5))).order(Order::Key { concurrency: 32 });
-    let mut consumer =
-        Consumer::new(brokers, "billing").topic("orders").policy(policy).spool(Spool::new(spool));
-    for (name, value) in properties.iter().filter_map(|property| property.split_once('=')) {
-        consumer = consumer.property(name, value);
+    let new = |group| {
+        let properties = properties.iter().filter_map(|property| property.split_once('='));
+        properties
+            .fold(Consumer::new(brokers, group).topic("orders").policy(policy), |consumer, (name, value)| {
+                consumer.property(name, value)
+            })
+    };
+    if journal == "-" {
+        return Ok(new("invoicing")
+            .exactly_once()
+            .dead_letter_topic("uninvoiced")
+            .run(handler::json(invoice))
+            .await?);
     }
-    Ok(consumer.run(handler::json(move |purchase| async move { bill(&purchase, journal) })).await?)
+    let journal: &File = Box::leak(Box::new(File::options().create(true).append(true).open(journal)?));
+    let handler = handler::json(move |purchase| async move { bill(&purchase, journal) });
+    Ok(new("billing").spool(Spool::new(spool)).run(handler).await?)
 }

@@ -2,7 +2,9 @@
 
 mod crashes;
 mod dead_letters;
+mod exactly_once;
 mod groups;
 mod producing;
+mod receipts;
 mod refusals;
 mod support;

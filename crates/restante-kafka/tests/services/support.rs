@@ -181,6 +181,12 @@ impl Running {
         wait_until("an end to all problems", || self.health.is_ok().then_some(()));
     }
 
+    /// Waits for it to end by itself.
+    pub(crate) fn failure(self) -> Error {
+        wait_until("the consumer's end", || self.thread.is_finished().then_some(()));
+        self.thread.join().expect("no panic").expect_err("a failure")
+    }
+
     pub(crate) fn stop(self) {
         drop(self.stop);
         self.thread.join().expect("no panic").expect("a clean end");

@@ -1,7 +1,6 @@
 //! Letters' contents, which are stored in compressed blocks.
 
 mod block;
-mod content;
 mod rewrite;
 mod scan;
 
@@ -9,13 +8,13 @@ use std::collections::BTreeSet;
 
 use block::{Block, Decompressor};
 pub(crate) use block::{Compressor, Packed, fitting};
-pub(crate) use content::{Content, Part, Section};
 use restante_sql::Column::{Bytes, Int};
 use restante_sql::{Sql, Tx, Value, sql};
 pub(crate) use rewrite::{Edit, rewrite};
 pub(crate) use scan::scan;
 use strum::VariantArray;
 
+pub(crate) use crate::content::{Content, Part, Section};
 use crate::dictionary::{Dictionaries, DictionaryId};
 use crate::{Result, varint};
 

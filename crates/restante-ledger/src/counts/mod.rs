@@ -14,8 +14,7 @@ use utoipa::ToSchema;
 
 use crate::columns::DAY;
 use crate::query::Field;
-use crate::replay::sends;
-use crate::{Query, Result, Shared, labels};
+use crate::{Query, Result, Shared, labels, sends};
 
 /// How many letters have one value; null stands for those that have none.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]

@@ -12,9 +12,8 @@ use restante_sql::{Sql, Tx, sql};
 
 use crate::columns::{GRAINS, Id, InState, PAGE_BYTES, STEP};
 use crate::contents::{self, Edit, Part, Section};
-use crate::replay::sends;
 use crate::states::Tally;
-use crate::{Action, Audit, Query, Result, Shared, audit, labels, loose, outbox};
+use crate::{Action, Audit, Query, Result, Shared, audit, labels, loose, outbox, sends};
 
 /// On a disk that is nearly full, a batch must fit in the reserve.
 const SMALL_BATCH: usize = 100;

@@ -7,8 +7,7 @@ use restante_sql::{Engine, Sql, Tx, sql};
 use super::field::{self, Column};
 use super::{Pattern, Query, Term, Test};
 use crate::columns::{Id, short};
-use crate::replay::sends;
-use crate::{Cursor, Error, Result, Shared, labels, states};
+use crate::{Cursor, Error, Result, Shared, labels, sends, states};
 
 /// What languages put between a type and its package, module, namespace or outer class.
 pub const TYPE_SEPARATORS: [char; 6] = ['.', ':', '\\', '/', '$', '+'];

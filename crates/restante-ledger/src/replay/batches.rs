@@ -10,11 +10,11 @@ use xxhash_rust::xxh3::Xxh3DefaultBuilder;
 
 use super::job::{self, JobStatus};
 use super::release::{release_all, release_some};
-use super::sends::{self, SendPages, Status};
 use super::settling::{Settled, settle};
 use super::{Lease, lease};
 use crate::detail::Extent;
-use crate::{Error, Result, Shared};
+use crate::sends::{self, SendPages, Status};
+use crate::{Addressee, Error, Result, Shared};
 
 /// A letter's part in a batch.
 #[derive(Clone, Debug)]
@@ -26,6 +26,8 @@ pub struct Sending {
     pub redirected: bool,
     /// Its [`content_digest`](super::content_digest), if a bounce would name neither its origin nor its replay id.
     pub digest: Option<i64>,
+    /// Unless its group is unknown.
+    pub addressee: Option<Addressee>,
 }
 
 /// A stored batch that no process has settled.
@@ -66,6 +68,7 @@ impl Batches<'_> {
                     let Some(sending) = left.remove(&send.letter()) else { continue };
                     (send.status, send.redirected, send.digest) = (Status::Sending, sending.redirected, sending.digest);
                     send.set_lead(sending.lead);
+                    send.addressee = sending.addressee;
                 }
             })?;
             if let Some(letter) = left.keys().next() {

@@ -9,12 +9,12 @@ use restante_sql::Column::{Bytes, Int};
 use restante_sql::{Sql, Tx, sql};
 
 use super::position::WATCHED_FOR;
-use super::sends::{self, At, Send};
-use super::{Outcome, SentPosition, landings, outcomes};
+use super::{SentPosition, landings, outcomes};
 use crate::columns::{HOUR, Id, hash, number, short};
 use crate::entry::Inherited;
+use crate::sends::{self, At, Send};
 use crate::states::{touch, transition};
-use crate::{Entry, Result};
+use crate::{Entry, Outcome, Result};
 
 /// How far a writer's clock may be behind the ledger's.
 const SKEW_MS: i64 = 60_000;
@@ -148,7 +148,7 @@ fn alike(tx: &mut Tx, entries: &[&Entry]) -> Result<Vec<Option<Candidate>>> {
         (tx.now()?, BTreeSet::from_iter(digests.iter().flatten().copied()), Vec::new());
     // Long after a recovery, an equal letter is a new failure.
     let is_open = |send: &Send| match send.outcome {
-        None | Some((Outcome::Quiet, _)) => send.has_left(),
+        None | Some((Outcome::Quiet | Outcome::Unconfirmed, _)) => send.has_left(),
         Some((outcome, at)) => outcome == Outcome::Recovered && at > now - HOUR,
     };
     let pages = sql!(

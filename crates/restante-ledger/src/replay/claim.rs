@@ -5,10 +5,10 @@ use restante_core::fail_point::fail_point;
 use restante_core::{LetterId, State};
 use restante_sql::{Sql, Tx, sql};
 
-use super::sends::{self, Send};
 use super::{Lease, job, lease};
 use crate::columns::{Id, InState, STEP};
 use crate::lineage::LONGEST_LINE;
+use crate::sends::{self, Send};
 use crate::states::{self, transition_each};
 use crate::{Action, Error, Query, Replays, Result, audit, random_id};
 

@@ -6,10 +6,10 @@ use restante_sql::{FromRow, FromValue, Row, Sql, Tx, Value, sql};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use super::refusals;
 use super::release::{release_all, release_some};
-use super::{refusals, sends};
 use crate::columns::Time;
-use crate::{Action, Error, Result, Shared, audit};
+use crate::{Action, Error, Result, Shared, audit, sends};
 
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema, strum::Display, strum::EnumString,
@@ -67,7 +67,13 @@ pub struct Job {
     /// Given back unsent by a halt or a cancel, or for a risk that the job skips.
     pub released: u64,
     pub recovered: u64,
+    /// Those of the recovered that a receipt confirms. The others are inferred.
+    pub confirmed: u64,
     pub bounced: u64,
+    /// A receipt says that their consumer passed over them. They stay `replayed`.
+    pub skipped: u64,
+    /// Their group sends receipts, and passed them with none. They stay `replayed`.
+    pub unconfirmed: u64,
     /// No group could be read for them, and no bounce came in time. They stay `replayed`.
     pub quiet: u64,
     /// Their group's offsets passed them while it had no member, as in a reset. They stay `replayed`.
@@ -89,7 +95,12 @@ impl Job {
 
     /// Those of them of which more may be learnt by waiting.
     pub fn awaited(&self) -> u64 {
-        self.undecided().saturating_sub(self.quiet + self.reset)
+        self.undecided().saturating_sub(self.quiet + self.passed_over())
+    }
+
+    /// Sent letters that their consumer is past, and may not have handled.
+    pub fn passed_over(&self) -> u64 {
+        self.reset + self.skipped + self.unconfirmed
     }
 }
 
@@ -113,7 +124,10 @@ impl FromRow for Job {
             failed: row.take()?,
             released: row.take()?,
             recovered: row.take()?,
+            confirmed: row.take()?,
             bounced: row.take()?,
+            skipped: row.take()?,
+            unconfirmed: row.take()?,
             quiet: row.take()?,
             reset: row.take()?,
             unverified: row.take()?,
@@ -124,7 +138,7 @@ impl FromRow for Job {
 pub(super) fn select(tx: &mut Tx, condition: Sql, limit: u64) -> Result<Vec<Job>> {
     Ok(tx.all(&sql!(
         "SELECT seq, id, status, query, actor, reason, plan, created_at, ended_at, note, canary_passed, total, records,
-                sent, failed, released, recovered, bounced, quiet, reset, unverified
+                sent, failed, released, recovered, confirmed, bounced, skipped, unconfirmed, quiet, reset, unverified
          FROM replays WHERE ? ORDER BY seq DESC LIMIT ?",
         condition,
         limit

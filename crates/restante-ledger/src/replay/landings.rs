@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use restante_core::Place;
 use restante_sql::{Sql, Tx, sql};
 
-use super::sends::{self, At, Send};
 use crate::Result;
+use crate::sends::{self, At, Send};
 
 /// The lowest and the highest offset, by sent position and page.
 pub(crate) type Ranges = BTreeMap<(i64, i64), (i64, i64)>;

@@ -2,36 +2,11 @@ use jiff::Timestamp;
 use restante_core::State;
 use restante_sql::{FromRow, Row, Sql, Tx, sql};
 
+use super::SentPosition;
 use super::position::WATCHED_FOR;
-use super::{SentPosition, sends};
 use crate::columns::Time;
 use crate::states::transition;
-use crate::{Replays, Result};
-
-/// What is learnt of a send. Each is also the name of a job's count.
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    PartialEq,
-    Eq,
-    PartialOrd,
-    Ord,
-    serde::Serialize,
-    serde::Deserialize,
-    strum::IntoStaticStr,
-    strum::EnumString,
-)]
-#[strum(serialize_all = "lowercase")]
-pub enum Outcome {
-    Recovered,
-    /// No group can be read, and no bounce came in time.
-    Quiet,
-    /// The group's offsets passed it while the group had no member.
-    Reset,
-    /// It overrides the others, which are only inferred.
-    Bounced,
-}
+use crate::{Outcome, Replays, Result, sends};
 
 /// A sent position with sends whose outcome is not known.
 #[derive(Clone, Debug)]
@@ -132,8 +107,10 @@ fn decide_some(
 }
 
 pub(super) fn count(tx: &mut Tx, job: i64, outcome: Outcome, more: i64) -> Result<()> {
-    let column = Sql::new(outcome.into(), []);
-    Ok(tx
-        .execute(&sql!("UPDATE replays SET ? = ? + ? WHERE seq = ?", &column, &column, more, job))
-        .map(drop)?)
+    for outcome in [outcome].into_iter().chain((outcome == Outcome::Confirmed).then_some(Outcome::Recovered))
+    {
+        let column = Sql::new(outcome.into(), []);
+        tx.execute(&sql!("UPDATE replays SET ? = ? + ? WHERE seq = ?", &column, &column, more, job))?;
+    }
+    Ok(())
 }

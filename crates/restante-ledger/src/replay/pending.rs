@@ -6,13 +6,13 @@ use restante_core::{Letter, LetterId};
 use restante_sql::{Sql, Tx, sql};
 use xxhash_rust::xxh3::{Xxh3DefaultBuilder, xxh3_64_with_seed};
 
-use super::sends::{self, At, Send, SendPages, Status};
 use super::{Batches, Lease};
 use crate::Result;
 use crate::columns::PAGE_BYTES;
 use crate::contents::{self, Part, Section};
 use crate::detail::Extent;
 use crate::rows::heads;
+use crate::sends::{self, At, Send, SendPages, Status};
 
 /// More groups than this on one record are sent in two batches.
 const SIBLINGS: usize = 100;

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use restante_core::State;
 use restante_sql::{Sql, Tx, sql};
 
-use super::sends::{self, PAGE, Send, Status};
 use crate::columns::STEP;
+use crate::sends::{self, PAGE, Send, Status};
 use crate::states::transition_each;
 use crate::{Result, Shared};
 

@@ -7,11 +7,11 @@ use restante_sql::{Tx, sql};
 use xxhash_rust::xxh3::Xxh3DefaultBuilder;
 
 use super::release::{give_back, release};
-use super::sends::{self, Page, Send, SendPages, Status};
-use super::{Lease, Outcome, SentPosition, bounces, landings, lease, refusals};
-use crate::Result;
+use super::{Lease, SentPosition, bounces, landings, lease, refusals};
 use crate::columns::{hash, number};
+use crate::sends::{self, Page, Send, SendPages, Status};
 use crate::states::transition;
+use crate::{Outcome, Result};
 
 /// What became of the letters of a batch. Those not named here wait to be sent again.
 #[derive(Default)]

@@ -11,9 +11,8 @@ use restante_sql::Column::{Int, Text};
 use restante_sql::{Sql, Tx, sql};
 
 use crate::columns::{InState, STEP};
-use crate::replay::sends;
 use crate::states::{list, transition};
-use crate::{Action, Outcome, Query, Result, Shared, audit};
+use crate::{Action, Outcome, Query, Result, Shared, audit, sends};
 
 #[derive(Clone, Copy)]
 pub struct Triage<'a>(pub(crate) &'a Shared);
@@ -75,7 +74,7 @@ impl Triage<'_> {
     }
 }
 
-/// A letter that has been sent moves only if a reset passed it over.
+/// A letter that has been sent moves only if its consumer has passed over it.
 fn movable(tx: &mut Tx, letters: &Sql) -> Result<Vec<i64>> {
     let rows: Vec<(i64, InState)> = tx.all(&sql!("SELECT l.seq, l.state FROM letters l WHERE ?", letters))?;
     let mut latest = HashMap::new();
@@ -84,10 +83,12 @@ fn movable(tx: &mut Tx, letters: &Sql) -> Result<Vec<i64>> {
             sends::of_letters(tx, letters)?.into_iter().rev().map(|(_, send)| (send.seq, send.outcome)),
         );
     }
-    let is_reset = |seq: &i64| matches!(latest.get(seq), Some(Some((Outcome::Reset, _))));
+    let is_passed = |seq: &i64| {
+        latest.get(seq).copied().flatten().is_some_and(|(outcome, _)| Outcome::is_passed_over(outcome))
+    };
     Ok(rows
         .into_iter()
-        .filter(|(seq, state)| state.0 != State::Replayed || is_reset(seq))
+        .filter(|(seq, state)| state.0 != State::Replayed || is_passed(seq))
         .map(|(seq, _)| seq)
         .collect())
 }

@@ -6,8 +6,8 @@ use restante_core::State;
 use restante_sql::{FromRow, Row, Sql, Tx, sql};
 
 use crate::columns::{Id, InState};
-use crate::replay::sends::{self, Send};
 use crate::replay::{landings, refusals};
+use crate::sends::{self, Send};
 use crate::{Error, Result};
 
 /// Its send, and its error.

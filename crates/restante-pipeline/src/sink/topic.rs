@@ -3,7 +3,7 @@ use std::sync::{Arc, Mutex};
 use anyhow::Result;
 use bytes::Bytes;
 use restante_adapters::Fault;
-use restante_core::Kind;
+use restante_core::{Kind, Record};
 use restante_formats::mqtt;
 use restante_rdkafka::{self as broker, Cluster, Delivery, ErrorKind, Purpose, Sender};
 use tokio::sync::oneshot;
@@ -31,6 +31,7 @@ pub(super) async fn expect(kafka: broker::Settings, name: &str) -> Result<()> {
 impl Topic {
     pub(super) async fn open(mut kafka: broker::Settings, name: &str, settings: &Settings) -> Result<Self> {
         let asked = kafka.clone();
+        kafka.properties.remove("transactional.id");
         // The source moves on at the acknowledgement, so no property may weaken it.
         kafka.properties.remove("request.required.acks");
         kafka.properties.insert("acks".into(), "all".into());
@@ -63,6 +64,11 @@ impl Topic {
         Ok(failed)
     }
 
+    pub(crate) fn emit(&self, items: &[Item<'_>]) -> Sent {
+        items.iter().for_each(|item| item.message.emit(&self.name, record_of(item)));
+        Ok(Vec::new())
+    }
+
     /// An idempotent producer can fail for good; the pipeline must not.
     fn sender(&self) -> broker::Result<Arc<Sender>> {
         let mut sender = lock(&self.sender);
@@ -74,9 +80,7 @@ impl Topic {
 
     /// Queues the record at once; the future only waits for the answer.
     fn queue(&self, sender: &Sender, item: &Item<'_>) -> impl Future<Output = Result<(), Fault>> + use<'_> {
-        let mut record = item.message.record().clone();
-        record.value = item.value.as_deref().map(Bytes::copy_from_slice);
-        record.headers.retain(|header| header.name != csv::HEADER && header.name != mqtt::TOPIC_HEADER);
+        let record = record_of(item);
         let (report, answer) = oneshot::channel();
         sender.send(&self.name, None, &record, move |delivery| drop(report.send(delivery)));
         async move {
@@ -96,4 +100,11 @@ impl Topic {
         };
         Fault::new(kind, r#type, format_args!("{} did not take it: {error}", self.name))
     }
+}
+
+fn record_of(item: &Item<'_>) -> Record {
+    let mut record = item.message.record().clone();
+    record.value = item.value.as_deref().map(Bytes::copy_from_slice);
+    record.headers.retain(|header| header.name != csv::HEADER && header.name != mqtt::TOPIC_HEADER);
+    record
 }

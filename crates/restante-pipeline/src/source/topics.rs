@@ -5,16 +5,21 @@ use restante_core::source::Source;
 use restante_kafka::Consumer;
 use restante_rdkafka::{Cluster, Isolation, Reader, Settings, Topic};
 
-use crate::Extent;
 use crate::kafka::existing;
+use crate::setup::Setup;
+use crate::{Extent, Place};
 
 pub(crate) async fn connect(
-    kafka: Settings,
-    group: String,
+    pipeline: &Setup<'_>,
     topics: Vec<String>,
     extent: Extent,
-) -> Result<impl Source> {
-    let mut consumer = Consumer::new(&kafka.brokers, &group);
+    receipts: &str,
+) -> Result<impl Source + use<>> {
+    let (kafka, group) = (pipeline.kafka()?, pipeline.name.to_owned());
+    let mut consumer = Consumer::new(&kafka.brokers, &group).receipts(Some(receipts));
+    if let (true, [Place::Kafka(template)]) = (pipeline.settings.exactly_once, pipeline.settings.places()) {
+        consumer = consumer.exactly_once().dead_letter_topic(template);
+    }
     consumer =
         kafka.properties.iter().fold(consumer, |consumer, (name, value)| consumer.property(name, value));
     consumer = topics.iter().fold(consumer, Consumer::topic);

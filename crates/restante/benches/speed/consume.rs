@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
-use restante_kafka::{Consumer, HandlerError, Message, Order, Policy, handler, json};
+use restante_kafka::{Consumer, HandlerError, Message, Order, Policy, Producer, handler, json};
 use restante_rdkafka::{Settings, bare_loop};
 use restante_testkit::{services, unique};
 use serde::{Deserialize, Serialize};
@@ -35,6 +35,9 @@ pub(crate) struct Job {
     /// Every so many records, one fails for good; with 0, none does.
     fail_every: u64,
     delay_ms: u64,
+    /// Where each record's output goes, if it has one.
+    output: Option<String>,
+    exactly_once: bool,
 }
 
 impl Job {
@@ -92,9 +95,25 @@ pub(crate) fn run(options: &Options) {
             .print(None);
     }
     let slow = Job { delay_ms: 5, records: records / 10, ..healthy.clone() };
+    let parallel =
+        |threads| java("Parallel", options.size(100_000), &[&services().kafka, &topic, "5", threads]).0;
     Table::new(options, format!("Consume {} records, 5 ms each", slow.records))
         .ours("the library, in key order, 1,000 at once", || library(&slow))
         .peer("Spring, 4 threads", Some(100.0), || spring(&slow, 2500, "tuned"))
+        .peer("Parallel Consumer, 100 threads", Some(4.0), || parallel("100"))
+        .peer("Parallel Consumer, 300 threads", Some(4.0), || parallel("300"))
+        .peer("Parallel Consumer, 1,000 threads", Some(4.0), || parallel("1000"))
+        .print(None);
+    let copy = |exactly_once| {
+        let output = kafka.topic(&unique("output"), 4, &[]);
+        let run = library(&Job { output: Some(output.clone()), exactly_once, ..healthy.clone() });
+        assert!(kafka.size(&output).cast_unsigned() >= records);
+        kafka.cluster.delete_topic(&output).unwrap();
+        run
+    };
+    Table::new(options, format!("Consume {records} records, an output each"))
+        .ours("exactly once", || copy(true))
+        .peer("at least once, with `enqueue`", Some(0.7), || copy(false))
         .print(None);
     kafka.cluster.delete_topic(&topic).unwrap();
 }
@@ -120,10 +139,10 @@ impl Meter {
         more
     }
 
-    /// From the first record to the last or, with failures, until now, when every letter is acknowledged.
-    fn report(&self) {
+    /// From the first record to the last or, with failures or outputs, until now, when all are acknowledged.
+    fn report(&self, has_outputs: bool) {
         let failed = self.failed.load(Ordering::Relaxed);
-        let end = if failed > 0 { Instant::now() } else { *self.last.get().unwrap() };
+        let end = if failed > 0 || has_outputs { Instant::now() } else { *self.last.get().unwrap() };
         println!("{} {failed}", (end - *self.first.get().unwrap()).as_secs_f64());
     }
 }
@@ -134,17 +153,25 @@ pub(crate) fn bare(job: &Job) {
         black_box(serde_json::from_slice::<Purchase>(value)).is_ok() && meter.count(job.records)
     };
     bare_loop(&Settings::new(&services().kafka), &unique("bare"), &job.topic, visit).unwrap();
-    meter.report();
+    meter.report(false);
 }
 
 #[tokio::main]
 pub(crate) async fn library(job: &Job) {
     // Leaked, so that the handler need not count references.
     let meter: &Meter = Box::leak(Box::default());
-    let Job { records, fail_every, delay_ms, .. } = *job;
+    let Job { records, fail_every, delay_ms, exactly_once, .. } = *job;
+    let output: Option<&str> = job.output.clone().map(|topic| &*topic.leak());
+    let producer = (output.is_some() && !exactly_once)
+        .then(|| &*Box::leak(Box::new(Producer::builder(&services().kafka).build().unwrap())));
     let handler = handler::json(move |purchase: Message<Purchase>| async move {
         if delay_ms > 0 {
             tokio::time::sleep(Duration::from_millis(delay_ms)).await;
+        }
+        match (output, producer) {
+            (Some(topic), Some(producer)) => producer.enqueue(topic, output_of(&purchase)).await,
+            (Some(topic), None) => purchase.emit(topic, output_of(&purchase)),
+            (None, _) => {}
         }
         meter.count(records);
         if fail_every > 0 && black_box(&*purchase).number.is_multiple_of(fail_every) {
@@ -159,6 +186,14 @@ pub(crate) async fn library(job: &Job) {
     let order = if delay_ms > 0 { Order::Key { concurrency: 1000 } } else { Order::Partition };
     let consumer = Consumer::new(&services().kafka, unique("ours")).topic(&job.topic);
     let consumer = consumer.dead_letter_topic(&job.dead_letters).policy(Policy::new().order(order));
+    let consumer = if exactly_once { consumer.exactly_once() } else { consumer };
     consumer.run_until(handler, meter.done.notified()).await.unwrap();
-    meter.report();
+    if let Some(producer) = producer {
+        producer.flush().await.unwrap();
+    }
+    meter.report(output.is_some());
+}
+
+fn output_of(purchase: &Purchase) -> restante_core::Record {
+    json(purchase).unwrap().with_key(purchase.customer.clone())
 }

@@ -84,6 +84,9 @@ pub(crate) struct Handling {
     /// Post batches as JSON arrays
     #[arg(long)]
     array: bool,
+    /// From Kafka to Kafka: commit the output, the letters and the offsets in one transaction
+    #[arg(long)]
+    exactly_once: bool,
     /// Have up to this many requests or commands under way; only a Kafka key's records then stay in order
     #[arg(long, value_name = "N")]
     concurrency: Option<NonZeroUsize>,
@@ -156,7 +159,11 @@ impl Handling {
     pub(crate) fn is_given(&self) -> bool {
         let stages =
             [self.parse.is_some(), self.schema.is_some(), self.jq.is_some(), self.encoding.is_some()];
-        let delivery = [self.batch.or(self.concurrency).is_some(), self.array, self.order.is_some()];
+        let delivery = [
+            self.batch.or(self.concurrency).is_some(),
+            self.array || self.exactly_once,
+            self.order.is_some(),
+        ];
         let failures =
             [self.retries.is_some(), self.timeout.or(self.retry_delay).or(self.max_outage).is_some()];
         let lists = self.label.len() + self.columns.len() + self.header.len() + self.status.len();
@@ -187,6 +194,7 @@ impl Handling {
             separator: self.separator.or(settings.separator),
             batch: self.batch.or(settings.batch),
             array: self.array || settings.array,
+            exactly_once: self.exactly_once || settings.exactly_once,
             concurrency: self.concurrency.or(settings.concurrency),
             order: self.order.or(settings.order),
             timeout: self.timeout.or(settings.timeout),

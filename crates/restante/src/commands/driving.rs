@@ -136,6 +136,12 @@ impl<'a> Progress<'a> {
                 job.reset == 0,
                 "the group's offsets moved past {reset} while it had no member, so they may not have been handled; `restante restore replay:{id} state:replayed` opens them again"
             );
+            ensure!(
+                job.passed_over() == 0,
+                "the consumer skipped {}, and passed {} with no receipt; `restante restore replay:{id} state:replayed` opens them again",
+                words::count(job.skipped, "letter"),
+                words::number(job.unconfirmed)
+            );
         }
         Ok(())
     }

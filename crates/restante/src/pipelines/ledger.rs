@@ -34,7 +34,13 @@ pub(super) fn home(config: &Config) -> Home<LedgerPlace> {
         settings: config.settings.clone(),
         engine: OnceLock::new(),
     };
-    Home { ledger: LedgerPlace(Arc::new(shared)), ledger_files, checkpoints, buckets: config.buckets.clone() }
+    Home {
+        ledger: LedgerPlace(Arc::new(shared)),
+        ledger_files,
+        checkpoints,
+        buckets: config.buckets.clone(),
+        receipts: config.settings.collect.receipts.clone(),
+    }
 }
 
 impl LedgerPlace {

@@ -1,6 +1,7 @@
 //! The runner on lanes that a test drives by hand. The clock is paused: a sleep lets all work that is due happen.
 
 mod batches;
+mod emitting;
 mod failures;
 mod meters;
 mod order;

@@ -16,6 +16,7 @@ mod origins;
 mod outcomes;
 mod pipelines;
 mod postgres;
+mod receipts;
 mod replay;
 mod schemas;
 mod sends;

@@ -37,6 +37,25 @@ fn a_record_with_no_stages_passes_untouched_and_one_too_large_costs_no_other() {
 }
 
 #[test]
+fn an_exactly_once_pipeline_writes_its_output_and_letters_in_transactions() {
+    let desk = Desk::sqlite();
+    let kafka = Kafka::new(&desk);
+    let (from, to) = (kafka.topic("from", 1, &[]), kafka.topic("to", 1, &[("max.message.bytes", "2000")]));
+    kafka.send(&from, [order(1, "paid"), Record::new("{"), order(2, &"x".repeat(5000)), order(3, "paid")]);
+    let table = format!(
+        "[pipeline.{}]\nsource = 'kafka:{from}'\nto = 'kafka:{to}'\nparse = 'json'\nexactly_once = true",
+        kafka.prefix
+    );
+    kafka.configure(&desk, &table);
+    let run = format!("--name {}", kafka.prefix);
+    assert_eq!([desk.pipe(&run), desk.pipe(&run)], [[2, 0, 2], [0, 0, 0]]);
+    assert!(kafka.size(&to) > 2, "a transaction's marker takes an offset");
+    assert_eq!((desk.collect(), desk.by("stage", "")), (2, json!({"parse": 1, "deliver": 1})));
+    desk.fails(2, &format!("run {run} --letters ledger"), "no other place can be part of the transaction");
+    desk.fails(2, &format!("run kafka:{from} --exactly-once"), "from Kafka to Kafka");
+}
+
+#[test]
 fn serve_gives_a_service_in_any_language_retries_letters_and_replays() {
     let desk = Desk::sqlite();
     let kafka = Kafka::new(&desk);

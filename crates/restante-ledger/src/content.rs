@@ -41,7 +41,7 @@ pub(crate) enum Section {
 }
 
 impl Section {
-    pub(super) fn parts(self) -> Range<usize> {
+    pub(crate) fn parts(self) -> Range<usize> {
         let (first, last) = match self {
             Self::Names => (Part::Dictionary, Part::Labels),
             Self::Failures => (Part::Failure, Part::Failure),
@@ -53,14 +53,14 @@ impl Section {
     }
 
     /// Whether it is compressed against its block's first dictionary and its failures.
-    pub(super) fn has_prefix(self) -> bool {
+    pub(crate) fn has_prefix(self) -> bool {
         matches!(self, Self::Details | Self::Diagnostics)
     }
 }
 
 /// The parts of a section that was not read are missing.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Content<'a>(pub(super) [Option<&'a [u8]>; <Part as strum::EnumCount>::COUNT]);
+pub(crate) struct Content<'a>(pub(crate) [Option<&'a [u8]>; <Part as strum::EnumCount>::COUNT]);
 
 impl<'a> Content<'a> {
     #[must_use]

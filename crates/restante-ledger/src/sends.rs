@@ -7,8 +7,7 @@ use restante_sql::Column::Int;
 use restante_sql::{Sql, Tx, sql};
 use serde::{Deserialize, Serialize};
 
-use super::Outcome;
-use crate::{Error, Result};
+use crate::{Error, Result, columns};
 
 pub(crate) const PAGE: usize = 1000;
 
@@ -37,6 +36,44 @@ impl TryFrom<u8> for Status {
     }
 }
 
+/// What is learnt of a send. Each is also the name of a job's count.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    strum::IntoStaticStr,
+    strum::EnumString,
+)]
+#[strum(serialize_all = "lowercase")]
+pub enum Outcome {
+    Recovered,
+    /// No group can be read, and no bounce came in time.
+    Quiet,
+    /// The group's offsets passed it while the group had no member.
+    Reset,
+    /// It overrides the others.
+    Bounced,
+    /// A receipt says that it was handled. It counts as recovered too.
+    Confirmed,
+    /// A receipt says that its consumer passed over it.
+    Skipped,
+    /// A group that sends receipts has passed it, and sent none.
+    Unconfirmed,
+}
+
+impl Outcome {
+    /// Whether the consumer is past it and may not have handled it, so that a person may open its letter again.
+    pub(crate) fn is_passed_over(self) -> bool {
+        matches!(self, Self::Reset | Self::Skipped | Self::Unconfirmed)
+    }
+}
+
 /// Stored without its fields' names, so a new one goes last.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Send {
@@ -57,6 +94,19 @@ pub(crate) struct Send {
     pub(crate) ended_at: Option<i64>,
     /// With its time.
     pub(crate) outcome: Option<(Outcome, i64)>,
+    /// Whose receipt counts for it.
+    #[serde(default)]
+    pub(crate) addressee: Option<Addressee>,
+}
+
+/// A digest of the cluster and the topic that a send went to, and the group that it is for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Addressee(i64);
+
+impl Addressee {
+    pub fn new(cluster: &str, topic: &str, group: &str) -> Self {
+        Self(columns::number(columns::hash([cluster, topic, group].map(Some))))
+    }
 }
 
 fn number(id: LetterId) -> u128 {
@@ -79,6 +129,7 @@ impl Send {
             landed,
             ended_at,
             outcome,
+            addressee: None,
         }
     }
 
@@ -110,10 +161,10 @@ impl Send {
 
 /// The pages that some letters of a job were read from.
 #[derive(Clone, Default)]
-pub struct SendPages(pub(super) BTreeSet<i64>);
+pub struct SendPages(pub(crate) BTreeSet<i64>);
 
 impl SendPages {
-    pub(super) fn of_job(&self, job: i64) -> Sql {
+    pub(crate) fn of_job(&self, job: i64) -> Sql {
         sql!("replay = ? AND id IN ?", job, Sql::list(self.0.iter().copied()))
     }
 }
