@@ -92,6 +92,10 @@ install_missing() {
   done
   has_library openssl || missing+=(libssl-dev)
   has_library zlib || missing+=(zlib1g-dev)
+  has_library libsasl2 || missing+=(libsasl2-dev)
+  has kinit || missing+=(krb5-user)
+  [[ -x /usr/sbin/krb5kdc && -x /usr/sbin/kadmin.local ]] || missing+=(krb5-kdc krb5-admin-server)
+  compgen -G '/usr/lib/*/sasl2/libgssapiv2.so' >/dev/null || missing+=(libsasl2-modules-gssapi-mit)
   has prlimit || missing+=(util-linux)
   has_jdk || missing+=("$(jdk_package)")
   has mvn || missing+=(maven)

@@ -1,6 +1,7 @@
 """An SMTP server on loopback: smtp.py starttls|implicit|none CERTIFICATE KEY.
 
 It prints its port, then each mail as a line of JSON, as Python's own parser reads it.
+Like a strict relay, it wants a full host name in EHLO. It does not know the recipient `gone`.
 With TLS it takes mail only from the user `restante` with the password `mail-secret`.
 """
 
@@ -8,6 +9,7 @@ import asyncio
 import email
 import email.policy
 import json
+import re
 import ssl
 import sys
 from typing import Any
@@ -16,6 +18,14 @@ from aiosmtpd.smtp import SMTP, AuthResult, Envelope, Session
 
 
 class Printer:
+    async def handle_RCPT(self, server: SMTP, session: Session, envelope: Envelope, to: str, options: Any) -> str:
+        if not re.fullmatch(r"([\w-]+\.)+[A-Za-z][\w-]*", session.host_name or ""):
+            return "504 5.5.2 Helo command rejected: need fully-qualified hostname"
+        if to.startswith("gone@"):
+            return "550 5.1.1 User unknown"
+        envelope.rcpt_tos.append(to)
+        return "250 OK"
+
     async def handle_DATA(self, server: SMTP, session: Session, envelope: Envelope) -> str:
         mail: Any = email.message_from_bytes(envelope.original_content or b"", policy=email.policy.default)
         headers = {name: str(value) for name, value in mail.items()}

@@ -46,8 +46,8 @@ fn compile(format: &str, text: &str) -> Result<Arc<Schema>, String> {
 }
 
 fn read(schema: &Arc<Schema>, record: &[u8]) -> Option<Reading> {
-    let (bytes, find) = ([FRAME, record].concat().into(), |_| Some(Ok(Arc::clone(schema))));
-    restante_formats::schema::read(&[], false, &bytes, Part::Value, &[], find).unwrap().reading.ok()
+    let (bytes, find) = ([FRAME, record].concat().into(), |_, _: &str| Some(Ok(Arc::clone(schema))));
+    restante_formats::schema::read(&[], false, (&bytes, &[]), Part::Value, &[], find).unwrap().reading.ok()
 }
 
 pub(crate) fn seeds() -> Vec<Vec<u8>> {

@@ -5,8 +5,8 @@ use std::io::{self, Read};
 use std::path::Path;
 use std::sync::Arc;
 
-use restante_core::Bytes;
-use restante_formats::schema::{self, Attempt, File, Part, Schema, Table, Unread};
+use restante_core::{Bytes, Header};
+use restante_formats::schema::{self, Attempt, File, Name, Part, Schema, Table, Unread};
 use serde::Deserialize;
 
 use crate::Registry;
@@ -61,11 +61,11 @@ impl Schemas {
     /// See [`schema::read`].
     pub fn read(
         &self,
-        bytes: &Bytes,
+        bytes_and_headers: (&Bytes, &[Header]),
         part: Part,
         topics: &[&str],
-        find: impl FnOnce(u32) -> Option<Result<Arc<Schema>, Unread>>,
+        find: impl FnOnce(Name, &str) -> Option<Result<Arc<Schema>, Unread>>,
     ) -> Option<Attempt> {
-        schema::read(&self.files, self.registries().next().is_some(), bytes, part, topics, find)
+        schema::read(&self.files, self.registries().next().is_some(), bytes_and_headers, part, topics, find)
     }
 }

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use restante_adapters::{Registry, Schemas};
 use restante_core::{Bytes, Decoded, Decoding, Incomplete, Letter, Record, lock};
-use restante_formats::schema::{Attempt, Part, Schema, Unread, framed_id};
+use restante_formats::schema::{Attempt, Name, Part, Schema, Unread, framed_id};
 use restante_ledger::{Awaited, Ledger};
 
 use crate::Result;
@@ -62,7 +62,12 @@ impl Decoder<'_> {
     /// Whether the registry now gives the schema, or says that it never will.
     pub(crate) fn is_answered(&self, awaited: &Awaited) -> bool {
         let owner = Owner { cluster: awaited.cluster.as_deref(), consumer: &awaited.consumer };
-        !matches!(self.schema(owner, awaited.id), None | Some(Err(Unread::Waiting(_))))
+        if awaited.id == 0 {
+            return self
+                .registry(owner)
+                .is_ok_and(|registry| registry.is_some_and(|registry| registry.is_there()));
+        }
+        !matches!(self.schema(owner, awaited.id, None), None | Some(Err(Unread::Waiting(_))))
     }
 
     /// Gives the letter its decoded form. One that this configuration cannot work out stays as it is.
@@ -105,16 +110,22 @@ impl Decoder<'_> {
             (Some(only), None) | (None, Some(only)) => &[only],
             (None, None) => &[],
         };
-        self.schemas.read(bytes, part, topics, |id| {
+        self.schemas.read((bytes, &letter.record.headers), part, topics, |name, subject| {
             let owner = Owner::of(letter);
-            self.schema(owner, id).or_else(|| or_kept.then(|| self.kept(owner, id))?.map(Ok))
+            let Name::Id(id) = name else {
+                return self
+                    .registry(owner)
+                    .transpose()?
+                    .map_or_else(|unread| Some(Err(unread)), |registry| registry.named(name, subject));
+            };
+            self.schema(owner, id, Some(subject)).or_else(|| or_kept.then(|| self.kept(owner, id))?.map(Ok))
         })
     }
 
     /// Has the value's schema at hand for a pipeline, which could not ask the ledger while the registry is away.
     pub(crate) fn recall_schema(&self, letter: &Letter, record: &Record) {
         if let Some(id) = record.value.as_deref().and_then(framed_id) {
-            self.schema(Owner::of(letter), id);
+            self.schema(Owner::of(letter), id, None);
         }
     }
 
@@ -138,7 +149,7 @@ impl Decoder<'_> {
     /// The schema of this id for the letter's cluster.
     pub(crate) fn schema_for(&self, letter: &Letter, id: u32) -> Result<Arc<Schema>, String> {
         let owner = Owner::of(letter);
-        match self.schema(owner, id).or_else(|| self.kept(owner, id).map(Ok)) {
+        match self.schema(owner, id, None).or_else(|| self.kept(owner, id).map(Ok)) {
             Some(found) => found.map_err(|unread| unread.to_string()),
             None => Err(format!("schema {id} is not in the ledger, and its cluster has no schema_registry")),
         }
@@ -146,10 +157,21 @@ impl Decoder<'_> {
 
     /// The registry is the truth, since one that is set up anew gives old ids to other schemas. The ledger serves
     /// when it is away or has forgotten. Gives nothing if there is no registry.
-    fn schema(&self, owner: Owner<'_>, id: u32) -> Option<Result<Arc<Schema>, Unread>> {
-        let ask = |registry: &Arc<Registry>| match registry.schema(id) {
+    fn schema(
+        &self,
+        owner: Owner<'_>,
+        id: u32,
+        subject: Option<&str>,
+    ) -> Option<Result<Arc<Schema>, Unread>> {
+        let ask = |registry: &Arc<Registry>| match subject
+            .and_then(|subject| registry.named(Name::Id(id), subject))
+            .unwrap_or_else(|| registry.schema(id))
+        {
             Ok(schema) => {
-                self.keep(owner, id, &schema);
+                // The ledger has one schema for an id, and so none of another context.
+                if subject.is_none() || registry.schema(id).is_ok_and(|usual| Arc::ptr_eq(&usual, &schema)) {
+                    self.keep(owner, id, &schema);
+                }
                 Ok(schema)
             }
             // Pipelines share the registry, and have no ledger to ask.

@@ -13,6 +13,7 @@ mod intake;
 pub mod meters;
 mod outcomes;
 pub mod replay;
+pub mod report;
 mod rules;
 pub mod run;
 pub mod settings;

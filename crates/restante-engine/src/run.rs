@@ -85,8 +85,8 @@ impl Watched for Engine {
         &self.ledger
     }
 
-    fn finding(&self, cause: &str) -> Option<String> {
-        self.explainer().explain(cause, &Query::default()).ok()?.lines().next()
+    fn finding(&self, cause: &str, within: &str) -> Option<String> {
+        self.explainer().explain(cause, &Query::parse(within).ok()?).ok()?.lines().next()
     }
 }
 

@@ -210,7 +210,9 @@ impl Consumer {
             () = &mut stop => return Ok(()),
         };
         let ended = self.runner.run(group, handler, dead_letters, stop).await;
-        ended.map_err(|error| Error::new(ErrorKind::Other, error))
+        ended.map_err(|error| {
+            error.downcast_ref().cloned().unwrap_or_else(|| Error::new(ErrorKind::Other, error))
+        })
     }
 
     /// Connects, and gives only the group's records, for a [`Runner`] of your own. The policy and the places for

@@ -68,6 +68,18 @@ pub use restante_core::{
     Message, Order, Policy, Problem, Record, Refusal, Retry, Spool, Trouble, handler,
 };
 
+/// Reads a Java `client.properties`, or a file of kcat's, as librdkafka's properties: its `sasl.jaas.config` and its JKS
+/// or PKCS #12 stores too. Give each to [`Consumer::property`] or [`ProducerBuilder::property`].
+///
+/// # Errors
+/// If a key about security cannot be honoured. Other keys that mean nothing here are left out.
+pub fn client_properties(
+    file: impl AsRef<std::path::Path>,
+) -> Result<std::collections::BTreeMap<String, String>, Error> {
+    let read = restante_rdkafka::properties::ClientFile::read(file.as_ref());
+    read.map(|file| file.properties).map_err(|reason| Error::new(ErrorKind::Settings, reason))
+}
+
 /// Runs a blocking call of the Kafka client off the runtime's threads.
 async fn blocking<T: Send + 'static>(
     call: impl FnOnce() -> restante_rdkafka::Result<T> + Send + 'static,

@@ -196,3 +196,10 @@ CREATE TABLE receipt_senders (
   PRIMARY KEY (cluster, name, topic)
 );
 CREATE INDEX sent_positions_by_topic ON sent_positions (topic, replay);
+
+-- The team as whose member the actor made a change.
+ALTER TABLE audit ADD COLUMN team TEXT;
+CREATE INDEX audit_by_team ON audit (team, seq) WHERE team IS NOT NULL;
+-- What seals the sessions of people, and the sessions that wait for a terminal to fetch them.
+CREATE TABLE session_key (id BIGINT PRIMARY KEY, secret TEXT NOT NULL);
+CREATE TABLE terminal_sessions (id TEXT PRIMARY KEY, session TEXT NOT NULL, until BIGINT NOT NULL);

@@ -1,3 +1,5 @@
+use std::cell::RefCell;
+
 use jiff::Timestamp;
 use restante_sql::{FromRow, Row, Sql, Tx, sql};
 use serde::{Deserialize, Serialize};
@@ -58,6 +60,42 @@ impl FromRow for Audit {
 /// The actor when Restante acts by itself.
 pub const ITSELF: &str = "restante";
 
+thread_local! {
+    static TEAM: RefCell<Option<String>> = const { RefCell::new(None) };
+}
+
+/// The changes that `work` makes on this thread are the team's, whose other members then see them.
+pub fn as_member_of<T>(team: Option<&str>, work: impl FnOnce() -> T) -> T {
+    /// Also after a panic, since the thread goes on to another's request.
+    struct Restore(Option<String>);
+    impl Drop for Restore {
+        fn drop(&mut self) {
+            TEAM.set(self.0.take());
+        }
+    }
+    let _restore = Restore(TEAM.replace(team.map(String::from)));
+    work()
+}
+
+/// An actor's own changes, and those of their teams.
+#[derive(Clone, Copy)]
+pub struct Whose<'a> {
+    pub actor: &'a str,
+    pub teams: &'a [String],
+}
+
+impl Whose<'_> {
+    /// A condition on `audit`. What someone did for a team that they have left stays with that team.
+    pub(crate) fn condition(self) -> Sql {
+        let own = sql!("actor = ? AND team IS NULL", self.actor);
+        if self.teams.is_empty() {
+            own
+        } else {
+            sql!("(? OR team IN ?)", own, Sql::list(self.teams.iter().map(String::as_str)))
+        }
+    }
+}
+
 /// The number that the next entry will get.
 pub(crate) fn next(tx: &mut Tx) -> Result<i64> {
     Ok(tx.one(&sql!("SELECT COALESCE(MAX(seq), 0) + 1 FROM audit"))?)
@@ -67,14 +105,15 @@ pub(crate) fn record(tx: &mut Tx, action: &Action, letters: Option<u64>) -> Resu
     let Action { actor, action, subject, detail } = action;
     let (seq, now) = (next(tx)?, tx.now()?);
     tx.execute(&sql!(
-        "INSERT INTO audit VALUES (?, ?, ?, ?, ?, ?, ?)",
+        "INSERT INTO audit VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
         seq,
         now,
         actor,
         action,
         subject,
         detail.as_ref(),
-        letters
+        letters,
+        TEAM.with_borrow(Option::clone)
     ))?;
     Ok(())
 }
@@ -96,9 +135,9 @@ impl AuditTrail<'_> {
         self.0.database.write(|tx| record(tx, action, letters))
     }
 
-    /// The newest entries before the one with this id, of one actor or of all.
-    pub fn entries(&self, actor: Option<&str>, before: Option<i64>, limit: u64) -> Result<Vec<Audit>> {
-        let whose = actor.map_or_else(|| sql!("TRUE"), |actor| sql!("actor = ?", actor));
+    /// The newest entries before the one with this id, of some or of all.
+    pub fn entries(&self, whose: Option<Whose<'_>>, before: Option<i64>, limit: u64) -> Result<Vec<Audit>> {
+        let whose = whose.map_or_else(|| sql!("TRUE"), Whose::condition);
         entries(self.0, sql!("? AND seq < ?", whose, before.unwrap_or(i64::MAX)), limit)
     }
 

@@ -6,7 +6,7 @@ use restante_sql::{Database, Location, Open, copy_tables, sql};
 
 use crate::{Error, Result, Shared, migrations, upgrade};
 
-/// All but the leases and the collectors' shares, which are those of the processes on the original.
+/// All but the leases, the collectors' shares and people's sessions, which are those of the processes on the original.
 #[rustfmt::skip]
 const TABLES: &[&str] = &[
     "ledger", "clusters", "positions", "causes", "merged_causes", "fingerprints", "dimension_sets", "letters", "blocks", "awaiting",
@@ -61,5 +61,8 @@ fn no_table_is_forgotten() {
         .read(|tx| tx.all(&sql!("SELECT name FROM sqlite_schema WHERE type = 'table' ORDER BY 1")))
         .unwrap();
     tables.retain(|table| !TABLES.contains(&table.as_str()));
-    assert_eq!(tables, ["collectors", "leader_leases", migrations::VERSIONS]);
+    assert_eq!(
+        tables,
+        ["collectors", "leader_leases", migrations::VERSIONS, "session_key", "terminal_sessions"]
+    );
 }

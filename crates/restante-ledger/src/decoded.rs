@@ -22,7 +22,8 @@ impl DecodedParts {
         let Some(mut decoded) = decoded else { return Self::default() };
         let waiting = decoded.value.iter().chain(&decoded.key).find(|part| part.waiting);
         Self {
-            awaits: waiting.and_then(|part| part.schema_id).map(i64::from),
+            // Zero stands for a schema that has no id.
+            awaits: waiting.map(|part| part.schema_id.unwrap_or(0).into()),
             key: decoded.key.as_ref().and_then(Decoding::text).map(Cow::into_owned),
             value: decoded.value.as_mut().and_then(|value| value.json.take()),
             rest: serde_json::to_string(&decoded).ok(),

@@ -6,8 +6,8 @@ use restante_sql::{Clock, Database, Location, Open, sql};
 use crate::alerts::{Alerts, Deliveries, Readings};
 use crate::{
     Arrivals, AuditTrail, Backup, Batches, BlockedRules, Causes, Collected, Counts, Deletions, Inspection,
-    LargeValues, Leases, Letters, Lineage, Mirror, Originals, Purges, Receipts, Regroup, Replays, Result,
-    Schemas, Sessions, Shared, Triage, migrations, random_id, upgrade,
+    LargeValues, Leases, Letters, Lineage, Mirror, Originals, Purges, Receipts, Regroup, Replays, Reports,
+    Result, Schemas, Sessions, Shared, Triage, migrations, random_id, upgrade,
 };
 
 /// How often a letter may come back before it is parked, unless the configuration says otherwise.
@@ -195,6 +195,10 @@ impl Ledger {
 
     pub fn replays(&self) -> Replays<'_> {
         Replays(&self.shared)
+    }
+
+    pub fn reports(&self) -> Reports<'_> {
+        Reports(&self.shared)
     }
 
     pub fn schemas(&self) -> Schemas<'_> {

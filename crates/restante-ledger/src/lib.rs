@@ -42,6 +42,7 @@ mod query;
 mod regroup;
 mod repeats;
 mod replay;
+mod reports;
 mod rows;
 mod schemas;
 mod sends;
@@ -54,7 +55,7 @@ mod value_store;
 mod varint;
 
 pub use arrivals::{Arrivals, Stored};
-pub use audit::{Action, Audit, AuditTrail, ITSELF};
+pub use audit::{Action, Audit, AuditTrail, ITSELF, Whose, as_member_of};
 pub use backup::Backup;
 pub use blocked_rules::{Blocked, BlockedRules};
 pub use causes::{Cause, CauseStatus, Causes};
@@ -74,12 +75,13 @@ pub use originals::{Originals, Rewriting, Uncompared};
 pub use packing::Packer;
 pub use positions::{Advance, Collected, Position, Positions};
 pub use purges::{PurgeLease, PurgeRequest, Purges};
-pub use query::{Cursor, Inspection, Query, TYPE_SEPARATORS, parse_duration};
+pub use query::{Cursor, Inspection, Query, Scope, TYPE_SEPARATORS, parse_duration};
 pub use regroup::Regroup;
 pub use replay::{
     After, Batch, Batches, Claim, Delay, Job, JobStatus, Lease, NewJob, Pending, Receipt, ReceiptCounts,
     ReceiptResult, Receipts, Replays, Sending, SentPosition, Settled, Unsettled, content_digest,
 };
+pub use reports::{Discarded, Recoveries, Reports};
 pub use restante_sql::{Clock, Location, Open, reading_within};
 pub use rows::Order;
 pub use schemas::{Awaited, Schemas};

@@ -21,7 +21,7 @@ const COLUMNS: LeaseColumns =
 pub struct PurgeRequest {
     pub query: String,
     /// What its caller is confined to.
-    pub scope: Option<String>,
+    pub scope: Option<crate::Scope>,
     /// What the query's relative times count from.
     pub time: Timestamp,
     /// Of the ledger. Letters that arrive or change later are left.

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use anyhow::{Result, anyhow, ensure};
 use restante_adapters::{Endpoint, Statuses};
-use restante_rdkafka::{Cluster, Settings};
+use restante_rdkafka::{Cluster, Settings, Transactor};
 
 use crate::kafka::existing;
 use crate::source::files::Globs;
@@ -54,6 +54,11 @@ impl Pipeline {
             let find = |kafka: Settings| existing(Cluster::connect(&kafka)?.topics()?, &topics).map(drop);
             checks.push(tokio::task::block_in_place(|| self.kafka().and_then(find)));
         }
+        if settings.exactly_once {
+            checks.push(tokio::task::block_in_place(|| {
+                self.kafka().and_then(|kafka| transacts(&kafka, self.name()))
+            }));
+        }
         checks.into_iter().filter_map(|check| Some(format!("{:#}", check.err()?))).collect()
     }
 
@@ -66,6 +71,14 @@ impl Pipeline {
         };
         self.settings().source.iter().filter_map(unmatched).collect()
     }
+}
+
+/// A named id is not tried, since that would fence the pipeline that runs with it.
+fn transacts(kafka: &Settings, group: &str) -> Result<()> {
+    if !kafka.properties.contains_key("transactional.id") {
+        Transactor::new(kafka, &format!("restante-{group}-check"))?;
+    }
+    Ok(())
 }
 
 fn has_folder(file: &Path) -> Result<()> {

@@ -7,8 +7,9 @@ use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, TopicReplication};
 use rdkafka::client::DefaultClientContext;
 use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
-use rdkafka::{Offset, TopicPartitionList};
+use rdkafka::{ClientConfig, Offset, TopicPartitionList};
 
+use crate::client::{Connected, connect};
 use crate::raw::admin;
 use crate::raw::event::Queue;
 use crate::settings::UNJOINED;
@@ -20,9 +21,9 @@ const TIMEOUT: Duration = Duration::from_secs(6);
 /// A connection for questions about a cluster: its topics, offsets and groups.
 pub struct Cluster {
     settings: Settings,
-    client: BaseConsumer,
+    client: Connected<BaseConsumer>,
     /// Asks for groups' offsets; made on first use.
-    group_client: Mutex<Option<BaseConsumer>>,
+    group_client: Mutex<Option<Connected<BaseConsumer>>>,
     id: String,
 }
 
@@ -42,7 +43,8 @@ impl Cluster {
     pub fn connect(settings: &Settings) -> Result<Self> {
         let mut config =
             settings.client(&[], &[UNJOINED, &[("isolation.level", "read_uncommitted")]].concat());
-        let client = config.remove("group.id").create()?;
+        config.remove("group.id");
+        let client = connect(settings, config, ClientConfig::create)?;
         let mut cluster =
             Self { settings: settings.clone(), client, group_client: Mutex::default(), id: String::new() };
         cluster.topics()?;
@@ -77,12 +79,15 @@ impl Cluster {
         Ok(topics)
     }
 
-    /// The ids that tell a recreated topic from its predecessor. Old brokers have none.
+    /// The ids that tell a recreated topic from its predecessor. Old brokers have none, and some services will not tell.
     pub fn topic_ids(&self, topics: &[&str]) -> Result<BTreeMap<String, String>> {
         if topics.is_empty() || self.is_embedded() {
             Ok(BTreeMap::new())
         } else {
-            admin::topic_ids(self.client.client(), topics)
+            match admin::topic_ids(self.client.client(), topics) {
+                Err(error) if error.kind == ErrorKind::Denied => Ok(BTreeMap::new()),
+                ids => ids,
+            }
         }
     }
 
@@ -147,6 +152,12 @@ impl Cluster {
     /// broker restarts.
     pub fn groups(&self) -> Result<Vec<String>> {
         self.expect_controller()?;
+        // Access rules do not refuse the list, but leave groups out of it. One that nobody has shows whether they could.
+        if let Err(error) = self.topics_of("-restante-any-group")
+            && error.kind == ErrorKind::Denied
+        {
+            return Err(Error::new(ErrorKind::Denied, "Kafka's access rules hide some groups"));
+        }
         let coordinators = self.coordinators()?;
         // The older listing, because the newer one leaves out Streams and share groups. But only that one tells of errors.
         let list = self.explain(self.client.fetch_group_list(None, TIMEOUT))?;
@@ -199,7 +210,10 @@ impl Cluster {
         // group of its own. This one is never joined.
         let own_group = [UNJOINED, &[("group.id", "restante")]].concat();
         let mut kept = self.group_client.lock().unwrap_or_else(PoisonError::into_inner);
-        let client = kept.take().map_or_else(|| self.settings.client(&[], &own_group).create(), Ok)?;
+        let client = kept.take().map_or_else(
+            || connect(&self.settings, self.settings.client(&[], &own_group), ClientConfig::create),
+            Ok,
+        )?;
         // After an error the client is dropped, since it may remember the wrong coordinator, or still be asking.
         let answer = ask(&client)?;
         if let Some(events) = Queue::consumer(client.client()) {
@@ -236,7 +250,7 @@ impl Cluster {
     }
 
     /// librdkafka's in-process cluster has no controller, so admin requests would only time out.
-    fn is_embedded(&self) -> bool {
+    pub fn is_embedded(&self) -> bool {
         self.id.starts_with("mockCluster")
     }
 
@@ -247,9 +261,9 @@ impl Cluster {
         Ok(())
     }
 
-    fn admin(&self) -> Result<AdminClient<DefaultClientContext>> {
+    fn admin(&self) -> Result<Connected<AdminClient<DefaultClientContext>>> {
         self.expect_controller()?;
-        Ok(self.settings.client(&[], &[]).create()?)
+        connect(&self.settings, self.settings.client(&[], &[]), ClientConfig::create)
     }
 
     /// A request to a broker that cannot be reached only times out; the reason comes as an event.
@@ -269,6 +283,9 @@ impl Cluster {
             return Err(error);
         }
         let advice = match reason.as_ref().map(|fault| fault.code) {
+            Some(RDKafkaErrorCode::Authentication) if self.settings.property("sasl.username").is_none() => {
+                "sasl.mechanism and its credentials"
+            }
             Some(RDKafkaErrorCode::Authentication) => "sasl.mechanism, sasl.username and sasl.password",
             Some(RDKafkaErrorCode::SSL) => "ssl.ca.location, and that this listener speaks TLS",
             _ => "the address, that the broker is up, and security.protocol",

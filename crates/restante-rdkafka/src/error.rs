@@ -15,7 +15,7 @@ pub struct Error {
 pub enum ErrorKind {
     /// The client properties are wrong; trying again cannot help.
     Settings,
-    /// The broker's access rules forbid it.
+    /// The broker's access rules forbid it, or the service does not offer it.
     Denied,
     /// The topic, partition or group does not exist.
     Missing,
@@ -39,7 +39,9 @@ impl Error {
             Code::TopicAuthorizationFailed
             | Code::GroupAuthorizationFailed
             | Code::TransactionalIdAuthorizationFailed
-            | Code::ClusterAuthorizationFailed => ErrorKind::Denied,
+            | Code::ClusterAuthorizationFailed
+            | Code::UnsupportedFeature
+            | Code::UnsupportedVersion => ErrorKind::Denied,
             Code::UnknownTopic
             | Code::UnknownPartition
             | Code::UnknownTopicOrPartition

@@ -3,16 +3,20 @@
 //! This is the only crate that names rdkafka, and `raw` is the only module with `unsafe`.
 
 mod bare;
+mod client;
 mod cluster;
 mod embedded;
 mod error;
 mod member;
 mod prefetch;
+pub mod properties;
 #[allow(unsafe_code, reason = "rdkafka's safe calls panic on some headers and hide events that we need")]
 mod raw;
 mod reader;
 mod sender;
 mod settings;
+#[cfg(feature = "oauth")]
+pub mod tokens;
 mod transactor;
 mod writer;
 

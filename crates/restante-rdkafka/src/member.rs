@@ -9,6 +9,7 @@ use rdkafka::{ClientContext, TopicPartitionList};
 use restante_core::lock;
 use restante_core::source::Entry;
 
+use crate::client::{Connected, connect};
 use crate::cluster::offset_list;
 use crate::prefetch::Prefetch;
 use crate::raw::event::{Event, Queue};
@@ -33,7 +34,7 @@ pub(crate) const DEFAULTS: &[(&str, &str)] = &[
 /// A member of a consumer group. It commits what was [stored](Member::store), at intervals and when a partition goes.
 ///
 /// Dropping it leaves the group, which can block for long when the broker is away.
-pub struct Member(BaseConsumer<Quiet>, Mutex<Prefetch>);
+pub struct Member(Connected<BaseConsumer<Quiet>>, Mutex<Prefetch>);
 
 /// While it closes, rdkafka polls by itself, and would log each partition's end as an error.
 struct Quiet;
@@ -74,7 +75,10 @@ impl Member {
             ("enable.auto.offset.store", "false"),
             ("enable.partition.eof", "true"),
         ];
-        let consumer: BaseConsumer<_> = settings.client(DEFAULTS, &forced).create_with_context(Quiet)?;
+        let consumer: Connected<BaseConsumer<_>> =
+            connect(settings, settings.client(DEFAULTS, &forced), |config| {
+                config.create_with_context(Quiet)
+            })?;
         let prefetch = Prefetch::new(consumer.client(), settings);
         Ok(Self(consumer, prefetch.into()))
     }

@@ -6,6 +6,7 @@ use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer, ConsumerContext};
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 use restante_core::{Record, lock};
 
+use crate::client::{Connected, connect};
 use crate::cluster::offset_list;
 use crate::prefetch::Prefetch;
 use crate::raw::event::Queue;
@@ -16,7 +17,7 @@ use crate::{Error, ErrorKind, Offsets, Partition, Result, Settings};
 const PATIENCE: Duration = Duration::from_secs(15);
 
 /// Reads partitions from offsets that the caller keeps. It joins no group.
-pub struct Reader(BaseConsumer<Quiet>, Mutex<Prefetch>);
+pub struct Reader(Connected<BaseConsumer<Quiet>>, Mutex<Prefetch>);
 
 /// Closing polls what is left, and rdkafka would log even a partition's end as an error.
 struct Quiet;
@@ -73,8 +74,9 @@ impl Reader {
             // A silent jump would hide what retention has deleted.
             ("auto.offset.reset", "error"),
         ];
-        let consumer: BaseConsumer<_> =
-            settings.client(&defaults, &[UNJOINED, &forced].concat()).create_with_context(Quiet)?;
+        let config = settings.client(&defaults, &[UNJOINED, &forced].concat());
+        let consumer: Connected<BaseConsumer<_>> =
+            connect(settings, config, |config| config.create_with_context(Quiet))?;
         let prefetch = Prefetch::new(consumer.client(), settings);
         Ok(Self(consumer, prefetch.into()))
     }

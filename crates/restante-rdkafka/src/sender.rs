@@ -4,10 +4,12 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 use std::{panic, thread};
 
+use rdkafka::ClientConfig;
 use rdkafka::error::RDKafkaErrorCode;
 use rdkafka::producer::{BaseProducer, Producer};
 use restante_core::Record;
 
+use crate::client::{Connected, connect};
 use crate::raw::event::Queue;
 use crate::raw::message::produce;
 use crate::settings::{DURABLE, REPORTING};
@@ -21,7 +23,7 @@ pub struct Sender(Arc<Shared>);
 type Report = Box<dyn FnOnce(Delivery) + Send>;
 
 struct Shared {
-    producer: BaseProducer,
+    producer: Connected<BaseProducer>,
     tags: AtomicUsize,
     waiting: Mutex<HashMap<usize, Report>>,
     dropped: AtomicBool,
@@ -61,7 +63,7 @@ impl Sender {
             }
         }
         let shared = Arc::new(Shared {
-            producer: settings.client(&defaults, &forced).create()?,
+            producer: connect(settings, settings.client(&defaults, &forced), ClientConfig::create)?,
             tags: AtomicUsize::new(0),
             waiting: Mutex::default(),
             dropped: AtomicBool::new(false),

@@ -8,14 +8,23 @@ use rdkafka::config::RDKafkaLogLevel;
 pub(crate) const UNSET: &str = "\0";
 
 /// Each with the name that this crate uses. Given both names of one property, librdkafka could take either.
-const ALIASES: [(&str, &str); 6] = [
+const ALIASES: [(&str, &str); 8] = [
     ("delivery.timeout.ms", "message.timeout.ms"),
     ("max.in.flight.requests.per.connection", "max.in.flight"),
     ("message.send.max.retries", "retries"),
     ("metadata.broker.list", "bootstrap.servers"),
     ("queue.buffering.max.ms", "linger.ms"),
     ("request.required.acks", "acks"),
+    ("sasl.oauthbearer.client.credentials.client.id", "sasl.oauthbearer.client.id"),
+    ("sasl.oauthbearer.client.credentials.client.secret", "sasl.oauthbearer.client.secret"),
 ];
+
+/// librdkafka takes a topic's properties under the prefix `topic.` too, where they would escape those that are forced.
+fn canonical(key: &str) -> &str {
+    let is_topics = |name: &&str| !name.starts_with("metadata.") && *name != "blacklist";
+    let key = key.strip_prefix("topic.").filter(is_topics).unwrap_or(key);
+    ALIASES.iter().find(|(alias, _)| *alias == key).map_or(key, |(_, name)| name)
+}
 
 /// For a producer whose answers a guarantee rests on. It undoes all that idempotence would be refused with.
 pub(crate) const DURABLE: &[(&str, &str)] = &[
@@ -60,9 +69,8 @@ impl Settings {
 
     /// One of the user's properties, by either of its names.
     pub(crate) fn property(&self, name: &str) -> Option<&str> {
-        let alias =
-            ALIASES.iter().find(|(_, of)| *of == name).and_then(|(alias, _)| self.properties.get(*alias));
-        alias.or_else(|| self.properties.get(name)).map(String::as_str)
+        let given = self.properties.iter().filter(|(key, _)| canonical(key) == name);
+        given.max_by_key(|(key, _)| *key != name).map(|(_, value)| value.as_str())
     }
 
     /// The user's properties go over `defaults`, and under the `forced` ones, on which a guarantee rests.
@@ -75,7 +83,7 @@ impl Settings {
             ("socket.nagle.disable", "true"),
         ];
         let users = self.properties.keys().filter_map(|key| {
-            let name = ALIASES.iter().find(|(alias, _)| alias == key).map_or(key.as_str(), |(_, name)| name);
+            let name = canonical(key);
             Some((name, self.property(name)?))
         });
         let brokers = [("bootstrap.servers", self.brokers.as_str())];

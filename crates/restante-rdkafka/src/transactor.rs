@@ -1,9 +1,11 @@
 use std::time::Duration;
 
+use rdkafka::ClientConfig;
 use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode as Code};
 use rdkafka::producer::{BaseProducer, Producer};
 use restante_core::Record;
 
+use crate::client::{Connected, connect};
 use crate::cluster::offset_list;
 use crate::raw::event::Queue;
 use crate::raw::message::produce;
@@ -15,9 +17,9 @@ const TIMEOUT: Duration = Duration::from_secs(10);
 
 /// Writes records and a group's offsets together, one transaction at a time.
 pub struct Transactor {
-    producer: BaseProducer,
-    /// The first record of this transaction that failed. Those after it fail because it did.
-    failure: Option<Error>,
+    producer: Connected<BaseProducer>,
+    /// The topic of the first record of this transaction that failed, and why. Others fail because it did.
+    failure: Option<(String, Code)>,
 }
 
 /// Why a transaction was not committed.
@@ -46,8 +48,8 @@ impl Transactor {
         ];
         let forced =
             [("transactional.id", id), ("delivery.report.only.error", "true"), ("message.timeout.ms", UNSET)];
-        let producer: BaseProducer =
-            settings.client(&defaults, &[DURABLE, REPORTING, &forced].concat()).create()?;
+        let config = settings.client(&defaults, &[DURABLE, REPORTING, &forced].concat());
+        let producer: Connected<BaseProducer> = connect(settings, config, ClientConfig::create)?;
         producer.init_transactions(TIMEOUT).map_err(|error| {
             let error = Error::from(error);
             let needs = format!(". It needs WRITE and DESCRIBE on the transactional id {id}");
@@ -69,8 +71,7 @@ impl Transactor {
         {
             // An earlier record's report may say why.
             self.flush();
-            self.failure
-                .get_or_insert_with(|| Error::coded(code, format!("{topic} did not take it: {code}")));
+            self.failure.get_or_insert((topic.into(), code));
         }
     }
 
@@ -79,15 +80,9 @@ impl Transactor {
         let Some(queue) = Queue::main(self.producer.client()) else { return };
         while self.producer.in_flight_count() > 0 {
             let Some(mut event) = queue.poll(Duration::from_millis(1)) else { continue };
-            for message in event.messages() {
-                let Some(error) = message.error() else { continue };
-                if self
-                    .failure
-                    .as_ref()
-                    .is_none_or(|first| first.kind == ErrorKind::Other && error.kind != ErrorKind::Other)
-                {
-                    self.failure =
-                        Some(Error::new(error.kind, format!("{} did not take it: {error}", message.topic())));
+            for message in event.messages().filter(|message| message.code() != Code::NoError) {
+                if matches!(self.failure, None | Some((_, Code::PurgeQueue | Code::PurgeInflight))) {
+                    self.failure = Some((message.topic(), message.code()));
                 }
             }
         }
@@ -95,9 +90,6 @@ impl Transactor {
 
     pub fn commit(&mut self, offsets: &Offsets, member: &Member) -> Result<(), Uncommitted> {
         self.flush();
-        if let Some(failure) = self.failure.take() {
-            return Err(self.abort(failure));
-        }
         let unknown = || Error::new(ErrorKind::Other, "the consumer has no group");
         let (group, offsets) = match member
             .group_metadata()
@@ -107,7 +99,19 @@ impl Transactor {
             Ok(both) => both,
             Err(error) => return Err(self.abort(error)),
         };
-        self.check(self.producer.send_offsets_to_transaction(&offsets, &group, TIMEOUT))?;
+        let added = self.producer.send_offsets_to_transaction(&offsets, &group, TIMEOUT);
+        if let Some((topic, code)) = self.failure.take() {
+            // librdkafka reports a refused batch as purged, and keeps the broker's reason with the transaction.
+            let code = match (code, added) {
+                (
+                    Code::PurgeQueue | Code::PurgeInflight | Code::State,
+                    Err(KafkaError::Transaction(error)),
+                ) => error.code(),
+                _ => code,
+            };
+            return Err(self.abort(Error::coded(code, format!("{topic} did not take it: {code}"))));
+        }
+        self.check(added)?;
         // librdkafka repeats a request whose answer was lost, so even a refusal can follow a commit.
         self.producer.commit_transaction(TIMEOUT).map_err(|error| self.lost(error))
     }

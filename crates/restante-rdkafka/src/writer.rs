@@ -3,6 +3,7 @@ use std::time::{Duration, Instant};
 use rdkafka::error::RDKafkaErrorCode;
 use restante_core::Record;
 
+use crate::client::{Connected, connect};
 use crate::raw::event::Queue;
 use crate::raw::message::produce;
 use crate::raw::producer::Producer;
@@ -10,7 +11,7 @@ use crate::settings::{DURABLE, REPORTING};
 use crate::{Error, ErrorKind, Result, Settings};
 
 /// Sends batches of records, in order, and tells what became of each.
-pub struct Writer(Producer);
+pub struct Writer(Connected<Producer>);
 
 #[derive(Clone, Debug)]
 pub struct Outgoing {
@@ -57,7 +58,8 @@ impl Writer {
             // After a timeout librdkafka starts a new sequence, and the broker no longer knows a repeated request.
             ("message.timeout.ms", "0"),
         ];
-        Producer::new(&settings.client(&defaults, &[DURABLE, REPORTING, &forced].concat())).map(Self)
+        connect(settings, settings.client(&defaults, &[DURABLE, REPORTING, &forced].concat()), Producer::new)
+            .map(Self)
     }
 
     /// How much longer a quota keeps a broker from reading what this writer sends.

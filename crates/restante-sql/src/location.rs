@@ -19,6 +19,7 @@ impl FromStr for Location {
     fn from_str(text: &str) -> Result<Self, String> {
         match text.split_once("://") {
             Some(("postgres" | "postgresql", _)) => text.parse().map(Box::new).map(Self::Postgres),
+            Some(("jdbc:postgresql", _)) => text.trim_start_matches("jdbc:").parse(),
             None if !text.is_empty() && text != ":memory:" => Ok(Self::Sqlite(text.into())),
             _ => Err("a ledger is a file's path or a postgres:// URL".into()),
         }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use crate::{Error, Result};
 
 /// More than the server's requests can take at once, so that they cannot keep a lease from being renewed.
-pub(crate) const MOST_CONNECTIONS: usize = 24;
+pub(crate) const MOST_CONNECTIONS: usize = 32;
 
 pub(crate) struct Pool<C> {
     state: Mutex<State<C>>,

@@ -1,16 +1,18 @@
 //! `restante.toml`, and the flags that go over it.
 
+use std::cell::RefCell;
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
-use restante_adapters::Buckets;
+use restante_adapters::{Buckets, Registry};
 use restante_engine::storage::settings::{LargeValues, Mirror, Retention, Storage};
 use restante_engine::{Settings, alerts, settings};
 use restante_formats::trace::Frames;
 use restante_formats::{cause, dialect, label, mask};
 use restante_ledger::Location;
+use restante_rdkafka::properties::ClientFile;
 use serde::Deserialize;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue, Deserializer};
@@ -31,6 +33,11 @@ pub(crate) struct Config {
     pub(crate) settings: Settings,
     pub(crate) web: restante_api::web::settings::Web,
     pub(crate) tokens: Vec<restante_api::web::settings::Token>,
+    pub(crate) teams: BTreeMap<String, restante_api::web::settings::Team>,
+    /// Each file of client properties that has keys which mean nothing here, with those.
+    pub(crate) passed_over: Vec<(PathBuf, Vec<String>)>,
+    /// All that it was read from.
+    pub(crate) files: Vec<PathBuf>,
 }
 
 #[derive(Default, Deserialize)]
@@ -59,12 +66,15 @@ struct File {
     public_url: Option<PublicUrl>,
     web: restante_api::web::settings::Web,
     token: Vec<restante_api::web::settings::Token>,
+    team: BTreeMap<String, restante_api::web::settings::Team>,
 }
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Cluster {
-    brokers: String,
+    brokers: Option<String>,
+    /// Java's or kcat's, under `properties`.
+    properties_file: Option<PathBuf>,
     #[serde(default)]
     properties: toml::Table,
     schema_registry: Option<restante_adapters::Registry>,
@@ -95,7 +105,8 @@ impl Config {
     pub(crate) fn load(common: &Common) -> Result<Self, Usage> {
         let path =
             common.config.as_deref().or_else(|| Some(Path::new(DEFAULT_FILE)).filter(|path| path.exists()));
-        let mut file = path.map(read).transpose()?.unwrap_or_default();
+        let mut read = Read::default();
+        let mut file = path.map(|path| read.configuration(path)).transpose()?.unwrap_or_default();
         let ledger = common
             .ledger
             .as_deref()
@@ -104,12 +115,20 @@ impl Config {
             .parse()
             .map_err(Usage)?;
 
-        let registries =
-            file.cluster.iter_mut().map(|(name, one)| (name.clone(), one.schema_registry.take())).collect();
-        let mut clusters: BTreeMap<_, _> =
-            file.cluster.into_iter().map(|(name, cluster)| (name, cluster.settings())).collect();
-        let given = client_properties(common)?;
-        if let Some(brokers) = common.brokers.as_ref().or(given.get("bootstrap.servers")) {
+        let (mut clusters, mut registries) = (BTreeMap::new(), BTreeMap::new());
+        for (name, cluster) in std::mem::take(&mut file.cluster) {
+            let (settings, registry) = read.cluster(&name, cluster)?;
+            clusters.insert(name.clone(), settings);
+            registries.insert(name, registry);
+        }
+        let (mut given, given_registry) = read.client_file(common.properties_file.as_deref())?;
+        for property in &common.properties {
+            let (key, value) = property.split_once('=').ok_or_else(|| Usage("-X takes KEY=VALUE".into()))?;
+            given.insert(key.trim().into(), value.trim().into());
+        }
+        if let Some(brokers) =
+            common.brokers.as_ref().or(given.get("bootstrap.servers").or(given.get("metadata.broker.list")))
+        {
             // A configured cluster's passwords go to its own brokers only.
             clusters.retain(|_, cluster| cluster.brokers == *brokers);
             if clusters.is_empty() {
@@ -118,7 +137,7 @@ impl Config {
         }
         clusters.values_mut().for_each(|cluster| cluster.properties.extend(given.clone()));
 
-        let schemas = crate::schemas::gather(common, file.schema, registries, &clusters)?;
+        let schemas = crate::schemas::gather(common, file.schema, registries, &clusters, given_registry)?;
 
         let pipelines = file.pipeline.0;
         let own_labels =
@@ -148,7 +167,13 @@ impl Config {
             consumers: file.consumer,
             replay: file.replay,
             rules: file.rule,
-            alerts: alerts::Alerts::new(file.alerts, file.channel, file.alert).map_err(in_file)?,
+            alerts: alerts::Alerts::new(
+                file.alerts,
+                file.channel,
+                file.alert,
+                file.team.iter().map(|(name, team)| (name.clone(), team.for_alerts())).collect(),
+            )
+            .map_err(in_file)?,
             public_url: file.public_url.map(|url| url.0),
         };
         Ok(Self {
@@ -159,15 +184,61 @@ impl Config {
             settings,
             web: file.web,
             tokens: file.token,
+            teams: file.team,
+            passed_over: read.passed_over,
+            files: read.files,
         })
     }
 }
 
-impl Cluster {
-    fn settings(self) -> restante_rdkafka::Settings {
-        let mut settings = restante_rdkafka::Settings::new(self.brokers);
-        flatten("", self.properties, &mut settings.properties);
-        settings
+/// The files that have been read.
+#[derive(Default)]
+struct Read {
+    files: Vec<PathBuf>,
+    passed_over: Vec<(PathBuf, Vec<String>)>,
+}
+
+impl Read {
+    fn configuration(&mut self, path: &Path) -> Result<File, Usage> {
+        let (text, files) = (read_text(path)?, RefCell::new(vec![path.into()]));
+        let variable = |name: &str| match name.strip_prefix("file:") {
+            Some(secret) => {
+                files.borrow_mut().push(secret.into());
+                Some(read_text(Path::new(secret)).ok()?.trim_end_matches(['\n', '\r']).into())
+            }
+            None => std::env::var(name).ok(),
+        };
+        // The line's number and not its text, which may hold a password.
+        let file = parse(&text, &variable).map_err(|(at, reason)| {
+            let line = 1 + text.bytes().take(at).filter(|byte| *byte == b'\n').count();
+            Usage(format!("{}, line {line}: {reason}", path.display()))
+        });
+        self.files.extend(files.take());
+        file
+    }
+
+    fn client_file(&mut self, path: Option<&Path>) -> Result<(Properties, Option<Registry>), Usage> {
+        let Some(path) = path else { return Ok(Default::default()) };
+        let ClientFile { properties, registry, passed_over, files } =
+            ClientFile::read(path).map_err(Usage)?;
+        self.files.extend(files);
+        self.passed_over.extend((!passed_over.is_empty()).then(|| (path.into(), passed_over)));
+        let registry = registry.map(Registry::try_from).transpose();
+        Ok((properties, registry.map_err(|reason| Usage(format!("{}: {reason}", path.display())))?))
+    }
+
+    fn cluster(
+        &mut self,
+        name: &str,
+        cluster: Cluster,
+    ) -> Result<(restante_rdkafka::Settings, Option<Registry>), Usage> {
+        let (mut properties, registry) = self.client_file(cluster.properties_file.as_deref())?;
+        flatten("", cluster.properties, &mut properties);
+        let brokers = cluster.brokers.or_else(|| properties.get("bootstrap.servers").cloned());
+        let brokers = brokers.ok_or_else(|| {
+            Usage(format!("[cluster.{name}] needs `brokers`, or a properties_file with bootstrap.servers"))
+        })?;
+        Ok((restante_rdkafka::Settings { brokers, properties }, cluster.schema_registry.or(registry)))
     }
 }
 
@@ -189,15 +260,6 @@ fn read_text(path: &Path) -> Result<String, Usage> {
     Ok(text.trim_start_matches('\u{feff}').into())
 }
 
-fn read(path: &Path) -> Result<File, Usage> {
-    let text = read_text(path)?;
-    // The line's number and not its text, which may hold a password.
-    parse(&text, &|name| std::env::var(name).ok()).map_err(|(at, reason)| {
-        let line = 1 + text.bytes().take(at).filter(|byte| *byte == b'\n').count();
-        Usage(format!("{}, line {line}: {reason}", path.display()))
-    })
-}
-
 /// An offset in the file, and what is wrong there.
 type Mistake = (usize, String);
 type Variables<'a> = &'a dyn Fn(&str) -> Option<String>;
@@ -210,10 +272,10 @@ fn parse(text: &str, variables: Variables<'_>) -> Result<File, Mistake> {
     File::deserialize(Deserializer::from(table)).map_err(mistake)
 }
 
-/// Replaces `${VAR}` inside strings that are already parsed, so that a variable's text stays text.
+/// Replaces `${VAR}` and `${file:PATH}` inside strings that are already parsed, so that a variable's text stays text.
 fn expand(value: &mut Spanned<DeValue<'_>>, variables: Variables<'_>) -> Result<(), Mistake> {
     static REFERENCE: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"\$(\$?)\{(\w+)\}").expect("the pattern is a constant"));
+        LazyLock::new(|| Regex::new(r"\$(\$?)\{(\w+|file:[^}]+)\}").expect("the pattern is a constant"));
     let at = value.span().start;
     match value.get_mut() {
         DeValue::Table(table) => table.iter_mut().try_for_each(|(_, value)| expand(value, variables)),
@@ -225,32 +287,16 @@ fn expand(value: &mut Spanned<DeValue<'_>>, variables: Variables<'_>) -> Result<
                 _ => variables(&found[2]).unwrap_or_else(|| unset.insert(found[2].to_owned()).clone()),
             });
             *text = expanded.into_owned().into();
-            unset.map_or(Ok(()), |name| Err((at, format!("the environment variable {name} is not set"))))
+            let missing = |name: String| {
+                name.strip_prefix("file:").map_or_else(
+                    || format!("the environment variable {name} is not set"),
+                    |path| format!("{path} cannot be read as text"),
+                )
+            };
+            unset.map_or(Ok(()), |name| Err((at, missing(name))))
         }
         _ => Ok(()),
     }
-}
-
-/// Those of `-F`, then those of `-X`.
-fn client_properties(common: &Common) -> Result<Properties, Usage> {
-    let pair = |text: &str| {
-        text.split_once('=').map(|(key, value)| (key.trim().to_owned(), value.trim().to_owned()))
-    };
-    let mut properties = Properties::new();
-    if let Some(path) = &common.properties_file {
-        for (number, line) in
-            (1..).zip(read_text(path)?.replace("\r\n", "\n").split(['\n', '\r']).map(str::trim))
-        {
-            if !line.is_empty() && !line.starts_with(['#', '!']) {
-                let refusal = || Usage(format!("{}, line {number}: expected KEY=VALUE", path.display()));
-                properties.extend([pair(line).ok_or_else(refusal)?]);
-            }
-        }
-    }
-    for property in &common.properties {
-        properties.extend([pair(property).ok_or_else(|| Usage("-X takes KEY=VALUE".into()))?]);
-    }
-    Ok(properties)
 }
 
 #[cfg(test)]
@@ -264,7 +310,8 @@ pub(crate) mod tests {
     #[test]
     fn a_variable_stays_text_and_keys_need_no_quotes() {
         let text = "[cluster.prod]\nbrokers = '$${SECRET}'\nproperties = { sasl.password = '${SECRET}', 'linger.ms' = 5 }";
-        let settings = parse(text, &variables).unwrap().cluster.remove("prod").unwrap().settings();
+        let settings = parse(text, &variables).unwrap().cluster.remove("prod").unwrap();
+        let (settings, _) = Read::default().cluster("prod", settings).unwrap();
         assert_eq!(settings.brokers, "${SECRET}");
         assert_eq!(settings.properties["sasl.password"], variables("SECRET").unwrap());
         assert_eq!(settings.properties["linger.ms"], "5");

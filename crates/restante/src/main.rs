@@ -5,6 +5,7 @@ mod commands;
 mod config;
 mod context;
 mod demo;
+mod logins;
 mod output;
 mod pipelines;
 mod replay_pipeline;

@@ -14,12 +14,13 @@ pub(crate) fn gather<T>(
     files: Vec<SchemaFile>,
     configured: BTreeMap<String, Option<Registry>>,
     chosen: &BTreeMap<String, T>,
+    of_client_file: Option<Registry>,
 ) -> Result<Schemas, Usage> {
     let given = common.schema_registry.as_deref().filter(|url| !url.is_empty());
     Ok(Schemas {
         files: files.into_iter().map(|file| file.0).collect(),
         clusters: configured.into_iter().map(|(name, registry)| (name, registry.map(Arc::new))).collect(),
         usual: chosen.keys().next().filter(|_| chosen.len() == 1).cloned(),
-        given: given.map(str::parse).transpose().map_err(Usage)?.map(Arc::new),
+        given: given.map(str::parse).transpose().map_err(Usage)?.or(of_client_file).map(Arc::new),
     })
 }

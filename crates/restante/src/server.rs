@@ -16,7 +16,7 @@ use url::Url;
 use crate::Usage;
 
 pub(crate) struct Server {
-    url: Url,
+    pub(crate) url: Url,
     client: Client,
 }
 
@@ -26,7 +26,7 @@ impl Server {
         let url =
             url.ok_or_else(|| Usage("--server takes a URL such as https://restante.example.com".into()))?;
         let mut headers = HeaderMap::new();
-        if let Some(token) = token {
+        if let Some(token) = token.map(String::from).or_else(|| crate::logins::session(&url)) {
             let bearer = HeaderValue::try_from(format!("Bearer {}", token.trim()));
             headers.insert(
                 AUTHORIZATION,
@@ -50,6 +50,18 @@ impl Server {
 
     pub(crate) fn import(&self, request: &Import, lines: Body) -> Result<Imported> {
         self.read(self.send(Import::ROUTE, request, Some(lines))?)
+    }
+
+    /// For signing in and out. Gives the answer's text, if it has the status 200.
+    pub(crate) fn post_text(&self, path: &str, text: &str) -> Result<Option<String>> {
+        let url = format!("{}/{path}", self.url.as_str().trim_end_matches('/'));
+        let reply = self.client.post(url).body(text.to_owned()).send().map_err(Unanswered::from);
+        let reply = reply.with_context(|| format!("cannot reach Restante at {}", self.url))?;
+        match reply.status() {
+            StatusCode::OK => Ok(Some(reply.text()?)),
+            StatusCode::NO_CONTENT | StatusCode::SEE_OTHER => Ok(None),
+            _ => Err(self.refusal(reply)),
+        }
     }
 
     fn read<T: DeserializeOwned>(&self, reply: Response) -> Result<T> {
@@ -89,7 +101,10 @@ impl Server {
         let problem = self.read::<Value>(reply).unwrap_or_default();
         match (status, problem["detail"].as_str()) {
             (StatusCode::UNAUTHORIZED, _) => {
-                anyhow!("{} needs a token that it knows; set RESTANTE_TOKEN", self.url)
+                anyhow!(
+                    "{} needs a token that it knows; set RESTANTE_TOKEN, or run `restante login`",
+                    self.url
+                )
             }
             (StatusCode::BAD_REQUEST, Some(detail)) => Usage(detail.into()).into(),
             (_, Some(detail)) => anyhow!("{detail}"),

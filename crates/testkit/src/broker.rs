@@ -20,11 +20,17 @@ pub struct PrivateBroker {
     process: Option<Process>,
     folder: TempDir,
     address: String,
+    options: Vec<String>,
 }
 
 impl PrivateBroker {
     /// Starts an empty broker, with a cluster id of its own, and waits until it serves.
     pub fn launch() -> Self {
+        Self::launch_with("", "", Vec::new())
+    }
+
+    /// With more listeners, each after a comma; more properties; and options for its JVM.
+    pub(crate) fn launch_with(listeners: &str, more: &str, options: Vec<String>) -> Self {
         let folder = TempDir::with_prefix("restante-broker-").expect("create the broker's folder");
         let [address, controller] = free_addresses();
         let data = folder.path().join("data");
@@ -32,12 +38,12 @@ impl PrivateBroker {
             "{COMMON}\n\
              log.dirs={}\n\
              controller.quorum.voters=1@{controller}\n\
-             listeners=PLAINTEXT://{address},CONTROLLER://{controller}\n\
+             listeners=PLAINTEXT://{address},CONTROLLER://{controller}{listeners}\n\
              authorizer.class.name=org.apache.kafka.metadata.authorizer.StandardAuthorizer\n\
-             allow.everyone.if.no.acl.found=true\n",
+             allow.everyone.if.no.acl.found=true\n{more}",
             data.display()
         );
-        let mut broker = Self { process: None, folder, address };
+        let mut broker = Self { process: None, folder, address, options };
         fs::write(broker.properties(), properties).expect("write the broker's configuration");
         let cluster_id: String = (0..21).map(|_| fastrand::alphanumeric()).chain(['A']).collect();
         let format = ["kafka.tools.StorageTool", "format", "--feature", "share.version=2", "-t", &cluster_id];
@@ -54,7 +60,8 @@ impl PrivateBroker {
     /// Starts it again after [`stop`](Self::stop), with its data, and waits until it serves.
     pub fn start(&mut self) {
         assert!(self.process.is_none(), "the broker is already running");
-        let process = Process::spawn(java::kafka().arg("kafka.Kafka").arg(self.properties()));
+        let process =
+            Process::spawn(java::kafka().args(&self.options).arg("kafka.Kafka").arg(self.properties()));
         process.wait_for_output("Kafka Server started");
         self.process = Some(process);
     }
@@ -80,7 +87,7 @@ impl PrivateBroker {
         self.change_access("grant", topic);
     }
 
-    fn change_access(&self, action: &str, topic: &str) {
+    pub(crate) fn change_access(&self, action: &str, topic: &str) {
         java::run(java::interop().args(["com.shop.harness.Access", &self.address, action, topic]));
     }
 

@@ -64,6 +64,20 @@ impl PrivatePostgres {
         self.folder.path().join("ca.pem")
     }
 
+    /// After [`demand_tls`](Self::demand_tls), restarts it so that it also wants a client's certificate. Returns the paths of
+    /// one and of its key, which is in PKCS #1.
+    pub fn demand_certificate(&self) -> [PathBuf; 2] {
+        self.crash();
+        self.run(
+            r#"cd "$1"; openssl genrsa -traditional -out client.key
+            openssl req -x509 -key client.key -subj /CN=client -CA ca.pem -CAkey ca.key -out client.crt
+            install -m 644 ca.pem server/data; cd server/data; echo "ssl_ca_file = 'ca.pem'" >>postgresql.conf
+            echo 'hostssl all all 127.0.0.1/32 scram-sha-256 clientcert=verify-ca' >pg_hba.conf"#,
+        );
+        self.start();
+        ["client.crt", "client.key"].map(|name| self.folder.path().join(name))
+    }
+
     fn run(&self, script: &str) -> String {
         let libraries = r#"set -e; for name in common packages postgres; do source "$0/$name.sh"; done"#;
         let mut bash = Command::new("bash");

@@ -104,6 +104,11 @@ impl Process {
         self.wait()
     }
 
+    /// Sends SIGHUP.
+    pub fn hang_up(&self) {
+        self.signal(Signal::HUP);
+    }
+
     fn signal(&self, signal: Signal) {
         let mut child = lock(&self.child);
         // Once the child is reaped, its id may belong to another process.

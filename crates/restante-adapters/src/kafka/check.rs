@@ -21,6 +21,7 @@ pub(super) fn cluster(cluster: &Cluster, subject: &str, discovery: &Discovery) -
         format!("id {}; {} of its {} topics are dead-letter topics", cluster.id(), dead.len(), topics.len());
     let mut findings = vec![Finding::new(level, subject, summary)];
     findings.extend(live.iter().map(|(name, why)| Finding::new(Level::Warning, name, why)));
+    findings.extend(super::access::findings(cluster, subject, discovery, &topics, &dead));
     Writer::new(cluster.settings())?;
     let reader = Reader::new(cluster.settings(), "restante-check", Isolation::Uncommitted)?;
     for dlt in dead {
@@ -32,7 +33,11 @@ pub(super) fn cluster(cluster: &Cluster, subject: &str, discovery: &Discovery) -
         if let Err(error) =
             cluster.starts(dlt.each_partition()).and_then(|starts| reader.scan(&starts, sample))
         {
-            findings.push(Finding::new(Level::Error, &dlt.name, format!("it cannot be read: {error}")));
+            findings.push(Finding::new(
+                Level::Error,
+                &dlt.name,
+                format!("it cannot be read: {error}. Collecting needs READ and DESCRIBE on the topic"),
+            ));
             continue;
         }
         records.retain(|record| {
@@ -44,7 +49,7 @@ pub(super) fn cluster(cluster: &Cluster, subject: &str, discovery: &Discovery) -
         let source =
             topic::without_suffix(&dlt.name).and_then(|name| topics.iter().find(|topic| topic.name == name));
         let warnings = warnings(cluster, dlt, source)
-            .unwrap_or_else(|error| vec![format!("its settings cannot be read: {error}")]);
+            .unwrap_or_else(|error| vec![format!("its settings cannot be read, so compaction and short retention go unseen; that needs DESCRIBE_CONFIGS on the topic: {error}")]);
         findings.extend(warnings.is_empty().then(|| Finding::new(Level::Ok, &dlt.name, "it can be read")));
         findings.extend(warnings.into_iter().map(|warning| Finding::new(Level::Warning, &dlt.name, warning)));
     }

@@ -79,6 +79,11 @@ impl Discovery {
         self.collect.group.clone().unwrap_or_else(|| format!("restante-{}", ledger.id()))
     }
 
+    /// The topics that the newest letters of these came from.
+    pub(super) fn origins(&self, cluster: &Cluster, topics: &[&Topic]) -> Result<BTreeSet<String>> {
+        Ok(self.sample(cluster, topics)?.into_values().flat_map(|sample| sample.origins).collect())
+    }
+
     /// Logs each once.
     pub(super) fn announce(&self, live: &Live) {
         let mut announced = lock(&self.announced);

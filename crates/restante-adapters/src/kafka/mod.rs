@@ -1,5 +1,6 @@
 //! Kafka, as a [`Broker`].
 
+mod access;
 mod check;
 mod connection;
 mod discovery;

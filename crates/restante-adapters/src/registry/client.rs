@@ -35,6 +35,8 @@ pub(super) struct Client {
     pub(super) headers: HeaderMap,
     pub(super) authorities: Vec<Certificate>,
     pub(super) identity: Option<Identity>,
+    /// Such as `.shop`.
+    pub(super) context: Option<String>,
     /// Made for the first request, since most commands make none.
     pub(super) http: OnceLock<Result<reqwest::Client, Unanswered>>,
 }
@@ -44,6 +46,11 @@ impl Client {
         self.url.origin().ascii_serialization()
     }
 
+    /// Apicurio's own API, if this is its Confluent one.
+    pub(super) fn apicurio(&self) -> Option<Url> {
+        self.url.join(&format!("{}/apis/registry/v2", self.url.path().split_once("/apis/ccompat/")?.0)).ok()
+    }
+
     /// `what` names the thing that is asked for, in errors.
     pub(super) fn get<T: DeserializeOwned>(
         &self,
@@ -51,7 +58,17 @@ impl Client {
         query: Option<&str>,
         what: &str,
     ) -> Result<T, Failure> {
-        let mut url = self.url.clone();
+        self.get_at(self.url.clone(), path, query, what, |body| serde_json::from_slice(body).ok())
+    }
+
+    pub(super) fn get_at<T>(
+        &self,
+        mut url: Url,
+        path: &[&str],
+        query: Option<&str>,
+        what: &str,
+        read: impl FnOnce(&[u8]) -> Option<T>,
+    ) -> Result<T, Failure> {
         if let Ok(mut segments) = url.path_segments_mut() {
             segments.pop_if_empty().extend(path);
         }
@@ -64,13 +81,16 @@ impl Client {
             })?;
         let answered = |how: &str| format!("the schema registry at {} answers {status}{how}", self.origin());
         // A proxy in front of a registry that is away can answer 404 too, but not in the registry's words.
-        let is_own =
-            || serde_json::from_slice::<Value>(&body).is_ok_and(|json| json["error_code"].is_number());
+        let is_own = || {
+            serde_json::from_slice::<Value>(&body).is_ok_and(|json| {
+                json["error_code"].is_number() || json["status"].is_number() && json["name"].is_string()
+            })
+        };
         Err(match status.as_u16() {
             200 if body.len() > LONGEST_ANSWER => Failure::Lacking(too_large(what)),
-            200 => match serde_json::from_slice(&body) {
-                Ok(answer) => return Ok(answer),
-                Err(_) => Failure::Refused(answered(&format!(" for {what}, but not as a registry does"))),
+            200 => match read(&body) {
+                Some(answer) => return Ok(answer),
+                None => Failure::Refused(answered(&format!(" for {what}, but not as a registry does"))),
             },
             404 | 422 if is_own() => Failure::Lacking(format!("the schema registry has no {what}")),
             401 | 407 => Failure::Away(answered("; check its user and password, or its token")),

@@ -7,8 +7,9 @@ use std::time::{Duration, Instant};
 use restante_formats::schema::Unread;
 
 use super::client::Failure;
+use super::fetch::Key;
 
-/// So many ids can be asked for in vain at once, and then one in each pace.
+/// So many requests can be in vain at once, and then one in each pace.
 const BURST: u32 = 30;
 const PACE: Duration = Duration::from_millis(500);
 /// How long an answer about one id stands.
@@ -22,7 +23,7 @@ pub(super) struct Restraint {
     /// When all requests in vain will have been paid for.
     paid_at: Instant,
     /// Each until it lapses. The pace bounds their number.
-    answers: HashMap<u32, (Instant, Unread)>,
+    answers: HashMap<Key, (Instant, Unread)>,
     outage: Option<Outage>,
 }
 
@@ -37,8 +38,8 @@ impl Restraint {
         Self { paid_at: now, answers: HashMap::new(), outage: None }
     }
 
-    pub(super) fn allow(&self, id: u32, now: Instant) -> Result<(), Unread> {
-        if let Some((_, answer)) = self.answers.get(&id).filter(|(until, _)| now < *until) {
+    pub(super) fn allow(&self, id: impl Into<Key>, now: Instant) -> Result<(), Unread> {
+        if let Some((_, answer)) = self.answers.get(&id.into()).filter(|(until, _)| now < *until) {
             return Err(answer.clone());
         }
         if let Some(outage) = self.outage.as_ref().filter(|outage| now < outage.until) {
@@ -51,7 +52,7 @@ impl Restraint {
         Ok(())
     }
 
-    pub(super) fn failed(&mut self, id: u32, failure: Failure, now: Instant) -> Unread {
+    pub(super) fn failed(&mut self, id: impl Into<Key>, failure: Failure, now: Instant) -> Unread {
         let (stands, unread) = match failure {
             Failure::Away(reason) => {
                 if self.outage.is_none() {
@@ -65,10 +66,14 @@ impl Restraint {
             Failure::Lacking(reason) => (LACKING, Unread::NoSchema(reason)),
         };
         self.succeeded();
-        self.paid_at = self.paid_at.max(now) + PACE;
+        self.count_in_vain(now);
         self.answers.retain(|_, (until, _)| now < *until);
-        self.answers.insert(id, (now + stands, unread.clone()));
+        self.answers.insert(id.into(), (now + stands, unread.clone()));
         unread
+    }
+
+    pub(super) fn count_in_vain(&mut self, now: Instant) {
+        self.paid_at = self.paid_at.max(now) + PACE;
     }
 
     pub(super) fn succeeded(&mut self) {

@@ -10,6 +10,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use reqwest::{Certificate, Identity, Url};
+use restante_rdkafka::properties::RegistryAccess as Access;
 use serde::de::value::MapAccessDeserializer;
 use serde::de::{Error, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
@@ -24,6 +25,7 @@ struct Table {
     password: Option<String>,
     token: Option<String>,
     headers: BTreeMap<String, String>,
+    context: Option<String>,
     ca: Option<PathBuf>,
     certificate: Option<PathBuf>,
     key: Option<PathBuf>,
@@ -35,7 +37,8 @@ impl Table {
         let url = Url::parse(&self.url).ok().filter(is_one);
         let url = url.ok_or("a schema registry needs one URL such as https://registry.example.com")?;
         let (headers, authorities, identity) = (self.headers(&url)?, self.authorities()?, self.identity()?);
-        Ok(Registry::new(Client { url, headers, authorities, identity, http: OnceLock::new() }))
+        let context = self.context.map(|name| format!(".{}", name.trim_matches([':', '.'])));
+        Ok(Registry::new(Client { url, headers, authorities, identity, context, http: OnceLock::new() }))
     }
 
     fn headers(&self, url: &Url) -> Result<HeaderMap, String> {
@@ -70,6 +73,24 @@ impl Table {
                 .map_err(|_| "`certificate` must be PEM, and `key` PKCS #8 in PEM with no password".into()),
             _ => Err("a schema registry takes a `certificate` only with its `key`".into()),
         }
+    }
+}
+
+impl TryFrom<Access> for Registry {
+    type Error = String;
+
+    fn try_from(
+        Access { url, basic, token, headers, authorities, identity }: Access,
+    ) -> Result<Self, String> {
+        let (user, password) = basic.unzip();
+        let mut registry = Table { url, user, password, token, headers, ..Table::default() }.registry()?;
+        let identity = identity
+            .map(|(certificate, key)| Identity::from_pkcs8_pem(certificate.as_bytes(), key.as_bytes()))
+            .transpose();
+        let authorities = Certificate::from_pem_bundle(authorities.unwrap_or_default().as_bytes());
+        (registry.client.identity, registry.client.authorities) =
+            identity.ok().zip(authorities.ok()).ok_or("the schema registry's stores cannot be used")?;
+        Ok(registry)
     }
 }
 

@@ -109,7 +109,12 @@ impl Bucket {
         let retry =
             RetryConfig { max_retries: 2, retry_timeout: Duration::from_secs(10), ..RetryConfig::default() };
         let builder = self.region.iter().fold(builder, AmazonS3Builder::with_region);
-        Ok(builder.with_bucket_name(name).with_http_connector(connector).with_retry(retry))
+        // Objects are deleted one by one, and Alibaba and Google refuse the request for several.
+        Ok(builder
+            .with_disable_bulk_delete(true)
+            .with_bucket_name(name)
+            .with_http_connector(connector)
+            .with_retry(retry))
     }
 }
 

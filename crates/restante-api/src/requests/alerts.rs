@@ -1,4 +1,4 @@
-//! Alerts, their rules and their deliveries. They are about the whole ledger, so a confined token sees none.
+//! Alerts, their rules and their deliveries. A team sees its own, and a confined token none.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
@@ -12,6 +12,37 @@ use utoipa::ToSchema;
 
 use super::{Api, Page, Request, Role, Route, page_size};
 use crate::words;
+
+/// Nothing for a caller who sees all.
+fn alerted_teams<'a>(api: &'a Api<'_>) -> Result<Option<&'a [String]>> {
+    if api.caller.teams.is_empty() {
+        api.refuse_confined().map(|()| None)
+    } else {
+        Ok(Some(&api.caller.teams))
+    }
+}
+
+fn sees_channel(api: &Api<'_>, channel: &String) -> bool {
+    let teams = &api.engine.settings.alerts.teams;
+    api.caller.query.is_none()
+        || api
+            .caller
+            .teams
+            .iter()
+            .filter_map(|name| teams.get(name))
+            .any(|team| team.channels.contains(channel))
+}
+
+/// The newest first.
+fn visible_deliveries(api: &Api<'_>, after: Option<&str>) -> Result<Vec<Delivery>> {
+    let mut deliveries = api.engine.ledger.deliveries().list(after, u64::MAX)?;
+    deliveries.retain(|delivery| sees_channel(api, &delivery.channel));
+    Ok(deliveries)
+}
+
+fn is_among(team: Option<&String>, teams: &[String]) -> bool {
+    team.is_some_and(|team| teams.contains(team))
+}
 
 /// Lists the alerts that have not ended.
 #[derive(Default, Serialize, Deserialize, ToSchema)]
@@ -39,12 +70,15 @@ impl Request for ListAlerts {
     const ROUTE: Route = Route::get("/alerts", Role::Viewer);
 
     fn answer(self, api: &Api<'_>) -> Result<AlertList> {
-        api.refuse_confined()?;
+        let teams = alerted_teams(api)?;
         let (ledger, settings) = (&api.engine.ledger, &api.engine.settings.alerts);
         ledger.alerts().apply_masks()?;
         let alert_state = ledger.alerts().state()?;
         let mut items = Vec::from_iter(alert_state.alerts.into_values().map(|tracked| tracked.alert));
         items.retain(|alert| self.all || alert.status != AlertStatus::Resolved);
+        items.retain(|alert| {
+            teams.map_or(!alert.is_teams_copy(), |teams| is_among(alert.team.as_ref(), teams))
+        });
         items.sort_by_key(|alert| {
             (alert.status, Reverse((alert.resolved_at, alert.severity, alert.started_at)))
         });
@@ -59,9 +93,9 @@ impl Request for ListAlerts {
             warnings
                 .push(format!("The rules {when}; `restante serve` or `restante alerts check` does that."));
         }
-        let deliveries = ledger.deliveries().list(None, u64::MAX)?;
+        let deliveries = visible_deliveries(api, None)?;
         // An instance with another configuration may have some.
-        if settings.channels.is_empty() && deliveries.is_empty() {
+        if !settings.channels.keys().any(|name| sees_channel(api, name)) && deliveries.is_empty() {
             warnings.push("No channel is configured, so nobody is told; add a [channel.NAME] table.".into());
         }
         let mut seen = BTreeSet::new();
@@ -71,7 +105,11 @@ impl Request for ListAlerts {
             let failing = |error| format!("The latest delivery to {} failed: {error}", latest.channel);
             warnings.extend(latest.error.as_ref().map(failing));
         }
-        let channels = settings.channels.iter().map(|(name, channel)| (name.clone(), channel.kind().into()));
+        let channels = settings
+            .channels
+            .iter()
+            .filter(|(name, _)| sees_channel(api, name))
+            .map(|(name, channel)| (name.clone(), channel.kind().into()));
         Ok(AlertList { items, checked_at: alert_state.checked_at, channels: channels.collect(), warnings })
     }
 }
@@ -90,10 +128,11 @@ impl Request for ListDeliveries {
     const ROUTE: Route = Route::get("/alerts/deliveries", Role::Viewer);
 
     fn answer(self, api: &Api<'_>) -> Result<Self::Reply> {
-        api.refuse_confined()?;
+        alerted_teams(api)?;
         api.engine.ledger.alerts().apply_masks()?;
         let limit = page_size(self.limit)?;
-        let deliveries = api.engine.ledger.deliveries().list(self.cursor.as_deref(), limit as u64 + 1)?;
+        let mut deliveries = visible_deliveries(api, self.cursor.as_deref())?;
+        deliveries.truncate(limit + 1);
         Ok(Page::of(deliveries, limit, |delivery| delivery.id.clone()))
     }
 }
@@ -108,8 +147,8 @@ impl Request for ListAlertRules {
     const ROUTE: Route = Route::get("/alerts/rules", Role::Viewer);
 
     fn answer(self, api: &Api<'_>) -> Result<Self::Reply> {
-        api.refuse_confined()?;
-        let mut items = api.engine.settings.alerts.in_force();
+        let (teams, mut items) = (alerted_teams(api)?, api.engine.settings.alerts.in_force());
+        items.retain(|rule| teams.is_none_or(|teams| is_among(rule.team.as_ref(), teams)));
         for rule in &mut items {
             api.mask_text(&mut rule.name);
             api.mask_text(&mut rule.query);
@@ -132,10 +171,9 @@ impl Request for TestChannels {
     const IS_LONG: bool = true;
 
     fn answer(self, api: &Api<'_>) -> Result<Self::Reply> {
-        api.refuse_confined()?;
-        Ok(Page {
-            items: Trial::run(&api.engine.settings.for_alerts(), self.channel.as_deref())?,
-            next: None,
-        })
+        alerted_teams(api)?;
+        let mut settings = api.engine.settings.for_alerts();
+        settings.alerts.channels.retain(|name, _| sees_channel(api, name));
+        Ok(Page { items: Trial::run(&settings, self.channel.as_deref())?, next: None })
     }
 }

@@ -89,6 +89,10 @@ impl Request for MuteCause {
     type Reply = Cause;
     const ROUTE: Route = Route::post("/causes/{id}/mute", Role::Operator);
 
+    fn about(&self) -> Option<String> {
+        Some(Query::term("cause", &self.id))
+    }
+
     fn answer(self, api: &Api<'_>) -> Result<Cause> {
         let until = Timestamp::now().checked_add(self.time.0);
         let until = until.map_err(|_| Error::Usage("that is too long a time".into()))?;
@@ -107,6 +111,10 @@ impl Request for ResolveCause {
     type Reply = Cause;
     const ROUTE: Route = Route::post("/causes/{id}/resolve", Role::Operator);
 
+    fn about(&self) -> Option<String> {
+        Some(Query::term("cause", &self.id))
+    }
+
     fn answer(self, api: &Api<'_>) -> Result<Cause> {
         api.cause(&api.engine.ledger.causes().resolve(&api.cause(&self.id)?.id, &api.caller.name)?)
     }
@@ -124,6 +132,10 @@ pub struct NoteCause {
 impl Request for NoteCause {
     type Reply = Cause;
     const ROUTE: Route = Route::post("/causes/{id}/notes", Role::Operator);
+
+    fn about(&self) -> Option<String> {
+        Some(Query::term("cause", &self.id))
+    }
 
     fn answer(self, api: &Api<'_>) -> Result<Cause> {
         let text = self.text.trim();
@@ -171,6 +183,10 @@ pub struct SplitCause {
 impl Request for SplitCause {
     type Reply = Page<Cause>;
     const ROUTE: Route = Route::post("/causes/{id}/split", Role::Operator);
+
+    fn about(&self) -> Option<String> {
+        Some(Query::term("cause", &self.id))
+    }
 
     fn answer(self, api: &Api<'_>) -> Result<Self::Reply> {
         let ids = api.engine.ledger.regroup().split(&whole_cause(api, &self.id)?, &api.caller.name)?;

@@ -21,6 +21,10 @@ impl Request for Explain {
     type Reply = Explanation;
     const ROUTE: Route = Route::get("/causes/{id}/explain", Role::Viewer);
 
+    fn about(&self) -> Option<String> {
+        Some(Query::term("cause", &self.id))
+    }
+
     fn answer(self, api: &Api<'_>) -> Result<Explanation> {
         api.engine.explainer().explain(&api.cause(&self.id)?.id, &api.scope()?)
     }
@@ -39,6 +43,18 @@ impl Request for ShowTimeline {
     type Reply = Timeline;
     const ROUTE: Route = Route::get("/timeline", Role::Viewer);
     const IS_LONG: bool = true;
+
+    fn about(&self) -> Option<String> {
+        Some(
+            Query::term("key", &self.key)
+                + &self
+                    .topic
+                    .iter()
+                    .filter(|topic| !topic.is_empty())
+                    .map(|topic| format!(" {}", Query::term("topic", topic)))
+                    .collect::<String>(),
+        )
+    }
 
     fn answer(self, api: &Api<'_>) -> Result<Timeline> {
         let (of_key, scope) = (Query::term("key", &self.key), api.scope()?);

@@ -108,6 +108,10 @@ impl Request for ExactLetter {
     type Reply = Letter;
     const ROUTE: Route = Route::get("/letters/{id}/exact", Role::Viewer);
 
+    fn about(&self) -> Option<String> {
+        Some(format!("id:{}", LetterId::from_text(self.id.trim_start_matches("id:"))))
+    }
+
     fn answer(self, api: &Api<'_>) -> Result<Letter> {
         let letter = api.letter(&self.id)?;
         api.expose(

@@ -12,6 +12,7 @@ mod numbers;
 mod page;
 mod post;
 mod replays;
+mod report;
 mod selection;
 mod start;
 mod status;
@@ -20,10 +21,11 @@ mod triage;
 
 use std::cell::RefCell;
 use std::collections::HashSet;
+use std::rc::Rc;
 use std::time::Duration;
 
 pub use alerts::{AlertList, ListAlertRules, ListAlerts, ListDeliveries, TestChannels};
-pub use caller::{Caller, Role};
+pub use caller::{Caller, Grant, Role};
 pub use causes::{
     CauseDetail, ListCauses, MergeCauses, MuteCause, NoteCause, ResolveCause, ShowCause, SplitCause,
 };
@@ -36,8 +38,9 @@ pub use page::{MAX_PAGE, Page};
 pub(crate) use page::{page_size, read_cursor};
 pub use post::{BadLine, Import, Imported, MAX_POSTED, POST_LETTERS};
 pub use replays::{CancelReplay, JobDetail, ListReplays, PauseReplay, ResumeReplay, ShowReplay, Unsent};
+pub use report::GetReport;
 use restante_engine::{Engine, Error, Result};
-use restante_ledger::{Query, reading_within};
+use restante_ledger::{Query, Whose, as_member_of, reading_within};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 pub use start::{Order, PreviewReplay, Previewed, StartReplay};
@@ -55,6 +58,11 @@ pub trait Request: Serialize + DeserializeOwned + ToSchema + Send + 'static {
     const ROUTE: Route;
     /// Whether its work grows with the number of letters that it selects.
     const IS_LONG: bool = false;
+
+    /// A query for its letters. If they are all of one of a person's teams, it is asked as a member of that one.
+    fn about(&self) -> Option<String> {
+        None
+    }
 
     /// Only [`Api::ask`] checks the role; call that.
     fn answer(self, api: &Api<'_>) -> Result<Self::Reply>;
@@ -84,32 +92,70 @@ pub struct Api<'a> {
     /// How long one request may read.
     patience: Option<Duration>,
     /// What is in the audit trail already, since one page asks several requests with one query.
-    exposed: RefCell<HashSet<(String, &'static str)>>,
+    exposed: Rc<RefCell<HashSet<(String, &'static str)>>>,
 }
 
 impl<'a> Api<'a> {
     pub fn new(engine: &'a Engine, caller: Caller, patience: Option<Duration>) -> Self {
-        Self { engine, caller, patience, exposed: RefCell::default() }
+        Self { engine, caller, patience, exposed: Rc::default() }
     }
 
     pub fn ask<R: Request>(&self, request: R) -> Result<R::Reply> {
-        self.caller.require(R::ROUTE.role)?;
         let patience = self.patience.map(|usual| usual.saturating_mul(if R::IS_LONG { LONG } else { 1 }));
-        reading_within(patience, || request.answer(self))
+        reading_within(patience, || {
+            let api = self.acting_as(R::ROUTE.role, request.about())?;
+            as_member_of(api.caller.team(), || request.answer(&api))
+        })
+    }
+
+    fn of(&self, caller: Caller) -> Self {
+        Self { engine: self.engine, caller, patience: self.patience, exposed: Rc::clone(&self.exposed) }
+    }
+
+    fn acting_as(&self, role: Role, about: Option<String>) -> Result<Self> {
+        let (whole, each) = (self.of(self.caller.acting_as(role)?), self.caller.each_as(role));
+        let Some(about) = about.filter(|_| !each.is_empty()) else { return Ok(whole) };
+        let letters = whole.select(&about)?;
+        for one in each.into_iter().map(|caller| self.of(caller)) {
+            if self.engine.ledger.letters().oldest(&letters.clone().less(one.scope()?))?.is_none() {
+                return Ok(if self.engine.ledger.letters().oldest(&letters)?.is_some() {
+                    one
+                } else {
+                    whole
+                });
+            }
+        }
+        Ok(whole)
+    }
+
+    /// Whether the caller has this role on any of the query's letters. It is for what a page offers.
+    pub(crate) fn may(&self, role: Role, query: &str) -> bool {
+        let has_letters = |api: Self| {
+            api.select(query).is_ok_and(|query| {
+                self.engine.ledger.letters().oldest(&query).is_ok_and(|oldest| oldest.is_some())
+            })
+        };
+        self.caller.has(role) || self.caller.acting_as(role).is_ok_and(|caller| has_letters(self.of(caller)))
     }
 
     /// All that the caller may see.
     pub(crate) fn scope(&self) -> Result<Query> {
-        Ok(Query::parse(self.caller.query.as_deref().unwrap_or_default())?)
+        Ok(self
+            .caller
+            .query
+            .as_ref()
+            .map(|scope| scope.query(Timestamp::now()))
+            .transpose()?
+            .unwrap_or_default())
     }
 
-    /// The caller's name, if what others did is none of their business.
-    fn only_own(&self) -> Option<&str> {
-        self.caller.query.as_ref().map(|_| self.caller.name.as_str())
+    /// The caller and their teams, if what others did is none of their business.
+    fn only_own(&self) -> Option<Whose<'_>> {
+        self.caller.query.as_ref().map(|_| Whose { actor: &self.caller.name, teams: &self.caller.teams })
     }
 
     pub(crate) fn refuse_confined(&self) -> Result<()> {
-        let refusal = "this concerns the whole ledger, and the token is confined to a query";
+        let refusal = "this concerns the whole ledger, and the caller is confined to a query";
         self.caller.query.as_ref().map_or(Ok(()), |_| Err(Error::Forbidden(refusal.into())))
     }
 

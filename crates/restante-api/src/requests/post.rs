@@ -88,9 +88,9 @@ impl Api<'_> {
         }
         let (mut packer, mut entries, clusters) =
             (Packer::default(), Vec::new(), self.engine.ledger.collected().clusters()?);
-        let posted = self.only_own().filter(|_| self.caller.has(Role::Operator)).map(|name| {
+        let posted = self.only_own().filter(|_| self.caller.has(Role::Operator)).map(|own| {
             let mut event = Event::new(self.engine.ledger.clock().now(), POSTED);
-            event.actor = Some(name.into());
+            event.actor = Some(own.actor.into());
             event
         });
         for letter in serde_json::Deserializer::from_slice(body).into_iter::<Letter>() {

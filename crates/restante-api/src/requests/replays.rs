@@ -33,8 +33,8 @@ pub struct Unsent {
 
 impl Api<'_> {
     fn job(&self, id: &str) -> Result<Job> {
-        let job = Some(self.engine.ledger.replays().get(id)?)
-            .filter(|job| self.only_own().is_none_or(|name| name == job.actor));
+        let (replays, job) = (self.engine.ledger.replays(), self.engine.ledger.replays().get(id)?);
+        let job = self.only_own().map_or(Ok(true), |whose| replays.is_of(&job, whose))?.then_some(job);
         job.ok_or_else(|| not_found(format!("there is no replay `{id}`; `restante replays` lists them")))
     }
 
@@ -102,7 +102,7 @@ impl Api<'_> {
     }
 }
 
-/// Lists replays, the newest first. A confined token sees only its own.
+/// Lists replays, the newest first. A confined caller sees only their own and their teams'.
 #[derive(Default, Serialize, Deserialize, ToSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct ListReplays {

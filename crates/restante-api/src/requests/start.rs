@@ -173,6 +173,10 @@ impl Request for PreviewReplay {
     const ROUTE: Route = Route::post("/replays/preview", Role::Operator);
     const IS_LONG: bool = true;
 
+    fn about(&self) -> Option<String> {
+        Some(self.0.q.clone())
+    }
+
     fn answer(self, api: &Api<'_>) -> Result<Previewed> {
         api.preview_as_ordered(&self.0)
     }
@@ -186,6 +190,10 @@ impl Request for StartReplay {
     type Reply = JobDetail;
     const ROUTE: Route = Route::post("/replays", Role::Operator);
     const IS_LONG: bool = true;
+
+    fn about(&self) -> Option<String> {
+        Some(self.0.q.clone())
+    }
 
     fn answer(self, api: &Api<'_>) -> Result<JobDetail> {
         let lease = api.start(&self.0, &api.preview_as_ordered(&self.0)?.preview)?;

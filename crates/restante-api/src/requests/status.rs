@@ -4,7 +4,7 @@ use restante_core::{Health, State};
 use restante_engine::check::{self, Finding};
 use restante_engine::supervisor::FailedPart;
 use restante_engine::{Engine, Error, Result};
-use restante_ledger::{Audit, Count, Followed, Query};
+use restante_ledger::{Audit, Count, Followed, Query, ReceiptCounts};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -24,7 +24,7 @@ impl Request for WhoAmI {
     }
 }
 
-/// Lists changes, the newest first. A confined token sees only its own.
+/// Lists changes, the newest first. A confined caller sees only their own and their teams'.
 #[derive(Default, Serialize, Deserialize, ToSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct ListAudit {
@@ -95,6 +95,10 @@ pub struct Sources {
     /// Of the process that answers.
     #[serde(default)]
     pub failed_parts: Vec<FailedPart>,
+    /// The receipts that were read, by what became of them. Empty for a confined caller.
+    #[serde(default)]
+    #[schema(value_type = std::collections::BTreeMap<String, u64>)]
+    pub receipts: ReceiptCounts,
 }
 
 /// A dead-letter topic.
@@ -169,6 +173,11 @@ impl Request for ListSources {
         Ok(Sources {
             clusters: engine.brokers.iter().map(|broker| broker.name().into()).collect(),
             failed_parts: if api.only_own().is_none() { failed_parts } else { Vec::new() },
+            receipts: if api.only_own().is_none() {
+                engine.ledger.receipts().counts()?
+            } else {
+                ReceiptCounts::new()
+            },
             pipelines: pipelines.filter(|pipeline| is_visible(pipeline.total)).collect(),
             topics,
         })

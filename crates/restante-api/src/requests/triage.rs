@@ -72,6 +72,10 @@ impl Request for Discard {
     const ROUTE: Route = Route::post("/discard", Role::Operator);
     const IS_LONG: bool = true;
 
+    fn about(&self) -> Option<String> {
+        Some(self.q.clone())
+    }
+
     fn answer(self, api: &Api<'_>) -> Result<Changed> {
         refuse_empty(&self.q, State::Open)?;
         if self.reason.trim().is_empty() {
@@ -96,6 +100,10 @@ impl Request for Restore {
     type Reply = Changed;
     const ROUTE: Route = Route::post("/restore", Role::Operator);
     const IS_LONG: bool = true;
+
+    fn about(&self) -> Option<String> {
+        Some(self.q.clone())
+    }
 
     fn answer(self, api: &Api<'_>) -> Result<Changed> {
         refuse_empty(&self.q, State::Discarded)?;

@@ -27,9 +27,12 @@ pub(crate) enum Lane {
     Probe,
     Scrape,
     Session,
+    /// Work that may ask the sign-in provider.
+    Provider,
 }
 
-const WIDTHS: [usize; 7] = [8, 3, 3, 3, 1, 2, 2];
+/// Posts that wait for a bulk change go in together when it pauses, so their lane is wide.
+const WIDTHS: [usize; 8] = [8, 3, 3, 12, 1, 2, 2, 4];
 /// Of the bodies of all requests together.
 const BODY_BYTES: usize = 256 << 20;
 /// With those whose client keeps them waiting. Each holds a page of letters.
@@ -41,6 +44,8 @@ pub(crate) struct App {
     lanes: [Arc<Semaphore>; WIDTHS.len()],
     pub(crate) body_bytes: Arc<Semaphore>,
     transfers: Arc<Semaphore>,
+    /// The ledger's, once it has been asked for.
+    pub(crate) session_key: OnceLock<blake3::Hash>,
 }
 
 /// The right to work now.
@@ -82,7 +87,15 @@ impl App {
             lanes: WIDTHS.map(semaphore),
             body_bytes: semaphore(BODY_BYTES),
             transfers: semaphore(TRANSFERS),
+            session_key: OnceLock::new(),
         }
+    }
+
+    /// Requests that are under way keep their places.
+    pub(crate) fn renewed(&self, settings: Settings, engine: Arc<OnceLock<Engine>>) -> Self {
+        let (lanes, body_bytes, transfers) =
+            (self.lanes.clone(), Arc::clone(&self.body_bytes), Arc::clone(&self.transfers));
+        Self { settings, engine, lanes, body_bytes, transfers, session_key: OnceLock::new() }
     }
 
     pub(crate) async fn turn(self: &Arc<Self>, lane: Lane) -> Result<Turn, Problem> {

@@ -17,14 +17,19 @@ use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
 use restante_core::lock;
 use restante_engine::Stop;
+use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::watch;
 use tokio::task::{AbortHandle, Id, JoinSet};
+use tokio_native_tls::TlsAcceptor;
+
+use crate::web::tls::Tls;
 
 /// Half of the descriptors that a process usually may have.
 const MOST_CONNECTIONS: usize = 512;
 /// For a request's head, and so also between two requests. Longer than a load balancer's usual minute.
 const HEAD_PATIENCE: Duration = Duration::from_secs(75);
+const HANDSHAKE_PATIENCE: Duration = Duration::from_secs(10);
 /// How long requests that are under way get to finish.
 const DRAIN: Duration = Duration::from_secs(3);
 
@@ -37,19 +42,26 @@ enum Standing {
     Asking(Instant),
 }
 
+pub(super) type Routes = Arc<dyn Fn() -> Router + Send + Sync>;
+
 /// Answers until `stop` is set.
-pub(super) fn answer(listener: std::net::TcpListener, routes: Router, stop: &Stop) -> io::Result<()> {
+pub(super) fn answer(
+    listener: std::net::TcpListener,
+    routes: Routes,
+    tls: Option<Tls>,
+    stop: &Stop,
+) -> io::Result<()> {
     listener.set_nonblocking(true)?;
     let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?;
     let served = runtime.block_on(async {
-        accept(TcpListener::from_std(listener)?, routes, stop).await;
+        accept(TcpListener::from_std(listener)?, routes, tls, stop).await;
         Ok(())
     });
     runtime.shutdown_timeout(Duration::from_secs(1));
     served
 }
 
-async fn accept(listener: TcpListener, routes: Router, stop: &Stop) {
+async fn accept(listener: TcpListener, routes: Routes, mut tls: Option<Tls>, stop: &Stop) {
     let (mut tasks, mut open) = (JoinSet::new(), HashMap::<Id, (AbortHandle, Arc<Mutex<Standing>>)>::new());
     let (stopping, stopped) = watch::channel(());
     while !stop.is_set() {
@@ -68,33 +80,50 @@ async fn accept(listener: TcpListener, routes: Router, stop: &Stop) {
             continue;
         };
         let standing = Arc::new(Mutex::new(Standing::New(Instant::now())));
-        let task =
-            tasks.spawn(converse(stream, peer, routes.clone(), Arc::clone(&standing), stopped.clone()));
+        let (acceptor, routes, own, stopped) =
+            (tls.as_mut().map(Tls::acceptor), Arc::clone(&routes), Arc::clone(&standing), stopped.clone());
+        let task = tasks.spawn(async move {
+            if let Some(stream) = secure(stream, acceptor).await {
+                converse(stream, peer, routes, own, stopped).await;
+            }
+        });
         open.insert(task.id(), (task, standing));
     }
     drop((listener, stopping));
     tokio::time::timeout(DRAIN, async { while tasks.join_next().await.is_some() {} }).await.ok();
 }
 
+trait Stream: AsyncRead + AsyncWrite + Send + Unpin {}
+
+impl<S: AsyncRead + AsyncWrite + Send + Unpin> Stream for S {}
+
+async fn secure(stream: TcpStream, acceptor: Option<TlsAcceptor>) -> Option<Box<dyn Stream>> {
+    stream.set_nodelay(true).ok();
+    Some(match acceptor {
+        Some(acceptor) => {
+            Box::new(tokio::time::timeout(HANDSHAKE_PATIENCE, acceptor.accept(stream)).await.ok()?.ok()?)
+        }
+        None => Box::new(stream),
+    })
+}
+
 async fn converse(
-    stream: TcpStream,
+    stream: Box<dyn Stream>,
     peer: SocketAddr,
-    routes: Router,
+    routes: Routes,
     standing: Arc<Mutex<Standing>>,
     mut stopped: watch::Receiver<()>,
 ) {
-    let routes = TowerToHyperService::new(routes);
     let service = service_fn(|mut request: Request<Incoming>| {
         request.extensions_mut().insert(ConnectInfo(peer));
         *lock(&standing) = Standing::Asking(Instant::now());
-        let (reply, standing) = (routes.call(request), &standing);
+        let (reply, standing) = (TowerToHyperService::new(routes()).call(request), &standing);
         async move {
             let reply = reply.await?;
             *lock(standing) = Standing::Answered(Instant::now());
             Ok::<_, Infallible>(reply)
         }
     });
-    stream.set_nodelay(true).ok();
     let connection = http1::Builder::new()
         .timer(TokioTimer::new())
         .header_read_timeout(HEAD_PATIENCE)

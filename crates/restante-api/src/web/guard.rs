@@ -11,7 +11,7 @@ use axum::response::{IntoResponse, Response};
 
 use crate::web::app::App;
 use crate::web::problem::Problem;
-use crate::web::session::Session;
+use crate::web::session::identify;
 use crate::web::settings::Settings;
 
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; \
@@ -39,9 +39,8 @@ pub(crate) async fn guard(State(app): State<Arc<App>>, mut request: Request, nex
 }
 
 async fn with_session(app: &Arc<App>, mut request: Request, next: Next) -> Result<Response, Problem> {
-    if let Some(session) = Session::of(app, request.headers()).await? {
-        request.extensions_mut().insert(session);
-    }
+    let found = identify(app, request.headers()).await?;
+    request.extensions_mut().extend(found);
     Ok(next.run(request).await)
 }
 

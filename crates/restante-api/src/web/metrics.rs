@@ -61,10 +61,7 @@ impl MetricsServer {
 
     /// Answers until `stop` is set.
     pub fn run(self, stop: &Stop) -> io::Result<()> {
-        crate::web::answer(
-            self.0,
-            Router::new().route("/metrics", get(async || exposition(meters::of_process()))),
-            stop,
-        )
+        let routes = || Router::new().route("/metrics", get(async || exposition(meters::of_process())));
+        crate::web::answer(self.0, Arc::new(routes), None, stop)
     }
 }

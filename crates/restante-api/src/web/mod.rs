@@ -6,15 +6,18 @@ mod connections;
 mod guard;
 mod input;
 mod metrics;
+mod oidc;
 mod pages;
+mod people;
 mod problem;
 mod routes;
 mod session;
 pub mod settings;
+mod tls;
 
 use std::io;
 use std::net::{SocketAddr, TcpListener};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use app::App;
 use axum::Router;
@@ -23,38 +26,56 @@ use axum::routing::get;
 use connections::answer;
 pub use metrics::MetricsServer;
 use problem::Problem;
+use restante_core::lock;
 use restante_engine::{Engine, Stop};
+pub use session::random_secret;
 use settings::Settings;
 
 pub struct Server {
     listener: TcpListener,
-    app: Arc<App>,
+    /// Each request takes the routes of its moment.
+    current: Arc<Mutex<(Arc<App>, Router)>>,
 }
 
 impl Server {
     /// Takes the address. Until `engine` is set, only the health routes work.
     pub fn bind(settings: Settings, engine: Arc<OnceLock<Engine>>) -> io::Result<Self> {
         let listener = TcpListener::bind(settings.listen)?;
-        Ok(Self { listener, app: Arc::new(App::new(settings, engine)) })
+        Ok(Self { listener, current: Arc::new(with_routes(App::new(settings, engine)).into()) })
     }
 
     pub fn address(&self) -> io::Result<SocketAddr> {
         self.listener.local_addr()
     }
 
-    /// Answers until `stop` is set.
-    pub fn run(self, stop: &Stop) -> io::Result<()> {
-        let routes = Router::new()
-            .route("/healthz", get("ok\n"))
-            .route("/readyz", get(ready))
-            .route("/metrics", get(metrics::scrape))
-            .merge(routes::routes())
-            .merge(pages::routes())
-            .with_state(Arc::clone(&self.app));
-        // Around the router, since the guard takes the path's prefix off.
-        let guard = axum::middleware::from_fn_with_state(Arc::clone(&self.app), guard::guard);
-        answer(self.listener, Router::new().fallback_service(routes).layer(guard), stop)
+    /// From now on, requests are answered by these. An error leaves all as it was.
+    pub fn renew(&self, settings: Settings, engine: Arc<OnceLock<Engine>>) -> Result<(), &'static str> {
+        let old = Arc::clone(&lock(&self.current).0);
+        old.settings.refuse_change(&settings)?;
+        let new = with_routes(old.renewed(settings, engine));
+        *lock(&self.current) = new;
+        Ok(())
     }
+
+    /// Answers until `stop` is set.
+    pub fn run(&self, stop: &Stop) -> io::Result<()> {
+        let (current, tls) = (Arc::clone(&self.current), lock(&self.current).0.settings.tls.clone());
+        answer(self.listener.try_clone()?, Arc::new(move || lock(&current).1.clone()), tls, stop)
+    }
+}
+
+fn with_routes(app: App) -> (Arc<App>, Router) {
+    let app = Arc::new(app);
+    let routes = Router::new()
+        .route("/healthz", get("ok\n"))
+        .route("/readyz", get(ready))
+        .route("/metrics", get(metrics::scrape))
+        .merge(routes::routes())
+        .merge(pages::routes())
+        .with_state(Arc::clone(&app));
+    // Around the router, since the guard takes the path's prefix off.
+    let guard = axum::middleware::from_fn_with_state(Arc::clone(&app), guard::guard);
+    (app, Router::new().fallback_service(routes).layer(guard))
 }
 
 async fn ready(State(app): State<Arc<App>>) -> Result<&'static str, Problem> {

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+use std::sync::Arc;
 use std::time::Duration;
 
 use axum::http::HeaderName;
@@ -12,6 +13,9 @@ use serde::Deserialize;
 use url::Url;
 
 use crate::requests::{Caller, Role};
+use crate::web::people::Roles;
+pub use crate::web::people::Team;
+use crate::web::{oidc, tls};
 
 const USUAL_ADDRESS: SocketAddr = SocketAddr::new(IpAddr::V4(Ipv4Addr::LOCALHOST), 7878);
 const SHORTEST_SECRET: usize = 16;
@@ -24,6 +28,8 @@ pub struct Web {
     hosts: Vec<String>,
     query_timeout: Option<Wait>,
     proxy: Option<Proxy>,
+    tls: Option<tls::Files>,
+    oidc: Option<oidc::Table>,
 }
 
 /// `[web.proxy]`: a reverse proxy that says who is asking.
@@ -36,6 +42,9 @@ pub(crate) struct Proxy {
     pub(crate) role: Option<Role>,
     #[serde(default)]
     pub(crate) roles: BTreeMap<String, Role>,
+    pub(crate) groups_header: Option<Header>,
+    #[serde(default)]
+    pub(crate) groups: Roles,
 }
 
 #[derive(Clone, Deserialize)]
@@ -97,7 +106,7 @@ impl TryFrom<TokenTable> for Token {
         if parsed.is_some_and(|query| query.is_empty()) {
             return Err("a token's query is empty; leave it out for a token that sees every letter".into());
         }
-        Ok(Self { caller: Caller { name, role, query }, hash: blake3::hash(secret.as_bytes()) })
+        Ok(Self { caller: Caller::new(name, role, query), hash: blake3::hash(secret.as_bytes()) })
     }
 }
 
@@ -107,6 +116,9 @@ pub struct Settings {
     pub(crate) hosts: Vec<String>,
     pub(crate) query_timeout: Duration,
     pub(crate) proxy: Option<Proxy>,
+    pub(crate) provider: Option<Arc<oidc::Provider>>,
+    pub(crate) tls: Option<tls::Tls>,
+    pub(crate) teams: BTreeMap<String, Team>,
     pub(crate) tokens: Vec<Token>,
     pub(crate) public_url: Option<Url>,
     /// Who everyone is, if there is no authentication.
@@ -115,13 +127,19 @@ pub struct Settings {
 
 impl Settings {
     /// Without authentication, what is done goes by the name of `actor`.
-    pub fn new(web: Web, tokens: Vec<Token>, public_url: Option<&str>, actor: &str) -> Result<Self, String> {
+    pub fn new(
+        web: Web,
+        tokens: Vec<Token>,
+        teams: BTreeMap<String, Team>,
+        public_url: Option<&str>,
+        actor: &str,
+    ) -> Result<Self, String> {
         let listen = web.listen.unwrap_or(USUAL_ADDRESS);
         let public_url = public_url.map(Url::parse).transpose().map_err(|error| error.to_string())?;
-        let is_open = tokens.is_empty() && web.proxy.is_none();
+        let is_open = tokens.is_empty() && web.proxy.is_none() && web.oidc.is_none();
         if is_open && !listen.ip().to_canonical().is_loopback() {
             return Err(format!(
-                "{listen} can be reached from other machines, so it needs authentication: add a [[token]] or [web.proxy] to the configuration"
+                "{listen} can be reached from other machines, so it needs authentication: add a [[token]], [web.oidc] or [web.proxy] to the configuration"
             ));
         }
         let (mut names, mut hashes) = (HashSet::new(), HashSet::new());
@@ -130,16 +148,48 @@ impl Settings {
         {
             return Err(format!("the token {} has the name or the secret of another", token.caller.name));
         }
+        // Otherwise everyone would get the proxy's common role, and nobody a team's.
+        if web.oidc.is_none()
+            && web.proxy.as_ref().is_some_and(|proxy| proxy.groups_header.is_none())
+            && teams.values().any(|team| !team.groups.is_empty())
+        {
+            return Err("teams name groups, so [web.proxy] needs a groups_header".into());
+        }
         let public_host = public_url.iter().filter_map(Url::host_str).map(String::from);
         Ok(Self {
             listen,
             hosts: web.hosts.into_iter().chain(public_host).chain(["localhost".into()]).collect(),
             query_timeout: web.query_timeout.map_or(Duration::from_secs(10), |wait| wait.0),
             proxy: web.proxy,
+            provider: web.oidc.map(oidc::Provider::new).transpose()?.map(Arc::new),
+            tls: web.tls.map(tls::Tls::open).transpose()?,
+            teams,
             tokens,
             public_url,
             anyone: is_open.then(|| Caller::admin(actor)),
         })
+    }
+
+    pub fn scheme(&self) -> &'static str {
+        if self.tls.is_some() { "https" } else { "http" }
+    }
+
+    /// Asks the sign-in provider, if there is one.
+    pub fn check_provider(&self) -> Option<restante_engine::Result<String>> {
+        self.provider.as_ref().map(|provider| provider.check())
+    }
+
+    /// Why a server with these settings cannot go over to the `new` ones while it runs.
+    pub(crate) fn refuse_change(&self, new: &Self) -> Result<(), &'static str> {
+        if self.listen != new.listen
+            || self.tls.as_ref().map(|tls| &tls.files) != new.tls.as_ref().map(|tls| &tls.files)
+        {
+            Err("listen and [web.tls] change only with a restart")
+        } else if self.anyone.is_none() && new.anyone.is_some() {
+            Err("authentication is turned off only with a restart")
+        } else {
+            Ok(())
+        }
     }
 
     /// The path that every route is under, with no slash at its end.

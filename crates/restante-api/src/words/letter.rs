@@ -1,4 +1,5 @@
 use restante_core::{Decoding, Event, Incomplete, Letter, Origin};
+use restante_formats::schema::{Frame, Name, Part, glue_version};
 
 use super::{count, indented_json, short_bytes, time};
 
@@ -49,9 +50,17 @@ fn schema(Decoding { schema, format, .. }: &Decoding) -> String {
 /// Why a value that a schema should read is shown as it is.
 pub fn undecoded(letter: &Letter) -> Option<String> {
     let Some(decoding) = letter.decoded_value() else {
-        let id = restante_formats::schema::framed_id(letter.record.value.as_deref()?)?;
+        let value = letter.record.value.as_deref()?;
+        let named = match Frame::of(value, Part::Value, &letter.record.headers).map(|frame| frame.name) {
+    Some(Name::Id(id)) => format!("It begins as a record of schema id {id} does"),
+    Some(Name::Guid(guid)) => format!("A header names its schema {guid}"),
+    Some(Name::GlobalId(id)) => format!("It looks like a record of Apicurio's global id {id}"),
+    None => return glue_version(value).map(|version| {
+        format!("It begins as a record of AWS Glue's schema version {version} does. That registry is not read; a replay sends the bytes as they are.")
+    }),
+};
         return Some(format!(
-            "It begins as a record of schema id {id} does. To decode it, give its cluster a schema_registry and run `restante reclassify`."
+            "{named}. To decode it, give its cluster a schema_registry and run `restante reclassify`."
         ));
     };
     let yet = if decoding.waiting { " yet" } else { "" };

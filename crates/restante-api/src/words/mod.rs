@@ -54,3 +54,8 @@ pub fn place(item: &KeyRecord) -> String {
 pub fn key_value(item: &KeyRecord) -> &str {
     item.value.as_deref().unwrap_or(if item.tombstone { "(tombstone)" } else { "" })
 }
+
+/// What a terminal and the page that allows it both show: the start of its id.
+pub fn terminal_code(id: &str) -> String {
+    [0..4, 4..8].map(|part| id.get(part).unwrap_or_default().to_uppercase()).join("-")
+}

@@ -63,6 +63,13 @@ pub struct Runner {
 #[error(transparent)]
 pub struct RunError(BoxError);
 
+impl RunError {
+    /// The source's own error, if it is of this type.
+    pub fn downcast_ref<E: std::error::Error + 'static>(&self) -> Option<&E> {
+        self.0.downcast_ref()
+    }
+}
+
 impl Runner {
     /// A runner whose letters name `consumer` as the one who failed.
     pub fn new(consumer: impl Into<String>) -> Self {

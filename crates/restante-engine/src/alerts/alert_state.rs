@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use jiff::{SignedDuration, Timestamp};
-use restante_ledger::alerts::{AlertState, AlertStatus, Delivery, Load, Severity, Tracked};
+use restante_ledger::alerts::{AlertState, AlertStatus, Delivery, Load, Manner, Severity, Tracked};
 
-use super::notification::{Change, Item, Notification};
+use super::notification::{ALERTS, Change, Item, Notification};
 use crate::alerts::Settings;
 
 /// A channel that has had this many notifications lately gets the next only when the oldest has aged, as a digest.
@@ -58,7 +58,10 @@ pub(super) fn end_unseen(alert_state: &mut AlertState, now: Timestamp, end: impl
         if aloud && alert.status == AlertStatus::Firing && !telling.manner.notice {
             telling.owed.clone_from(&telling.manner.channels);
         } else {
-            telling.told.clear();
+            // An incident stays open until it is resolved. That of a notice is for a person to close.
+            let Manner { paging, notice, .. } = &telling.manner;
+            telling.told.retain(|channel, _| paging.contains(channel) && !notice);
+            telling.owed = telling.told.keys().cloned().collect();
         }
         (alert.status, alert.resolved_at) = (AlertStatus::Resolved, Some(now));
         tracing::info!("alert {} is resolved: {}", alert.rule, alert.summary);
@@ -89,7 +92,7 @@ pub(super) fn tell(
     now: Timestamp,
 ) -> Vec<Delivery> {
     let mut deliveries = Vec::new();
-    for channel in settings.alerts.channels.keys() {
+    for (channel, service) in &settings.alerts.channels {
         let due = |tracked: &Tracked| Some((news(tracked, channel, false, now)?, tracked.alert.severity));
         let due = Vec::from_iter(alert_state.alerts.values().filter_map(due));
         let load = loads.get(channel).copied().unwrap_or_default();
@@ -101,6 +104,10 @@ pub(super) fn tell(
         let early = due.iter().any(|(change, _)| *change == Change::Reminder);
         let mut items = Vec::new();
         for tracked in alert_state.alerts.values_mut() {
+            // Each alert is an incident of its own there, so none may be left out of a digest. The rest go next.
+            if service.is_paging() && items.len() == ALERTS {
+                break;
+            }
             let Some(change) = news(tracked, channel, early, now) else { continue };
             if change == Change::Resolved {
                 tracked.telling.owed.remove(channel);

@@ -54,6 +54,7 @@ pub(super) fn alert(settings: &Settings, voice: &Voice, finding: &Finding, now: 
         id: Alert::id_of(&voice.rule, finding.subject.as_deref()),
         // By default it holds the query.
         rule: mask(&voice.rule),
+        team: voice.team.clone(),
         subject: finding.subject.as_deref().map(mask),
         severity: voice.severity,
         status: if finding.muted { AlertStatus::Muted } else { AlertStatus::Firing },

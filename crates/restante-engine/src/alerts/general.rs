@@ -13,6 +13,8 @@ pub struct General {
     pub(super) disable: Vec<String>,
     /// For rules that name none; else all.
     pub(super) channels: Option<Vec<String>>,
+    /// The channels that get a weekly report of the whole ledger.
+    pub(super) report: Vec<String>,
     pub(super) remind: Remind,
     pub(super) remind_critical: Remind,
     pub(super) every: Length,
@@ -27,6 +29,7 @@ impl Default for General {
         Self {
             disable: Vec::new(),
             channels: None,
+            report: Vec::new(),
             remind: Remind(Some(DAY)),
             remind_critical: Remind(Some(SignedDuration::from_hours(1))),
             every: Length(SignedDuration::from_secs(10)),

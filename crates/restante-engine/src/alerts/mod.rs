@@ -14,6 +14,7 @@ mod notification;
 mod notifier;
 mod rule;
 mod settings;
+mod team;
 #[cfg(test)]
 mod tests;
 mod text;
@@ -26,3 +27,4 @@ pub use general::General;
 pub use notifier::Trial;
 pub use rule::Rule;
 pub use settings::{Alerts, RuleInForce, Settings};
+pub use team::Team;

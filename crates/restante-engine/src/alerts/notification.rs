@@ -5,7 +5,7 @@ use restante_ledger::alerts::{Alert, Delivery, DeliveryStatus};
 use serde::{Deserialize, Serialize};
 
 /// A digest holds this many alerts, and counts the rest.
-const ALERTS: usize = 100;
+pub(super) const ALERTS: usize = 100;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -45,6 +45,9 @@ pub(super) struct Notification {
     /// The most pressing first.
     pub(super) alerts: Vec<Item>,
     pub(super) omitted: usize,
+    /// Of a report.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) lines: Vec<String>,
     pub(super) url: String,
 }
 
@@ -53,6 +56,7 @@ pub(super) struct Notification {
 enum Type {
     Alerts,
     Test,
+    Report,
 }
 
 impl Notification {
@@ -68,12 +72,26 @@ impl Notification {
         let omitted = alerts.len().saturating_sub(ALERTS);
         alerts.truncate(ALERTS);
         let id = format!("{:032x}", fastrand::u128(..));
-        Self { format: 1, id, r#type: Type::Alerts, timestamp: now, title, alerts, omitted, url }
+        Self {
+            format: 1,
+            id,
+            r#type: Type::Alerts,
+            timestamp: now,
+            title,
+            alerts,
+            omitted,
+            lines: Vec::new(),
+            url,
+        }
     }
 
     pub(super) fn test(url: String, now: Timestamp) -> Self {
         let title = "[test] This channel works; nothing is wrong".into();
         Self { r#type: Type::Test, title, ..Self::new(Vec::new(), url, now) }
+    }
+
+    pub(super) fn report(id: String, title: String, lines: Vec<String>, url: String, now: Timestamp) -> Self {
+        Self { id, r#type: Type::Report, title, lines, ..Self::new(Vec::new(), url, now) }
     }
 
     pub(super) fn json(&self) -> String {

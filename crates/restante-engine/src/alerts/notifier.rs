@@ -21,14 +21,21 @@ pub(super) fn attempt(channel: &Channel, delivery: &mut Delivery, now: Timestamp
     let sent = serde_json::from_str(&delivery.notification)
         .map_err(|error| Failure::Refused(format!("the stored notification cannot be read: {error}")))
         .and_then(|notification| channel.send(&notification, now));
-    let Err(failure) = sent else {
-        (delivery.status, delivery.next_at, delivery.error) = (DeliveryStatus::Sent, None, None);
-        return;
+    let failure = match sent {
+        Ok(()) | Err(Failure::Partial(_)) => {
+            let missed = sent
+                .err()
+                .map(|missed| missed.to_string())
+                .inspect(|missed| tracing::warn!("channel {}: {missed}", delivery.channel));
+            return (delivery.status, delivery.next_at, delivery.error) =
+                (DeliveryStatus::Sent, None, missed);
+        }
+        Err(failure) => failure,
     };
     let backoff = (FIRST_WAIT * 2_i32.pow(delivery.attempts.clamp(1, 10) - 1)).min(LONGEST_WAIT);
     let wait = match failure {
         _ if now.duration_since(delivery.created_at) >= DAY => None,
-        Failure::Refused(_) => (delivery.attempts < REFUSALS).then_some(backoff),
+        Failure::Refused(_) | Failure::Partial(_) => (delivery.attempts < REFUSALS).then_some(backoff),
         Failure::Unavailable(_) => Some(backoff),
         Failure::Limited(_, wait) => Some(wait.max(backoff)),
     };

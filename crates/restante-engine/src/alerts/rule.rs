@@ -21,6 +21,7 @@ const SPIKE_LETTERS: u64 = 50;
 pub struct Rule {
     pub name: String,
     pub query: String,
+    pub(super) team: Option<String>,
     pub(super) condition: Condition,
     pub(super) per: Option<Per>,
     pub(super) severity: Severity,
@@ -144,6 +145,7 @@ struct Table {
     name: Option<String>,
     #[serde(default)]
     query: String,
+    team: Option<String>,
     backlog_above: Option<u64>,
     rate_above: Option<Rate>,
     burst: Option<NonZeroU32>,
@@ -208,12 +210,12 @@ impl TryFrom<Table> for Rule {
     fn try_from(table: Table) -> Result<Self, String> {
         let query = Query::parse(&table.query).map_err(|error| error.to_string())?.text().to_owned();
         let condition = table.condition()?;
-        let Table { name, per, severity, channels, remind, .. } = table;
+        let Table { name, team, per, severity, channels, remind, .. } = table;
         let name = name.unwrap_or_else(|| format!("{} {query}", condition.key()).trim().into());
         if name.trim().is_empty() {
             return Err("an alert's name cannot be empty".into());
         }
-        Ok(Self { name, query, condition, per, severity, channels, remind })
+        Ok(Self { name, query, team, condition, per, severity, channels, remind })
     }
 }
 
@@ -233,6 +235,7 @@ impl Rule {
         .map(|(name, condition)| Self {
             name: name.into(),
             query: String::new(),
+            team: None,
             condition,
             per: None,
             severity: Severity::Warning,

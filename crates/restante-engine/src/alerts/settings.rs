@@ -12,6 +12,7 @@ use utoipa::ToSchema;
 use super::Channel;
 use super::health::Fault;
 use super::rule::{Condition, Event, Remind, Rule};
+use super::team::{self, Team};
 use crate::alerts::general::General;
 
 /// The alert that a rule cannot be checked.
@@ -23,11 +24,17 @@ pub struct Alerts {
     pub channels: BTreeMap<String, Channel>,
     /// The rules about letters, built-in ones first.
     pub rules: Vec<Rule>,
+    pub teams: BTreeMap<String, Team>,
 }
 
 impl Default for Alerts {
     fn default() -> Self {
-        Self { general: General::default(), channels: BTreeMap::new(), rules: Rule::defaults().into() }
+        Self {
+            general: General::default(),
+            channels: BTreeMap::new(),
+            rules: Rule::defaults().into(),
+            teams: BTreeMap::new(),
+        }
     }
 }
 
@@ -35,6 +42,7 @@ impl Default for Alerts {
 #[derive(Clone, Debug)]
 pub(super) struct Voice {
     pub(super) rule: String,
+    pub(super) team: Option<String>,
     pub(super) severity: Severity,
     pub(super) manner: Manner,
 }
@@ -43,6 +51,8 @@ pub(super) struct Voice {
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct RuleInForce {
     pub name: String,
+    #[serde(default)]
+    pub team: Option<String>,
     pub query: String,
     /// When it fires, in words.
     pub when: String,
@@ -55,6 +65,7 @@ impl Alerts {
         general: General,
         channels: BTreeMap<String, Channel>,
         own: Vec<Rule>,
+        teams: BTreeMap<String, Team>,
     ) -> Result<Self, String> {
         let mut rules = Vec::from(Rule::defaults());
         let fixed = Vec::from_iter(Fault::VARIANTS.iter().map(Fault::to_string).chain([BROKEN_RULE.into()]));
@@ -65,7 +76,12 @@ impl Alerts {
                 built_in.join(", ")
             ));
         }
-        let named = own.iter().filter_map(|rule| rule.channels.as_ref()).chain(&general.channels);
+        let named = own
+            .iter()
+            .filter_map(|rule| rule.channels.as_ref())
+            .chain(&general.channels)
+            .chain([&general.report])
+            .chain(teams.values().map(|team| &team.channels));
         if let Some(name) = named.flatten().find(|name| !channels.contains_key(*name)) {
             return Err(format!("alerts are to go to `{name}`, but there is no [channel.{name}]"));
         }
@@ -78,7 +94,24 @@ impl Alerts {
         }
         rules.retain(|rule| !general.disable.contains(&rule.name) && !names.contains(&rule.name));
         rules.extend(own);
-        Ok(Self { general, channels, rules })
+        let copies = Vec::from_iter(
+            teams.keys().flat_map(|name| rules.iter().filter_map(|rule| team::copy(rule, name))),
+        );
+        // A rule with a copy's name takes its place.
+        let copies =
+            Vec::from_iter(copies.into_iter().filter(|copy| rules.iter().all(|rule| rule.name != copy.name)));
+        rules.extend(copies);
+        for rule in &mut rules {
+            if let Some(name) = rule.team.clone() {
+                teams
+                    .get(&name)
+                    .ok_or_else(|| {
+                        format!("the alert `{}` is for a team, but there is no [team.{name}]", rule.name)
+                    })?
+                    .confine(rule);
+            }
+        }
+        Ok(Self { general, channels, rules, teams })
     }
 
     /// Rules that have not been checked for this long have no instance.
@@ -89,16 +122,31 @@ impl Alerts {
     fn voice(&self, rule: &str, severity: Severity, channels: Option<&Vec<String>>) -> Voice {
         let named = channels.or(self.general.channels.as_ref());
         let hears = |(name, channel): &(&String, &Channel)| {
-            severity >= channel.min_severity && named.is_none_or(|named| named.contains(name))
+            // A team's channel must not hear of other teams' letters.
+            let is_common = || self.teams.values().all(|team| !team.channels.contains(name));
+            severity >= channel.min_severity && named.map_or_else(is_common, |named| named.contains(name))
         };
         let channels = self.channels.iter().filter(hears).map(|(name, _)| name.clone()).collect();
+        let paging = self
+            .channels
+            .iter()
+            .filter(hears)
+            .filter(|(_, channel)| channel.is_paging())
+            .map(|(name, _)| name.clone())
+            .collect();
         let Remind(remind) =
             if severity == Severity::Critical { self.general.remind_critical } else { self.general.remind };
-        Voice { rule: rule.into(), severity, manner: Manner { channels, remind, ..Manner::default() } }
+        Voice {
+            rule: rule.into(),
+            team: None,
+            severity,
+            manner: Manner { channels, paging, remind, ..Manner::default() },
+        }
     }
 
     pub(super) fn voice_of(&self, rule: &Rule) -> Voice {
         let mut voice = self.voice(&rule.name, rule.severity, rule.channels.as_ref());
+        voice.team.clone_from(&rule.team);
         voice.manner.notice = matches!(rule.condition, Condition::On(Event::HaltedReplay));
         voice.manner.remind = rule.remind.map_or(voice.manner.remind, |remind| remind.0);
         voice
@@ -130,6 +178,7 @@ impl Alerts {
             .filter_map(|fault| Some((self.voice_of_fault(*fault)?, "", fault.when(&self.general))));
         let shown = |(voice, query, when): (Voice, &str, String)| RuleInForce {
             name: voice.rule,
+            team: voice.team,
             query: query.into(),
             when,
             severity: voice.severity,

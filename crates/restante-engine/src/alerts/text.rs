@@ -40,6 +40,13 @@ pub(super) struct Text {
 impl Text {
     pub(super) fn of(notification: &Notification) -> Self {
         let Notification { alerts, omitted, url, title, .. } = notification;
+        if !notification.lines.is_empty() {
+            let lines = notification.lines.iter().map(|line| cut(&inert(line), 600)).collect();
+            return Self {
+                title: format!("Restante {}", inert(title)),
+                sections: vec![Section { lines, url: url.clone() }],
+            };
+        }
         let digest = alerts.len() > 1;
         let mut sections = Vec::from_iter(alerts.iter().take(ALERTS).map(|item| section(item, digest)));
         let lines = match alerts.len().saturating_sub(ALERTS) + omitted {
@@ -49,6 +56,19 @@ impl Text {
         };
         sections.extend(lines.map(|line| Section { lines: vec![line], url: url.clone() }));
         Self { title: format!("Restante {}", inert(title)), sections }
+    }
+
+    /// The title and the body. If that is cut to so many bytes, it still ends with a link.
+    pub(super) fn whole(&self, bytes: usize) -> String {
+        let whole = format!("{}\n\n{}", self.title, self.body());
+        match self.sections.last().filter(|_| whole.len() > bytes) {
+            Some(last) => format!(
+                "{}\n{}",
+                cut(&whole, bytes.saturating_sub(last.url.len() + 1).max(bytes / 2)),
+                cut(&last.url, bytes / 2 - 1)
+            ),
+            None => whole,
+        }
     }
 
     /// The sections as paragraphs.

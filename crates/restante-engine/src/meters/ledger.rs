@@ -79,7 +79,10 @@ pub(super) fn record(ledger: Option<(&Ledger, &[&str])>, now: Timestamp) -> Resu
     gauge(about, [], [([], ledger.mirror().backlog()?.unwrap_or_default())]);
 
     let alert_state = ledger.alerts().state()?;
-    let firing = alert_state.alerts.values().filter(|tracked| tracked.alert.status == AlertStatus::Firing);
+    let firing = alert_state
+        .alerts
+        .values()
+        .filter(|tracked| tracked.alert.status == AlertStatus::Firing && !tracked.alert.is_teams_copy());
     let firing = firing.map(|tracked| ([tracked.alert.severity.to_string()], 1));
     gauge(
         ("restante_alerts_firing", "Alerts that fire now."),

@@ -15,14 +15,15 @@ pub(crate) fn is_posted(letter: &Letter) -> bool {
 
 #[derive(Clone)]
 pub(super) struct Confinement {
-    scope: Query,
+    /// A letter matches one of them, at least.
+    scopes: Vec<Query>,
     from_origin: bool,
 }
 
 impl Confinement {
     pub(super) fn of(plan: &Plan) -> Result<Option<Self>> {
-        let scope = plan.confined_to.as_deref().map(Query::parse).transpose()?;
-        Ok(scope.map(|scope| Self { scope, from_origin: plan.from_origin }))
+        let scope = plan.confined_to.as_ref().map(|scope| scope.each(jiff::Timestamp::now())).transpose()?;
+        Ok(scope.map(|scopes| Self { scopes, from_origin: plan.from_origin }))
     }
 
     pub(super) fn check_topic(
@@ -32,15 +33,17 @@ impl Confinement {
         origin: Option<&str>,
         replay_to: Option<&str>,
     ) -> Result<(), Refused> {
-        if ![origin, replay_to].contains(&Some(target)) || !self.scope.admits_topic(target) {
+        if ![origin, replay_to].contains(&Some(target))
+            || !self.scopes.iter().any(|scope| scope.admits_topic(target))
+        {
             return Err(format!(
                 "a confined token sends only to a letter's origin or replay_to, within its query, and so not to {target}"
             ));
         }
         Self::check_posted(
             letter,
-            replay_to == Some(target) && self.scope.requires("consumer") && !self.from_origin
-                || self.scope.requires("topic"),
+            replay_to == Some(target) && self.requires("consumer") && !self.from_origin
+                || self.requires("topic"),
         )
     }
 
@@ -50,10 +53,11 @@ impl Confinement {
                 "a confined token sends only through a letter's own pipeline, and so not through {name}"
             ));
         }
-        Self::check_posted(
-            letter,
-            self.scope.requires("consumer") && (!self.from_origin || self.scope.requires("topic")),
-        )
+        Self::check_posted(letter, self.requires("consumer") && (!self.from_origin || self.requires("topic")))
+    }
+
+    fn requires(&self, field: &str) -> bool {
+        self.scopes.iter().all(|scope| scope.requires(field))
     }
 
     fn check_posted(letter: &Letter, is_vouched_for: bool) -> Result<(), Refused> {

@@ -38,7 +38,7 @@ pub struct Plan {
     pub halt_above: Percent,
     /// The query that its caller is confined to.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub confined_to: Option<String>,
+    pub confined_to: Option<restante_ledger::Scope>,
     /// The fix is given each record as masks show it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub masked: bool,

@@ -54,7 +54,8 @@ impl<'a> Service<'a> for Purge<'a> {
 impl Purge<'_> {
     /// Its letters whenever they arrived.
     fn query(&self, request: &PurgeRequest) -> Result<Query> {
-        let scope = Query::parse_at(request.scope.as_deref().unwrap_or_default(), request.time)?;
+        let scope =
+            request.scope.as_ref().map(|scope| scope.query(request.time)).transpose()?.unwrap_or_default();
         Ok(Query::parse_at(&request.query, request.time)?.for_erasure(self.intake.labels).confined_to(scope))
     }
 

@@ -3,10 +3,10 @@
 use std::fmt;
 use std::sync::Arc;
 
-use restante_core::{Bytes, Decoding};
+use restante_core::{Bytes, Decoding, Header};
 
-use crate::schema::registered::FRAME;
-use crate::schema::{File, Format, Part, Reading, Schema, framed_id};
+use crate::schema::naming::FRAME;
+use crate::schema::{File, Format, Frame, Name, Part, Reading, Schema};
 
 /// Why there is no JSON.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -49,15 +49,15 @@ impl Attempt {
     }
 }
 
-/// Reads by the first of the topics' files that can, else by the schema that `find` gives for a frame's id.
+/// Reads by the first of the topics' files that can, else by the schema that `find` gives for a frame's name and the usual subject.
 /// Gives nothing if no file is for these topics, and there is no frame or `find` has no registry.
 pub fn read(
     files: &[File],
     has_registry: bool,
-    bytes: &Bytes,
+    (bytes, headers): (&Bytes, &[Header]),
     part: Part,
     topics: &[&str],
-    find: impl FnOnce(u32) -> Option<Result<Arc<Schema>, Unread>>,
+    find: impl FnOnce(Name, &str) -> Option<Result<Arc<Schema>, Unread>>,
 ) -> Option<Attempt> {
     let is_for_it = |file: &&File| file.part == part && topics.iter().any(|topic| file.topic.matches(topic));
     let mut failed = None;
@@ -70,7 +70,10 @@ pub fn read(
         failed.get_or_insert(attempt);
     }
     let usual = || format!("{}-{part}", topics.first().unwrap_or(&""));
-    let framed = framed_id(bytes).and_then(|id| Some(framed(bytes, id, find(id)?, &usual())));
+    let framed = Frame::of(bytes, part, headers).and_then(|frame| {
+        let usual = usual();
+        Some(framed(bytes, &frame, find(frame.name, &usual)?, &usual))
+    });
     // A key of a few bytes is far more often a number.
     let is_cut = part == Part::Value && bytes.len() < FRAME && bytes.starts_with(&[0]);
     let cut = || Attempt {
@@ -81,12 +84,16 @@ pub fn read(
     framed.or(failed).or_else(|| (is_cut && has_registry).then(cut))
 }
 
-fn framed(bytes: &Bytes, id: u32, schema: Result<Arc<Schema>, Unread>, usual: &str) -> Attempt {
+fn framed(bytes: &Bytes, frame: &Frame, schema: Result<Arc<Schema>, Unread>, usual: &str) -> Attempt {
     let version = schema.as_ref().ok().and_then(|schema| schema.version(usual));
     let place = version.map(|(subject, version)| format!("{subject}/v{version}/"));
-    let mut about = Decoding::new(format!("{}id{id}", place.unwrap_or_default()));
-    about.schema_id = Some(id);
+    let mut about = Decoding::new(format!("{}{}", place.unwrap_or_default(), frame.name));
+    about.schema_id = if let Name::Id(id) = frame.name { Some(id) } else { None };
     (about.subject, about.version) = version.map(|(subject, version)| (subject.clone(), *version)).unzip();
     let format = schema.as_ref().ok().map(|schema| schema.format());
-    Attempt { about, format, reading: schema.and_then(|schema| schema.read(bytes).map_err(Unread::Damaged)) }
+    Attempt {
+        about,
+        format,
+        reading: schema.and_then(|schema| schema.read_framed(bytes, frame).map_err(Unread::Damaged)),
+    }
 }

@@ -8,8 +8,9 @@ use restante_core::Bytes;
 use serde::Deserialize;
 
 use crate::Glob;
+use crate::schema::naming::FRAME;
 use crate::schema::reading::Layout;
-use crate::schema::registered::{FRAME, framed_avro};
+use crate::schema::registered::framed_avro;
 use crate::schema::wire::Cursor;
 use crate::schema::{Format, Part, Reading, avro, framed_id, protobuf};
 

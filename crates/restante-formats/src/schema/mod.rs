@@ -11,6 +11,7 @@ mod flaw;
 mod json;
 pub mod json_schema;
 mod moment;
+mod naming;
 mod notes;
 mod part;
 mod protobuf;
@@ -22,6 +23,7 @@ mod wire;
 
 pub use attempt::{Attempt, Unread, read};
 pub use file::{File, Table};
+pub use naming::{Frame, Name, framed_id, glue_version};
 pub use part::Part;
 pub use reading::{Format, Reading};
-pub use registered::{Definition, Schema, framed_id};
+pub use registered::{Definition, Schema};

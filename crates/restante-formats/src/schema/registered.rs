@@ -1,4 +1,4 @@
-//! A registry's schema, and Confluent's frame: a zero, the id in four bytes, and for Protobuf the message indexes.
+//! A registry's schema.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -6,17 +6,10 @@ use std::sync::Arc;
 use restante_core::Bytes;
 use serde::{Deserialize, Serialize};
 
+use crate::schema::naming::FRAME;
 use crate::schema::reading::Layout;
 use crate::schema::wire::Cursor;
-use crate::schema::{Format, Reading, avro, json_schema, protobuf};
-
-pub(crate) const FRAME: usize = 5;
-
-/// The schema id, if the bytes begin as a frame does. No registry gives out the id zero or a negative one.
-pub fn framed_id(bytes: &[u8]) -> Option<u32> {
-    let [0, id @ ..] = bytes.first_chunk::<FRAME>()? else { return None };
-    u32::try_from(i32::from_be_bytes(*id)).ok().filter(|id| *id > 0)
-}
+use crate::schema::{Format, Frame, Name, Reading, avro, json_schema, protobuf};
 
 /// All that a registry has said of an id. The ledger keeps it as JSON.
 #[derive(Debug, Serialize, Deserialize)]
@@ -88,14 +81,30 @@ impl Schema {
 
     /// Reads bytes whose frame names this schema.
     pub fn read(&self, bytes: &Bytes) -> Result<Reading, String> {
-        let mut input = Cursor(bytes);
-        input.array::<FRAME>()?;
-        let layout = match &self.compiled {
-            Compiled::Avro(schema) => framed_avro(schema),
-            Compiled::Protobuf(schema) => Layout::Protobuf(schema.indexed(&mut input)?),
-            Compiled::Json(schema) => Layout::Json(Arc::clone(schema)),
+        self.read_framed(bytes, &Frame { name: Name::Id(self.definition.id), length: FRAME, in_header: None })
+    }
+
+    pub(crate) fn read_framed(&self, bytes: &Bytes, frame: &Frame) -> Result<Reading, String> {
+        let (mut input, is_apicurios) = (Cursor(bytes), matches!(frame.name, Name::GlobalId(_)));
+        input.take(frame.length as u64)?;
+        let layout = match (&self.compiled, &frame.in_header) {
+            (Compiled::Avro(schema), _) if is_apicurios => Layout::Avro(Arc::clone(schema)),
+            (Compiled::Avro(schema), _) => framed_avro(schema),
+            (Compiled::Protobuf(_), _) if is_apicurios => {
+                return Err("Protobuf in Apicurio's own framing is not read".into());
+            }
+            (Compiled::Protobuf(schema), Some(indexes)) => {
+                Layout::Protobuf(schema.indexed(&mut Cursor(indexes))?)
+            }
+            (Compiled::Protobuf(schema), None) => Layout::Protobuf(schema.indexed(&mut input)?),
+            (Compiled::Json(schema), _) => Layout::Json(Arc::clone(schema)),
         };
         layout.read(bytes, bytes.len() - input.0.len())
+    }
+
+    /// Whether it is known to be in subjects, and this is not one of them.
+    pub fn is_foreign_to(&self, subject: &str) -> bool {
+        !self.definition.versions.is_empty() && !self.definition.versions.contains_key(subject)
     }
 
     /// The JSON as a framed record of this schema. A Protobuf message stays the one of its name.

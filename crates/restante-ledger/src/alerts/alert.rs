@@ -60,6 +60,9 @@ pub struct Alert {
     /// The same each time that this rule fires for this subject.
     pub id: String,
     pub rule: String,
+    /// The team whose letters it is about, if its rule is a team's.
+    #[serde(default)]
+    pub team: Option<String>,
     /// The cause, replay, topic or pipeline, if the rule fires for each.
     pub subject: Option<String>,
     pub severity: Severity,
@@ -89,6 +92,13 @@ pub struct Alert {
 impl Alert {
     pub fn id_of(rule: &str, subject: Option<&str>) -> String {
         hash([Some("alert 1"), Some(rule), subject]).to_hex()[..12].into()
+    }
+
+    /// Whether it is of a team's copy of a built-in rule, and so repeats a part of that rule's alerts.
+    pub fn is_teams_copy(&self) -> bool {
+        self.team.as_ref().is_some_and(|team| {
+            self.rule.strip_prefix(team.as_str()).is_some_and(|rest| rest.starts_with('/'))
+        })
     }
 
     pub fn finding_in_words(&self) -> Option<String> {
@@ -142,6 +152,9 @@ pub struct Telling {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Manner {
     pub channels: BTreeSet<String>,
+    /// Those of them that keep an incident open until they hear of its end.
+    #[serde(default)]
+    pub paging: BTreeSet<String>,
     pub remind: Option<SignedDuration>,
     /// It is about Restante itself, and needs no ledger.
     pub health: bool,

@@ -132,6 +132,15 @@ fn due(tx: &mut Tx, channel: &str, pause: SignedDuration, now: Timestamp) -> Res
 pub struct Deliveries<'a>(pub(crate) &'a Shared);
 
 impl Deliveries<'_> {
+    /// Queues those whose ids are new.
+    pub fn add(&self, deliveries: &[Delivery]) -> Result<()> {
+        self.0.database.write(|tx| insert(tx, deliveries))
+    }
+
+    pub fn has(&self, id: &str) -> Result<bool> {
+        Ok(self.0.database.read(|tx| tx.one(&sql!("SELECT COUNT(*) FROM deliveries WHERE id = ?", id)))?)
+    }
+
     /// The newest deliveries, or those that follow the one with this id in their list.
     pub fn list(&self, after: Option<&str>, limit: u64) -> Result<Vec<Delivery>> {
         let older = |id| sql!("(created_at, id) < (SELECT created_at, id FROM deliveries WHERE id = ?)", id);

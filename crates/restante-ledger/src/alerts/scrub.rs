@@ -66,6 +66,10 @@ pub(crate) fn scrub(shared: &Shared, tx: &mut Tx, clean: &dyn Fn(&str) -> String
             tx.one(&sql!("SELECT title, notification FROM deliveries WHERE id = ?", &id))?;
         let mut notification = read(&json);
         clean_all(&mut notification, &["title"]);
+        // A report's lines quote causes, whose messages may have changed since.
+        if let Some(lines) = notification.get_mut("lines").and_then(Value::as_array_mut) {
+            lines.retain(|line| line.as_str().is_some_and(|line| !line.starts_with(' ')));
+        }
         notification.get_mut("alerts").and_then(Value::as_array_mut).into_iter().flatten().for_each(of_alert);
         tx.execute(&sql!(
             "UPDATE deliveries SET title = ?, notification = ? WHERE id = ?",

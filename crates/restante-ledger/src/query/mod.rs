@@ -7,6 +7,7 @@ mod inspect;
 mod matching;
 mod parse;
 mod paths;
+mod scope;
 mod tally;
 mod views;
 
@@ -22,6 +23,7 @@ pub use parse::parse_duration;
 use restante_core::{LetterId, State};
 use restante_formats::text::Needle;
 use restante_formats::{Selector, label};
+pub use scope::Scope;
 pub use views::Inspection;
 
 use crate::Result;
@@ -99,6 +101,15 @@ struct Pattern(Vec<String>);
 impl Test {
     fn bare(&self) -> &Self {
         if let Self::Viewed(test, _) = self { test } else { self }
+    }
+
+    /// Whether it is about state and dimensions only.
+    fn is_counted(&self) -> bool {
+        match self {
+            Self::States(_) | Self::Dimensions(..) | Self::Source(_) => true,
+            Self::All(terms) => terms.iter().all(|term| term.test.is_counted()),
+            _ => false,
+        }
     }
 
     /// Whether SQL alone cannot tell.

@@ -20,7 +20,7 @@ impl Query {
         let (mut time, mut counted) = (0..EVER, Vec::new());
         for term in &self.terms {
             match &term.test {
-                Test::States(_) | Test::Dimensions(..) | Test::Source(_) => counted.push(term),
+                test if test.is_counted() => counted.push(term),
                 Test::Times(ranges) if !term.negated && ranges.len() == 1 => {
                     time = time.start.max(ranges[0].start)..time.end.min(ranges[0].end);
                 }

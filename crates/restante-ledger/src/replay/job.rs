@@ -9,7 +9,7 @@ use utoipa::ToSchema;
 use super::refusals;
 use super::release::{release_all, release_some};
 use crate::columns::Time;
-use crate::{Action, Error, Result, Shared, audit, sends};
+use crate::{Action, Error, Result, Shared, Whose, audit, sends};
 
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema, strum::Display, strum::EnumString,
@@ -145,6 +145,14 @@ pub(super) fn select(tx: &mut Tx, condition: Sql, limit: u64) -> Result<Vec<Job>
     ))?)
 }
 
+fn started_by(whose: Whose<'_>) -> Sql {
+    if whose.teams.is_empty() {
+        sql!("actor = ?", whose.actor)
+    } else {
+        sql!("id IN (SELECT subject FROM audit WHERE action = 'replay' AND ?)", whose.condition())
+    }
+}
+
 pub(super) fn get(tx: &mut Tx, id: &str) -> Result<Job> {
     let job = select(tx, sql!("id = ?", id), 1)?.pop();
     job.ok_or_else(|| Error::NotFound(format!("there is no replay `{id}`; `restante replays` lists them")))
@@ -160,16 +168,29 @@ impl Replays<'_> {
 
     /// The newest jobs, of one actor or of all.
     pub fn list(&self, actor: Option<&str>, limit: Option<u64>) -> Result<Vec<Job>> {
-        self.list_before(actor, None, limit.unwrap_or(u64::MAX))
+        self.list_before(actor.map(|actor| Whose { actor, teams: &[] }), None, limit.unwrap_or(u64::MAX))
     }
 
     /// The same, from the one before the job with this id.
-    pub fn list_before(&self, actor: Option<&str>, before: Option<&str>, limit: u64) -> Result<Vec<Job>> {
-        let whose = actor.map_or_else(|| sql!("TRUE"), |actor| sql!("actor = ?", actor));
+    pub fn list_before(
+        &self,
+        whose: Option<Whose<'_>>,
+        before: Option<&str>,
+        limit: u64,
+    ) -> Result<Vec<Job>> {
+        let whose = whose.map_or_else(|| sql!("TRUE"), started_by);
         self.0.database.read(|tx| {
             let before = before.map(|id| get(tx, id)).transpose()?.map_or(i64::MAX, |job| job.seq);
             select(tx, sql!("? AND seq < ?", whose, before), limit)
         })
+    }
+
+    pub fn is_of(&self, job: &Job, whose: Whose<'_>) -> Result<bool> {
+        Ok(!self
+            .0
+            .database
+            .read(|tx| select(tx, sql!("seq = ? AND ?", job.seq, started_by(whose)), 1))?
+            .is_empty())
     }
 
     /// The origin topics of its letters, and their dead-letter topics.

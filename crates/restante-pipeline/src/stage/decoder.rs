@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use restante_adapters::{Registry, Schemas};
-use restante_core::{Bytes, Kind};
-use restante_formats::schema::{Attempt, Format, Part, Unread};
+use restante_core::{Bytes, Header, Kind};
+use restante_formats::schema::{Attempt, Format, Part, Unread, glue_version};
 
 use super::Rejection;
 use crate::Settings;
@@ -27,12 +27,16 @@ impl Decoder {
     }
 
     /// It blocks while the registry is asked.
-    pub(super) fn decode(&self, bytes: &Bytes, topic: &str) -> Result<String, Rejection> {
+    pub(super) fn decode(&self, bytes: &Bytes, headers: &[Header], topic: &str) -> Result<String, Rejection> {
         let reject = |r#type, message: String| Err(Rejection::new("parse", r#type, message));
-        let find = |id| self.registry.as_ref().map(|registry| registry.schema(id));
-        let Some(Attempt { about, format, reading }) = self.schemas.read(bytes, Part::Value, &[topic], find)
+        let find = |name, subject: &str| self.registry.as_ref()?.named(name, subject);
+        let Some(Attempt { about, format, reading }) =
+            self.schemas.read((bytes, headers), Part::Value, &[topic], find)
         else {
             return match self.registry {
+                Some(_) if glue_version(bytes).is_some() => {
+                    reject("NoSchemaId", "it has AWS Glue's framing, whose registry is not read".into())
+                }
                 Some(_) => reject("NoSchemaId", "it does not begin with a schema id".into()),
                 None => reject("UnknownSchema", "no [[schema]] table is for its topic".into()),
             };

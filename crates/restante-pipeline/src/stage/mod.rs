@@ -128,7 +128,7 @@ impl Stages {
         topic: &str,
     ) -> Result<Option<Cow<'a, str>>, Rejection> {
         if let Some(Parser::Encoded(decoder)) = &self.parser {
-            return Ok(Some(decoder.decode(bytes, topic)?.into()));
+            return Ok(Some(decoder.decode(bytes, &record.headers, topic)?.into()));
         }
         let text = self.decode(bytes).map_err(|message| Rejection::new("parse", "WrongEncoding", message))?;
         let mut object = Object::new(&self.types);

@@ -91,7 +91,10 @@ impl Event<'_> {
                 sys::RD_KAFKA_EVENT_LOG => {
                     let (mut facility, mut line, mut level) = (ptr::null(), ptr::null(), 0);
                     sys::rd_kafka_event_log(self.ptr(), &raw mut facility, &raw mut line, &raw mut level);
-                    tracing::info!("librdkafka: {}", text(line));
+                    // One file of properties serves producers and consumers, and each would complain of the other's.
+                    if text(facility) != "CONFWARN" {
+                        tracing::info!("librdkafka: {}", text(line));
+                    }
                     None
                 }
                 _ => None,

@@ -38,8 +38,12 @@ impl RawMessage<'_> {
         self.0._private.addr()
     }
 
+    pub(crate) fn code(&self) -> RDKafkaErrorCode {
+        self.0.err.into()
+    }
+
     pub(crate) fn error(&self) -> Option<Error> {
-        let code = RDKafkaErrorCode::from(self.0.err);
+        let code = self.code();
         (code != RDKafkaErrorCode::NoError).then(|| Error::coded(code, code.to_string()))
     }
 

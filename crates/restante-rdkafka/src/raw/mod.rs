@@ -6,6 +6,8 @@ pub(crate) mod group;
 pub(crate) mod limits;
 pub(crate) mod message;
 pub(crate) mod producer;
+#[cfg(feature = "oauth")]
+pub(crate) mod token;
 
 use std::ffi::{CStr, CString, c_char};
 use std::ptr::NonNull;

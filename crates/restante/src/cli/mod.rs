@@ -51,7 +51,7 @@ pub(crate) struct Common {
     /// A librdkafka client property, such as security.protocol=SASL_SSL
     #[arg(short = 'X', global = true, value_name = "KEY=VALUE")]
     pub(crate) properties: Vec<String>,
-    /// A file of client properties, one KEY=VALUE on each line
+    /// A Java client.properties as it is, or a file of kcat's
     #[arg(short = 'F', global = true, env = "RESTANTE_PROPERTIES", value_name = "FILE")]
     pub(crate) properties_file: Option<PathBuf>,
     /// A schema registry, to decode Avro and Protobuf; it stands in for the configured ones
@@ -209,6 +209,27 @@ pub(crate) enum Command {
     Audit(Limit),
     /// Test the configuration and every connection, and warn of risky dead-letter topics
     Check(Topics),
+    /// Sum up a span of time: new and recurring causes, the backlog, the time to recovery, and discards
+    Report {
+        #[command(flatten)]
+        terms: Terms,
+        /// How far back
+        #[arg(long, default_value = "7d", value_name = "TIME")]
+        since: Wait,
+        /// Only the letters of this [team.NAME]
+        #[arg(long, value_name = "NAME")]
+        team: Option<String>,
+    },
+    /// Sign in to a `restante serve` through your browser, for later commands with --server
+    Login {
+        /// The server [default: that of --server]
+        url: Option<String>,
+    },
+    /// End that sign-in
+    Logout {
+        /// The server [default: that of --server]
+        url: Option<String>,
+    },
     /// Print the script that completes this command in a shell
     Completions { shell: clap_complete::Shell },
     #[command(name = fix::SUBCOMMAND, hide = true)]
@@ -222,7 +243,7 @@ pub(crate) struct Listen {
     pub(crate) listen: Option<SocketAddr>,
 }
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 pub(crate) struct Topics {
     /// Take the topics whose name matches, instead of those with the usual or configured names
     #[arg(long, env = "RESTANTE_TOPICS", value_name = "REGEX")]

@@ -26,6 +26,13 @@ pub(super) fn run(context: &Context) -> Result<()> {
 fn findings(context: &Context) -> Vec<Finding> {
     let settings = &context.config.settings;
     let mut findings = vec![Finding::new(Level::Ok, "configuration", "it is valid")];
+    findings.extend(context.config.passed_over.iter().map(|(file, keys)| {
+        Finding::new(
+            Level::Ok,
+            &file.display().to_string(),
+            format!("these keys mean nothing here, and are passed over: {}", keys.join(", ")),
+        )
+    }));
     findings
         .extend(ledger(context).unwrap_or_else(|error| vec![Finding::new(Level::Error, "ledger", error)]));
     findings.extend(pipelines::findings(&context.config));
@@ -33,8 +40,13 @@ fn findings(context: &Context) -> Vec<Finding> {
     findings.push(check::channels(settings));
     findings.extend(check::brokers(&context.brokers()));
     findings.extend(check::registries(settings));
-    let refusal = super::serve::web_settings(context, None).err();
-    findings.extend(refusal.map(|refusal| Finding::new(Level::Error, "web", refusal)));
+    match super::serve::web_settings(context, None).map(|web| web.check_provider()) {
+        Err(refusal) => findings.push(Finding::new(Level::Error, "web", refusal)),
+        Ok(Some(Err(error))) => findings.push(Finding::new(Level::Error, "web", error)),
+        Ok(checked) => {
+            findings.extend(checked.into_iter().flatten().map(|words| Finding::new(Level::Ok, "web", words)))
+        }
+    }
     findings
 }
 

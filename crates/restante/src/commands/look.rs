@@ -125,3 +125,14 @@ pub(super) fn audit(context: &Context, limit: Option<u64>) -> Result<()> {
     };
     context.list(limit, |cursor, limit| ListAudit { cursor, limit }, print).map(drop)
 }
+
+pub(super) fn report(context: &Context, request: restante_api::requests::GetReport) -> Result<()> {
+    let report = context.ask(request)?;
+    if context.json {
+        return Ok(output::json([report])?);
+    }
+    Ok(report.lines(10, jiff::Timestamp::now()).iter().try_for_each(|line| {
+        let text = line.trim_start();
+        output::line(format_args!("{}{}", &line[..line.len() - text.len()], words::clean_line(text)))
+    })?)
+}

@@ -4,8 +4,10 @@ mod collect;
 pub(crate) mod device;
 mod driving;
 mod inspect;
+mod login;
 mod look;
 mod preview;
+mod reload;
 mod replay;
 mod replays;
 mod run;
@@ -20,6 +22,7 @@ use std::io::Write;
 
 use anyhow::Result;
 use clap::CommandFactory;
+use restante_api::requests::GetReport;
 use restante_engine::replay::fix;
 
 use crate::cli::{Cli, Command};
@@ -32,7 +35,9 @@ pub(crate) fn run(Cli { common, command, .. }: Cli) -> Result<()> {
         Command::FixSandbox => Ok(fix::serve()?),
         Command::Completions { shell } => completions(shell),
         Command::Demo { once, listen } => demo::run(&common, once, listen.listen),
-        Command::Serve { topics, listen } => serve::run(&context()?.with_topics(topics), listen.listen),
+        Command::Serve { topics, listen } => {
+            serve::run(&|| Ok(context()?.with_topics(topics.clone())), listen.listen)
+        }
         Command::Collect { topics, until_end } => {
             collect::collect(&context()?.with_topics(topics), until_end)
         }
@@ -59,6 +64,11 @@ pub(crate) fn run(Cli { common, command, .. }: Cli) -> Result<()> {
         Command::Export { terms, csv } => transfer::export(&context()?, &terms.query(), csv),
         Command::Import { files } => transfer::import(&context()?, &files),
         Command::Storage(command) => storage::run(&context()?, command),
+        Command::Report { terms, since, team } => {
+            look::report(&context()?, GetReport { q: terms.query(), since: Some(since), team })
+        }
+        Command::Login { url } => login::login(url.as_ref().or(common.server.as_ref())),
+        Command::Logout { url } => login::logout(url.as_ref().or(common.server.as_ref())),
         Command::Check(topics) => check::run(&context()?.with_topics(topics)),
     }
 }

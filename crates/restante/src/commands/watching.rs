@@ -23,7 +23,7 @@ fn alerter(context: &Context, settings: Settings, scope: Scope, pipelines: &Pipe
 pub(super) fn serve<T>(
     context: &Context,
     pipelines: &Pipelines,
-    mut console: SocketAddr,
+    (scheme, mut console): (&str, SocketAddr),
     parts: &PartHealth,
     work: impl FnOnce() -> T,
 ) -> T {
@@ -31,7 +31,7 @@ pub(super) fn serve<T>(
         console.set_ip(Ipv4Addr::LOCALHOST.into());
     }
     let mut settings = context.config.settings.clone();
-    settings.public_url.get_or_insert_with(|| format!("http://{console}"));
+    settings.public_url.get_or_insert_with(|| format!("{scheme}://{console}"));
     let (mut alerter, brokers) = (alerter(context, settings, Scope::All, pipelines), context.brokers());
     alerter.parts = parts.clone();
     Stop::beside(|done| alerter.keep(&brokers, done), work)

@@ -181,3 +181,46 @@ fn a_purge_uses_the_ledgers_schemas_and_tells_of_letters_that_have_none() {
     desk.import([with_value(1, &framed(9, ANN))]);
     desk.fails(1, "purge 2025550101} --yes", "1 letter could not be looked into, for want of a schema");
 }
+
+#[test]
+fn a_schema_is_found_by_its_subject_its_context_a_header_or_a_wide_id() {
+    let desk = Desk::sqlite();
+    let registry = WebServer::start(|request| match request.target.trim_start_matches("/apis/ccompat/v7") {
+        "/schemas/ids/7?subject=orders-value"
+        | "/schemas/ids/8?subject=%3A.shop%3A"
+        | "/schemas/guids/01010101-0101-0101-0101-010101010101" => {
+            Reply::new(200, json!({"schema": CUSTOMER}))
+        }
+        "/apis/registry/v2/ids/globalIds/9?dereference=true" => Reply::new(200, CUSTOMER),
+        "/schemas/ids/7" => Reply::new(403, json!({"error_code": 40301})),
+        _ => Reply::new(404, json!({"error_code": 40403})),
+    });
+    let configure = |more: &str| {
+        let table = format!("schema_registry = {{ url = '{}/apis/ccompat/v7' {more} }}", registry.url());
+        desk.write("restante.toml", format!("[cluster.test]\nbrokers = '127.0.0.1:1'\n{table}"));
+    };
+    let in_header = |offset, name: &'static str, value: Vec<u8>| {
+        let mut letter = with_value(offset, ANN);
+        letter["record"] = json!(Record::new(ANN).with_header(name, value));
+        letter
+    };
+    configure("");
+    desk.import([
+        with_value(0, &framed(7, ANN)),
+        with_value(1, &framed(0, &[&9_u32.to_be_bytes(), ANN].concat())),
+        in_header(2, "__value_schema_id", vec![1; 17]),
+        in_header(3, "apicurio.value.globalId", 9_u64.to_be_bytes().into()),
+        with_value(4, &[&[3, 0][..], &[1; 16], ANN].concat()),
+    ]);
+    assert_eq!(desk.count("value.name:ann"), 4);
+    desk.fails(0, &format!("show {}", desk.one("letters offset:4")["id"]), "AWS Glue");
+    for (offset, front) in [(1, &[0, 0, 0, 0, 0, 0, 0, 0, 9][..]), (2, &[]), (3, &[])] {
+        assert_eq!(
+            fixed(&desk, &format!("offset:{offset} --fix '.phone = 1'")).value.unwrap(),
+            [front, b"\x06ann\x02"].concat()
+        );
+    }
+    configure(", context = 'shop'");
+    desk.import([with_value(5, &framed(8, ANN))]);
+    assert_eq!(desk.count("value.name:ann offset:5"), 1);
+}

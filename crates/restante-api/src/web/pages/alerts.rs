@@ -50,7 +50,7 @@ fn show(api: &Api<'_>, cursor: Option<String>, trials: &[Trial]) -> Result<Answe
             }
         }
         @if !list.channels.is_empty() {
-            section.card.flush { header { h2 { "Channels" } } (channels(&list, api.caller.has(Role::Operator))) }
+            section.card.flush { header { h2 { "Channels" } } (channels(&list, api.may(Role::Operator, ""))) }
         }
         section.card.flush { header { h2 { "Rules" } } (rules(&api.ask(ListAlertRules {})?.items)) }
     };

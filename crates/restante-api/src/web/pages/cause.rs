@@ -26,7 +26,7 @@ pub(super) fn page(api: &Api<'_>, Form { id, span }: Form) -> Result<Answer> {
     let (series, common) = (span.series(api, &q)?, api.ask(GetFacets { q: q.clone() })?);
     let newest = api.ask(ListLetters { q: q.clone(), cursor: None, limit: Some(8) })?.items;
     let explanation = api.ask(Explain { id: cause.id.clone() })?;
-    let (varying, operates) = (facets::of_a_cause(&common), api.caller.has(Role::Operator));
+    let (varying, operates) = (facets::of_a_cause(&common), api.may(Role::Operator, &q));
     let of_consumer =
         ListCauses { q: Query::term("consumer", &cause.consumer), cursor: None, limit: Some(200) };
     let mut siblings = if operates { api.ask(of_consumer)?.items } else { Vec::new() };

@@ -69,13 +69,13 @@ pub(super) fn page(api: &Api<'_>, request: ShowReplay) -> Result<Answer> {
         // Apart from the numbers, so that a button keeps its focus while they change.
         header.page #status data-live=[live] {
             h1 { "Replay " (job.id) " " (badge(job.status)) }
-            @if api.caller.has(Role::Operator) && !job.status.has_ended() {
+            @if api.may(Role::Operator, "") && !job.status.has_ended() {
                 div.actions { (control(if job.status == JobStatus::Paused { "Resume" } else { "Pause" })) (control("Cancel")) }
             }
         }
         div #live data-live=[live] {
             @if let Some(note) = &job.note { p.notice.warning { "It is " (job.status) ": " (line(note, 1000)) } }
-            @if let Some(query) = without_bounced.filter(|_| api.caller.has(Role::Operator)) {
+            @if let Some(query) = without_bounced.filter(|_| api.may(Role::Operator, "")) {
                 p { a href={ "replay?" (serde_html_form::to_string([("q", query)]).unwrap_or_default()) } { "Preview a replay of the other causes" } }
             }
             @if let Some(canary) = canary { p.notice { "The canary of " (canary) " goes first. The rest follow in waves once it has recovered." } }

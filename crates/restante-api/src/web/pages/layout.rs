@@ -28,6 +28,7 @@ pub(super) enum Section {
     Letters,
     Replays,
     Alerts,
+    Report,
     Sources,
     Audit,
 }
@@ -37,6 +38,7 @@ const SECTIONS: &[(Section, &str, &str)] = &[
     (Section::Letters, "Letters", "letters"),
     (Section::Replays, "Replays", "replays"),
     (Section::Alerts, "Alerts", "alerts"),
+    (Section::Report, "Report", "report"),
     (Section::Sources, "Sources", "sources"),
     (Section::Audit, "Audit", "audit"),
 ];
@@ -111,7 +113,7 @@ impl Frame {
                                     a href=(address) aria-current=[(section == Some(*one)).then_some("page")] { (name) }
                                 }
                             }
-                            span.who { (line(&caller.name, 60)) " " span.badge { (caller.role) } }
+                            span.who { (line(&caller.name, 60)) " " span.badge { (caller.role) } @if !caller.teams.is_empty() { " " span.badge { (line(&caller.teams.join(", "), 40)) } } }
                         }
                         @if self.is_signed_in {
                             form method="post" action="sign-out" { button.quiet { "Sign out" } }

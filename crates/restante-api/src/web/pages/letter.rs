@@ -38,7 +38,8 @@ pub(super) fn page(api: &Api<'_>, Form { id, shape }: Form) -> Result<Answer> {
     let family = api.ask(Family { id })?;
     let Some(letter) = family.letter() else { return Ok(Answer::Go("letters".into())) };
     let (failure, is_masked) = (&letter.failure, api.engine.settings.masks.cover(letter));
-    let may_expose = !is_masked || api.caller.has(Role::Admin);
+    let itself = format!("id:{}", letter.id.unwrap_or_else(|| letter.identity()));
+    let may_expose = !is_masked || api.may(Role::Admin, &itself);
     let title = failure.r#type.as_deref().map_or("Letter", words::short_type);
     let own_headers = letter.found_at.iter().flat_map(|found| &found.headers);
     let content = html! {
@@ -47,7 +48,7 @@ pub(super) fn page(api: &Api<'_>, Form { id, shape }: Form) -> Result<Answer> {
                 h1 { (line(title, 200)) " " (badge(letter.state)) }
                 p.message { (text(&failure.message, 2000)) }
             }
-            @if api.caller.has(Role::Operator) { (actions(letter, may_expose)) }
+            @if api.may(Role::Operator, &itself) { (actions(letter, may_expose)) }
         }
         div.columns {
             div {

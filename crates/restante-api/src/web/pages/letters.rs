@@ -79,7 +79,7 @@ fn actions(api: &Api<'_>, common: &Facets, query: &str) -> Markup {
         !common.exact || states.clone().any(|one| wanted.iter().any(|state| one.value == *state))
     };
     let or_all = |state: &str| if query.is_empty() { format!("state:{state}") } else { query.into() };
-    let operates = api.caller.has(Role::Operator);
+    let operates = api.may(Role::Operator, query);
     html! {
         div.actions {
             @if operates && may_have(&["open", "parked"]) {

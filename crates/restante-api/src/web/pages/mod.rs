@@ -20,8 +20,10 @@ mod overview;
 mod parts;
 mod preview;
 mod replay;
+mod report;
 mod session;
 mod sources;
+mod terminal;
 mod timeline;
 mod trace;
 
@@ -98,7 +100,9 @@ pub(crate) fn routes() -> Router<Arc<App>> {
         .route("/alerts", look(alerts::page).merge(operate(MethodFilter::POST, alerts::test)))
         .route("/audit", look(audit::page))
         .route("/sources", look(sources::page))
+        .route("/report", route(MethodFilter::GET, Role::Viewer, Lane::Long, report::page))
         .merge(session::routes())
+        .merge(terminal::routes())
         .route("/assets/console.css", asset("text/css; charset=utf-8", layout::STYLE))
         .route("/assets/console.js", asset("text/javascript; charset=utf-8", layout::SCRIPT))
         .route("/assets/icon.svg", asset("image/svg+xml", layout::ICON))
@@ -130,8 +134,7 @@ fn route<F: DeserializeOwned + Send + 'static>(
     on(methods, move |State(app): State<Arc<App>>, mut parts: Parts, body: Body| async move {
         let frame = Frame::new(&app, &parts);
         let answered = async {
-            let caller = app.settings.caller(&parts)?;
-            caller.require(role)?;
+            let caller = app.settings.caller(&parts)?.acting_as(role)?;
             let id = input::id(&mut parts).await?;
             let form = match parts.method {
                 Method::POST => input::form(&input::body(&app, body, input::MAX_BODY).await?, id.as_deref())?,

@@ -1,7 +1,7 @@
 use maud::{Markup, html};
 use restante_engine::Result;
 use restante_engine::supervisor::FailedPart;
-use restante_ledger::Query;
+use restante_ledger::{Query, ReceiptResult};
 
 use super::Answer;
 use super::layout::Section;
@@ -22,6 +22,12 @@ pub(super) fn page(api: &Api<'_>, _: ListSources) -> Result<Answer> {
                 @if sources.clusters.is_empty() && sources.topics.is_empty() { p.empty { "No Kafka is configured." } }
                 @else if sources.topics.is_empty() { p.empty { "None has been found in " (line(&sources.clusters.join(", "), 200)) " yet." } }
                 @else { (topics(&sources.topics)) }
+            }
+            @if !sources.receipts.is_empty() {
+                section.card {
+                    h2 { "Receipts read" }
+                    (parts::facts(sources.receipts.iter().map(|(result, count)| (receipts(*result), html! { (words::number(*count)) }))))
+                }
             }
             @if !sources.pipelines.is_empty() {
                 section.card.flush { header { h2 { "Pipelines" } } (pipelines(&sources.pipelines)) }
@@ -89,4 +95,15 @@ fn pipelines(pipelines: &[PipelineState]) -> Markup {
         }
     };
     parts::table("List of pipelines", &heading, &rows)
+}
+
+fn receipts(result: ReceiptResult) -> &'static str {
+    match result {
+        ReceiptResult::Handled => "Handled",
+        ReceiptResult::Skipped => "Skipped by their consumer",
+        ReceiptResult::Filtered => "Skipped by another group",
+        ReceiptResult::OtherGroup => "Handled by another group",
+        ReceiptResult::UnknownReplay => "Of an unknown replay",
+        ReceiptResult::Malformed => "Malformed",
+    }
 }

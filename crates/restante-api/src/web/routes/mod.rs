@@ -38,6 +38,7 @@ pub(crate) fn routes() -> Router<Arc<App>> {
         .add::<requests::GetFacets>()
         .add::<requests::GetSeries>()
         .add::<requests::GetBacklog>()
+        .add::<requests::GetReport>()
         .add::<requests::ListCauses>()
         .add::<requests::ShowCause>()
         .add::<requests::Explain>()
@@ -98,9 +99,7 @@ impl Routes {
 
 /// The caller, if they may use the route. No body is read before this is known.
 fn admit(app: &App, request: &Parts, route: Route) -> Result<requests::Caller, Problem> {
-    let caller = app.settings.caller(request)?;
-    caller.require(route.role)?;
-    Ok(caller)
+    Ok(app.settings.caller(request)?.acting_as(route.role)?)
 }
 
 async fn answer<R: Request>(

@@ -86,7 +86,12 @@ impl Alerter {
                 cause(alert).filter(|_| telling.sampled.is_none_or(|sampled| letters > sampled * 2))
                 && explanations.next().is_some()
             {
-                let line = self.watched()?.finding(&cause);
+                let within = alert
+                    .team
+                    .as_ref()
+                    .and_then(|team| alerts.teams.get(team))
+                    .map_or("", |team| &team.query);
+                let line = self.watched()?.finding(&cause, within);
                 (alert.finding, telling.sampled) =
                     (line.map(|line| describe::masked(&self.settings, &line)), Some(letters));
             }
@@ -119,10 +124,10 @@ impl Alerter {
         let (Condition::Found, [finding]) = (rule.condition, findings) else { return false };
         let (letters, mut gathering) = (total(&finding.causes), lock(&self.gathering));
         if look.is_on(rule, None) {
-            *gathering = None;
+            gathering.remove(&rule.name);
             return false;
         }
-        let gathering = gathering.get_or_insert(Gathering { letters: 0, since: now });
+        let gathering = gathering.entry(rule.name.clone()).or_insert(Gathering { letters: 0, since: now });
         std::mem::replace(&mut gathering.letters, letters) < letters
             && now.duration_since(gathering.since) < LONGEST_GATHERING
     }

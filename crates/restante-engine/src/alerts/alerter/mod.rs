@@ -4,7 +4,9 @@
 mod faults;
 mod letters;
 mod parts;
+mod reports;
 
+use std::collections::BTreeMap;
 use std::sync::{Mutex, OnceLock};
 use std::time::Duration;
 
@@ -29,8 +31,8 @@ pub enum Scope {
 pub(crate) trait Watched: Send + Sync {
     fn ledger(&self) -> &Ledger;
 
-    /// What sets the cause's letters apart, masked.
-    fn finding(&self, cause: &str) -> Option<String>;
+    /// What sets the cause's letters apart, among those of the query, masked.
+    fn finding(&self, cause: &str, within: &str) -> Option<String>;
 }
 
 pub struct Alerter {
@@ -41,7 +43,8 @@ pub struct Alerter {
     pipelines: Mutex<Vec<(String, Health)>>,
     pub parts: PartHealth,
     faults: Mutex<faults::Faults>,
-    gathering: Mutex<Option<letters::Gathering>>,
+    /// By rule.
+    gathering: Mutex<BTreeMap<String, letters::Gathering>>,
     /// Attempts that the ledger has not heard the end of. Their claims hold up their channels.
     unsettled: Mutex<Vec<Delivery>>,
 }
@@ -93,6 +96,7 @@ impl Alerter {
         let mut tried = self.deliver_due()?;
         self.check_letters(Timestamp::now(), false)?;
         self.report_faults(Timestamp::now())?;
+        self.queue_reports(Timestamp::now())?;
         tried.extend(self.deliver_due()?);
         Ok(tried)
     }

@@ -29,6 +29,15 @@ impl Alerter {
         if self.scope == Scope::All {
             let check = move |(): &mut (), _: &Stop| self.check_and_rest(every, soon);
             parts.push(Part::repeating("checking alert rules", check).retry_after(every));
+            parts.push(
+                Part::repeating("making reports", |(): &mut (), _| {
+                    match self.queue_reports(Timestamp::now()) {
+                        Err(error) if !error.is_missing() => Err(error.into()),
+                        _ => Ok(Duration::from_mins(1)),
+                    }
+                })
+                .retry_after(Duration::from_mins(1)),
+            );
         }
         parts.extend(brokers.iter().map(|broker| {
             Part::repeating(format!("cluster {}: measuring lag", broker.name()), move |lag, _| {

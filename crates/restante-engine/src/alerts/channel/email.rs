@@ -1,8 +1,10 @@
 //! Plain-text mail over SMTP.
 
+use lettre::address::Envelope;
 use lettre::message::Mailbox;
 use lettre::message::header::{ContentType, HeaderName, HeaderValue};
 use lettre::transport::smtp::authentication::Credentials;
+use lettre::transport::smtp::extension::ClientId;
 use lettre::transport::smtp::{self, SmtpTransport};
 use lettre::{Message, Transport};
 use serde::Deserialize;
@@ -25,6 +27,8 @@ pub(super) enum Security {
 pub(super) struct Email {
     host: String,
     port: Option<u16>,
+    /// The name that this machine gives in `EHLO`.
+    helo: String,
     security: Security,
     credentials: Option<Credentials>,
     from: Mailbox,
@@ -52,7 +56,14 @@ impl Email {
             return Err("`to` names nobody".into());
         }
         let (host, from) = (needed(&mut table.host, "host")?, mailbox(needed(&mut table.from, "from")?)?);
-        Ok(Self { host, port, security, credentials, from, to })
+        // Strict relays want a full name, which a container's is not.
+        let own =
+            || whoami::hostname().ok().filter(|name| name.contains('.') && !name.starts_with("localhost"));
+        let helo = table.helo.take().or_else(own).unwrap_or_else(|| from.email.domain().into());
+        if !helo.chars().all(|c| c.is_ascii_graphic()) {
+            return Err("`helo` is a host name in ASCII".into());
+        }
+        Ok(Self { host, port, helo, security, credentials, from, to })
     }
 
     pub(super) fn send(&self, notification: &Notification) -> Result<(), Failure> {
@@ -73,10 +84,29 @@ impl Email {
             .raw_header(automatic)
             .body(format!("{}\n\n{}\n", text.title, text.body()))
             .map_err(|error| Failure::Refused(error.to_string()))?;
-        self.transport().and_then(|transport| transport.send(&message)).map(drop).map_err(|error| {
-            let reason = cut(&format!("SMTP: {error}"), 300);
-            if error.is_permanent() { Failure::Refused(reason) } else { Failure::Unavailable(reason) }
-        })
+        let transport = self.transport().map_err(|error| failure(&error))?;
+        match transport.send(&message) {
+            // One recipient that the server refuses ends the whole mail, so each gets a try alone.
+            Err(error) if error.status().is_some() && self.to.len() > 1 => {
+                self.send_singly(&transport, &message.formatted(), failure(&error))
+            }
+            sent => sent.map(drop).map_err(|error| failure(&error)),
+        }
+    }
+
+    fn send_singly(&self, transport: &SmtpTransport, mail: &[u8], of_all: Failure) -> Result<(), Failure> {
+        let missed = Vec::from_iter(self.to.iter().filter_map(|to| {
+            let envelope = Envelope::new(Some(self.from.email.clone()), vec![to.email.clone()]).ok()?;
+            transport
+                .send_raw(&envelope, mail)
+                .err()
+                .map(|error| format!("{} did not get it: {}", to.email, failure(&error)))
+        }));
+        match missed.len() {
+            0 => Ok(()),
+            all if all == self.to.len() => Err(of_all),
+            _ => Err(Failure::Partial(cut(&missed.join("; "), 600))),
+        }
     }
 
     fn transport(&self) -> Result<SmtpTransport, smtp::Error> {
@@ -91,6 +121,11 @@ impl Email {
         if let Some(credentials) = &self.credentials {
             transport = transport.credentials(credentials.clone());
         }
-        Ok(transport.timeout(Some(TIMEOUT)).build())
+        Ok(transport.hello_name(ClientId::Domain(self.helo.clone())).timeout(Some(TIMEOUT)).build())
     }
+}
+
+fn failure(error: &smtp::Error) -> Failure {
+    let reason = cut(&format!("SMTP: {error}"), 300);
+    if error.is_permanent() { Failure::Refused(reason) } else { Failure::Unavailable(reason) }
 }

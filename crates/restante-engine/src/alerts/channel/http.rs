@@ -8,6 +8,7 @@ use jiff::SignedDuration;
 use reqwest::header::CONTENT_TYPE;
 use reqwest::{StatusCode, Url};
 use restante_core::http;
+use serde_json::Value;
 use sha2::Sha256;
 
 use super::{Failure, TIMEOUT};
@@ -67,6 +68,26 @@ impl Endpoint {
             Some(rest) => Failure::Limited(reason, rest),
             None => Failure::Unavailable(reason),
         })
+    }
+
+    /// For a service that refuses with the status 200. `fields` name its code, which can be a number or a string, and its
+    /// words. `judge` gets a code other than 0.
+    pub(super) fn post_for_code(
+        &self,
+        message: &Value,
+        fields: [&str; 2],
+        judge: impl FnOnce(i64, String) -> Failure,
+    ) -> Result<(), Failure> {
+        let reply = self.post(message.to_string(), &[])?;
+        let (answer, [name, words]) = (serde_json::from_str::<Value>(&reply).unwrap_or_default(), fields);
+        match answer[name].as_i64().or_else(|| answer[name].as_str()?.parse().ok()) {
+            Some(0) => Ok(()),
+            Some(code) => Err(judge(
+                code,
+                format!("{name} {code}: {}", self.quote(answer[words].as_str().unwrap_or_default())),
+            )),
+            None => Err(Failure::Unavailable(format!("the reply has no {name}: {}", self.quote(&reply)))),
+        }
     }
 
     /// The start of a service's words. An error page often repeats the URL, so its parts are taken out.

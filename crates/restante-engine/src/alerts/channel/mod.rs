@@ -2,9 +2,13 @@
 
 mod dingtalk;
 mod email;
+mod feishu;
 mod http;
+mod pagerduty;
 mod slack;
+mod teams;
 mod webhook;
+mod wecom;
 
 use std::fmt;
 use std::time::Duration;
@@ -31,6 +35,10 @@ enum Service {
     Slack(slack::Slack),
     Dingtalk(dingtalk::Dingtalk),
     Email(Box<email::Email>),
+    Pagerduty(pagerduty::Pagerduty),
+    Teams(teams::Teams),
+    Feishu(feishu::Feishu),
+    Wecom(wecom::Wecom),
 }
 
 /// Why a notification did not arrive. The reason holds no secret.
@@ -44,6 +52,9 @@ pub(super) enum Failure {
     /// With the time that the service wants to be left alone.
     #[error("{0}")]
     Limited(String, SignedDuration),
+    /// It has reached some of its recipients, who must not get it again.
+    #[error("{0}")]
+    Partial(String),
 }
 
 impl Channel {
@@ -51,12 +62,19 @@ impl Channel {
         (&self.service).into()
     }
 
+    /// Whether it opens and closes an incident for each alert.
+    pub(super) fn is_paging(&self) -> bool {
+        matches!(self.service, Service::Pagerduty(_))
+    }
+
     /// The least time between two attempts.
     pub(super) fn pause(&self) -> SignedDuration {
         match self.service {
             Service::Slack(_) => slack::PAUSE,
             Service::Dingtalk(_) => dingtalk::PAUSE,
-            Service::Webhook(_) | Service::Email(_) => SignedDuration::ZERO,
+            Service::Wecom(_) => wecom::PAUSE,
+            Service::Teams(_) | Service::Feishu(_) => SignedDuration::from_secs(1),
+            Service::Webhook(_) | Service::Email(_) | Service::Pagerduty(_) => SignedDuration::ZERO,
         }
     }
 
@@ -66,6 +84,10 @@ impl Channel {
             Service::Slack(slack) => slack.send(notification),
             Service::Dingtalk(dingtalk) => dingtalk.send(notification, now),
             Service::Email(email) => email.send(notification),
+            Service::Pagerduty(pagerduty) => pagerduty.send(notification),
+            Service::Teams(teams) => teams.send(notification),
+            Service::Feishu(feishu) => feishu.send(notification, now),
+            Service::Wecom(wecom) => wecom.send(notification),
         }
     }
 }
@@ -85,6 +107,10 @@ enum Kind {
     Slack,
     Dingtalk,
     Email,
+    Pagerduty,
+    Teams,
+    Feishu,
+    Wecom,
 }
 
 /// The keys of every kind in one table, so that a misspelt key is found on its own line.
@@ -95,6 +121,8 @@ struct Table {
     min_severity: Option<Severity>,
     url: Option<String>,
     secret: Option<String>,
+    routing_key: Option<String>,
+    helo: Option<String>,
     host: Option<String>,
     port: Option<u16>,
     tls: Option<email::Security>,
@@ -121,6 +149,8 @@ impl Table {
         let keys = [
             ("url", self.url.is_some()),
             ("secret", self.secret.is_some()),
+            ("routing_key", self.routing_key.is_some()),
+            ("helo", self.helo.is_some()),
             ("host", self.host.is_some()),
             ("port", self.port.is_some()),
             ("tls", self.tls.is_some()),
@@ -140,6 +170,18 @@ impl Table {
                 Service::Dingtalk(dingtalk::Dingtalk { endpoint: self.endpoint()?, secret: self.secret()? })
             }
             Kind::Email => Service::Email(Box::new(email::Email::new(self)?)),
+            Kind::Pagerduty => {
+                self.url.get_or_insert_with(|| pagerduty::URL.into());
+                Service::Pagerduty(pagerduty::Pagerduty {
+                    endpoint: self.endpoint()?,
+                    routing_key: needed(&mut self.routing_key, "routing_key")?,
+                })
+            }
+            Kind::Teams => Service::Teams(teams::Teams(self.endpoint()?)),
+            Kind::Feishu => {
+                Service::Feishu(feishu::Feishu { endpoint: self.endpoint()?, secret: self.secret()? })
+            }
+            Kind::Wecom => Service::Wecom(wecom::Wecom(self.endpoint()?)),
         };
         self.left_over().map_or(Ok(service), |key| Err(format!("it takes no `{key}`")))
     }

@@ -14,9 +14,10 @@ use super::*;
 use crate::alerts::Trial;
 use crate::alerts::text::inert;
 
-const FORGERY: &str = "<!channel> <@Uxy> @all [pay](https://evil.test/x) evil.com &lt; \u{202e}\nBcc: me";
+pub(super) const FORGERY: &str =
+    "<!channel> <@Uxy> @all [pay](https://evil.test/x) evil.com &lt; \u{202e}\nBcc: me";
 
-fn hmac(key: &[u8], message: &str) -> String {
+pub(super) fn hmac(key: &[u8], message: &str) -> String {
     let key = format!("hexkey:{}", String::from_iter(key.iter().map(|byte| format!("{byte:02x}"))));
     let mut openssl = Command::new("openssl");
     openssl.args(["dgst", "-sha256", "-binary", "-mac", "HMAC", "-macopt", &key]);

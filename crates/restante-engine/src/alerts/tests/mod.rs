@@ -3,8 +3,10 @@
 mod channels;
 mod health;
 mod life;
+mod on_call;
 mod rules;
 mod settings;
+mod teams;
 
 use std::cell::Cell;
 use std::collections::BTreeMap;
@@ -33,12 +35,23 @@ struct File {
     channel: BTreeMap<String, Channel>,
     alert: Vec<Rule>,
     mask: Vec<mask::Rule>,
+    /// Each one's query and channel.
+    team: BTreeMap<String, [String; 2]>,
+}
+
+fn team((name, [query, channel]): (String, [String; 2])) -> (String, super::Team) {
+    (name, super::Team { query, channels: vec![channel], report: true })
 }
 
 fn settings(toml: &str) -> Result<Settings, String> {
     let file: File = toml::from_str(toml).map_err(|error| error.message().to_owned())?;
     Ok(Settings {
-        alerts: Alerts::new(file.alerts, file.channel, file.alert)?,
+        alerts: Alerts::new(
+            file.alerts,
+            file.channel,
+            file.alert,
+            file.team.into_iter().map(team).collect(),
+        )?,
         masks: Masks::new(file.mask, &[]),
         public_url: Some("https://restante.test".into()),
         ..Settings::default()

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use restante_core::{Bytes, Decoding, Letter, Record};
-use restante_formats::schema::{Attempt, Part, Reading, Unread};
+use restante_formats::schema::{Attempt, Frame, Part, Reading, Unread};
 
 use super::Fix;
 use crate::decode::Decoder;
@@ -101,6 +101,9 @@ impl<'a> Encoder<'a> {
                     letter,
                     value.as_ref().and_then(|value| value.about.subject.as_deref()),
                 )?;
+                if Frame::of(&[], Part::Value, &record.headers).is_some() {
+                    return Err("a header names its schema, so it cannot be written in another".into());
+                }
                 let schema = self.decoder.schema_for(letter, id)?;
                 let written =
                     schema.write(json(record.value.as_deref())?, value.as_ref().map(|value| &value.reading));

@@ -14,11 +14,17 @@ fn table(folder: &Path, name: &str, text: impl AsRef<[u8]>, more: &str) -> Resul
 
 fn read(files: Vec<File>, bytes: &'static [u8]) -> Attempt {
     assert!(
-        crate::schema::read(&files, false, &bytes.into(), Part::Value, &["payments"], |_| None).is_none()
+        crate::schema::read(&files, false, (&bytes.into(), &[]), Part::Value, &["payments"], |_, _| None)
+            .is_none()
     );
-    assert!(crate::schema::read(&files, false, &bytes.into(), Part::Key, &["orders"], |_| None).is_none());
-    crate::schema::read(&files, false, &bytes.into(), Part::Value, &["other", "orders.DLT"], |_| None)
-        .unwrap()
+    assert!(
+        crate::schema::read(&files, false, (&bytes.into(), &[]), Part::Key, &["orders"], |_, _| None)
+            .is_none()
+    );
+    crate::schema::read(&files, false, (&bytes.into(), &[]), Part::Value, &["other", "orders.DLT"], |_, _| {
+        None
+    })
+    .unwrap()
 }
 
 #[test]

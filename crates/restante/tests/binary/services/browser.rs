@@ -11,7 +11,7 @@ use crate::support::web::{console_of, secret, token};
 use crate::support::{Desk, letter};
 
 #[track_caller]
-fn browse(script: &str, arguments: &[&str]) {
+pub(super) fn browse(script: &str, arguments: &[&str]) {
     let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/../../tests/browser");
     let ended = Command::new("node").arg(script).args(arguments).current_dir(folder).output().unwrap();
     assert!(ended.status.success(), "{}", String::from_utf8_lossy(&ended.stderr));

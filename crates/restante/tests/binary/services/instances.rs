@@ -90,6 +90,13 @@ fn tls_is_verified_as_the_url_says() {
         desk.fails(2, &with(query), "needs sslrootcert");
     }
     desk.fails(2, &with("sslmode=sure"), "sslmode is");
+
+    let [certificate, key] = postgres.demand_certificate().map(|path| path.display().to_string());
+    desk.fails(1, &with(""), "client certificate");
+    let query =
+        format!("sslcert={certificate}&sslkey={key}&channel_binding=require&options=-c%20work_mem%3D8MB");
+    desk.run(&with(&query));
+    desk.run(&with(&query).replace('@', "@127.0.0.1:1,"));
 }
 
 #[test]

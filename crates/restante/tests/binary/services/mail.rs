@@ -17,11 +17,7 @@ struct Server {
 impl Server {
     /// Leaves its certificate at the desk.
     fn start(desk: &Desk, mode: &str) -> Self {
-        let request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=mail \
-                       -addext subjectAltName=IP:127.0.0.1 -out mail.pem -keyout mail.key";
-        let made =
-            Command::new("openssl").args(request.split_whitespace()).current_dir(desk.path("")).output();
-        assert!(made.unwrap().status.success());
+        desk.certify("mail");
         let script = concat!(env!("CARGO_MANIFEST_DIR"), "/../../tests/alerts/smtp.py");
         let mut python = Command::new("/usr/bin/python3");
         let process =
@@ -96,4 +92,14 @@ fn mail_goes_in_the_clear_only_when_that_is_asked_for() {
     server.configure(&desk, "tls = 'none'");
     desk.run("alerts test");
     assert_eq!(server.mail()["to"][0], "oncall@shop.test");
+}
+
+#[test]
+fn a_recipient_that_is_refused_silences_no_other() {
+    let desk = Desk::sqlite();
+    let server = Server::start(&desk, "none");
+    server.configure(&desk, "tls = 'none'");
+    desk.write("restante.toml", desk.text_of("restante.toml").replace("oncall@", "gone@"));
+    desk.fails(1, "alerts test", "gone@shop.test did not get it");
+    assert_eq!(server.mail()["to"], json!(["lead@shop.test"]));
 }

@@ -1,6 +1,7 @@
 mod alerts;
 mod browser;
 mod collect;
+mod company;
 mod faults;
 mod fleet;
 mod frameworks;
@@ -20,6 +21,7 @@ mod receipts;
 mod replay;
 mod schemas;
 mod sends;
+mod sign_in;
 mod storage;
 mod telemetry;
 

@@ -41,7 +41,7 @@ fn a_service_with_the_starter_goes_from_failure_to_a_confirmed_recovery(generati
             .arg(format!("--spring.kafka.consumer.group-id={group}"));
         java.arg(format!("--billing.topic={orders}")).arg(format!("--billing.mended={is_mended}"));
         Process::spawn(
-            java.arg(format!("--restante.receipts.topic={receipts}")).arg("--restante.retry.delay=10ms"),
+            java.arg(format!("--restante.receipts.topic={receipts}")).arg("--restante.retry.retries=0"),
         )
     };
     let with_coupon = |number| {
@@ -53,7 +53,7 @@ fn a_service_with_the_starter_goes_from_failure_to_a_confirmed_recovery(generati
     [&billing, &email].into_iter().for_each(|group| wait_for_commits(&kafka, group, &orders));
     assert_eq!((desk.collect(), desk.count("value.coupon:SPRING")), (12, 12));
 
-    let fix = "--jq '.status |= ascii_upcase' --yes --wait";
+    let fix = "--fix '.status |= ascii_upcase' --yes --wait";
     desk.fails(1, &format!("replay key:o-0 {fix}"), "other-groups");
     desk.run(&format!("replay key:o-0 {fix} --accept other-groups"));
     wait_until("the other group's receipt", || (kafka.size(&receipts) == 2).then_some(()));

@@ -40,6 +40,23 @@ impl Desk {
         std::fs::write(self.path(name), contents).unwrap();
     }
 
+    /// Makes `NAME.pem`, a certificate for 127.0.0.1 that signs itself, and `NAME.key`.
+    pub(crate) fn certify(&self, name: &str) -> [PathBuf; 2] {
+        self.tool(&format!(
+            "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN={name} \
+             -addext subjectAltName=IP:127.0.0.1 -out {name}.pem -keyout {name}.key"
+        ));
+        ["pem", "key"].map(|kind| self.path(&format!("{name}.{kind}")))
+    }
+
+    /// Runs another program here.
+    #[track_caller]
+    pub(crate) fn tool(&self, line: &str) {
+        let words = shlex::split(line).unwrap();
+        let output = self.here(Command::new(&words[0])).args(&words[1..]).output().unwrap();
+        assert!(output.status.success(), "{line}: {output:?}");
+    }
+
     /// The binary, with arguments as a shell would split them.
     pub(crate) fn command(&self, arguments: &str) -> Command {
         let mut command = self.here(Command::new(BINARY));

@@ -113,7 +113,10 @@ fn a_proxy_is_believed_only_from_its_own_address() {
             &Vec::from_iter(names.iter().map(|name| ("x-user", *name))),
         )
     };
-    assert_eq!(me("127.0.0.0/8", &["lead"]).json(), json!({"name": "lead", "role": "admin", "query": null}));
+    assert_eq!(
+        me("127.0.0.0/8", &["lead"]).json(),
+        json!({"name": "lead", "role": "admin", "query": null, "teams": []})
+    );
     me("127.0.0.1", &["guest"]).says(403, "guest has no role");
     me("127.0.0.1", &["lead", "guest"]).says(401, "needs a token");
     me("127.0.0.2", &["lead"]).says(401, "needs a token");

@@ -3,9 +3,11 @@
 mod access;
 mod api;
 mod masks;
+mod reload;
 mod remote;
 mod roles;
 mod stalls;
+pub(crate) mod teams;
 
 use serde_json::{Value, json};
 

@@ -14,7 +14,7 @@ const LOOK: &str = "viewer operator admin";
 const OPERATE: &str = "operator admin";
 /// The query string or the body of each, and who may use it.
 #[rustfmt::skip]
-const API: &[(&str, &str, &str)] = &[
+pub(super) const API: &[(&str, &str, &str)] = &[
     ("GET /letters", "limit=1", LOOK), ("GET /letters/{id}", "", LOOK), ("GET /letters/{id}/exact", "", LOOK),
     ("GET /letters/{id}/family", "", LOOK), ("GET /letters/{id}/value", "", LOOK), ("GET /export", "format=csv", LOOK),
     ("GET /count", "q=state:open", LOOK), ("GET /counts", "by=key", LOOK), ("GET /facets", "", LOOK),
@@ -23,7 +23,7 @@ const API: &[(&str, &str, &str)] = &[
     ("GET /audit", "", LOOK), ("GET /sources", "lag=true", LOOK), ("GET /me", "", LOOK), ("GET /check", "", "admin"),
     ("GET /alerts", "", LOOK), ("GET /alerts/deliveries", "", LOOK), ("GET /alerts/rules", "", LOOK),
     ("GET /causes/{id}/explain", "", LOOK), ("GET /timeline", "key=o-0", LOOK),
-    ("POST /alerts/test", "", OPERATE),
+    ("GET /report", "since=1d", LOOK), ("POST /alerts/test", "", OPERATE),
     ("GET /mirror", "", LOOK), ("POST /mirror/rebuild", "", "admin"), ("POST /mirror/stop", "", "admin"),
     ("POST /purge/preview", r#"{"q": "offset:3"}"#, "admin"), ("POST /purge", r#"{"q": "offset:3"}"#, "admin"),
     ("POST /letters", "{letter}", "intake operator admin"),
@@ -42,11 +42,11 @@ const API: &[(&str, &str, &str)] = &[
     ("POST /replays/{id}/cancel", "", OPERATE),
 ];
 #[rustfmt::skip]
-const PAGES: &[(&str, &str, &str)] = &[
+pub(super) const PAGES: &[(&str, &str, &str)] = &[
     ("GET /", "", LOOK), ("GET /letters", "", LOOK), ("GET /letters/{id}", "", LOOK), ("GET /causes/{id}", "", LOOK),
     ("GET /replays", "", LOOK), ("GET /replays/{id}", "", LOOK), ("GET /audit", "", LOOK), ("GET /sources", "", LOOK),
     ("GET /alerts", "", LOOK), ("POST /alerts", "", OPERATE), ("GET /metrics", "", LOOK),
-    ("GET /counts", "by=value.n", LOOK), ("GET /timeline", "key=o-0", LOOK),
+    ("GET /counts", "by=value.n", LOOK), ("GET /timeline", "key=o-0", LOOK), ("GET /report", "", LOOK),
     ("GET /api/v1/openapi.json", "", "intake viewer operator admin"),
     ("GET /letters/{id}/edit", "", OPERATE), ("GET /discard", "q=offset:1", OPERATE),
     ("GET /replay", "q=offset:2", OPERATE), ("POST /replay", "q=offset:2&value=1", OPERATE),

@@ -10,7 +10,7 @@ import org.apache.kafka.common.resource.PatternType;
 import org.apache.kafka.common.resource.ResourcePattern;
 import org.apache.kafka.common.resource.ResourceType;
 
-/** {@code BROKERS deny-write|grant TOPIC}: exits once the broker enforces the change. */
+/** {@code BROKERS open|deny-write|grant TOPIC}: exits once the broker enforces the change. */
 public final class Access {
     private Access() {}
 
@@ -20,6 +20,10 @@ public final class Access {
         AclBinding denyWrite = rule(args[2], AclOperation.WRITE, AclPermissionType.DENY);
         try (Admin admin = Topics.admin(args[0])) {
             switch (args[1]) {
+                case "open" -> {
+                    admin.createAcls(List.of(allowAll)).all().get();
+                    Wait.until("everything is allowed", () -> holds(admin, allowAll));
+                }
                 case "deny-write" -> {
                     admin.createAcls(List.of(allowAll, denyWrite)).all().get();
                     Wait.until("writes are denied", () -> holds(admin, allowAll) && holds(admin, denyWrite));
