@@ -25,7 +25,7 @@ await browse(async (open) => {
   await page.getByLabel("Accept the risk").check();
   await press(page, /^Send/);
   // The page must come to this by itself.
-  await page.getByText(`${letters} of ${letters} letters sent, ${letters} recovered.`).waitFor();
+  await page.getByText(`${letters} of ${letters} letters sent, ${letters} recovered with a receipt.`).waitFor();
   await inspect(page);
 
   await press(page, "See them state:recovered");
@@ -34,7 +34,7 @@ await browse(async (open) => {
   await press(page, /UnknownStatus order/);
   await page.getByText("recovered in replay").waitFor();
   await inspect(page);
-  for (const section of ["Replays", "Alerts", "Sources", "Audit"]) {
+  for (const section of ["Replays", "Alerts", "Report", "Sources", "Audit"]) {
     await press(page, section);
     await inspect(page);
   }

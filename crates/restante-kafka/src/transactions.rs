@@ -145,7 +145,22 @@ impl Transactions {
         Ok(())
     }
 
+    /// After a refused batch, librdkafka numbers its records anew only once a further transaction has failed for the gap.
     fn attempt(
+        &mut self,
+        shares: &mut [Share<'_>],
+        limit: usize,
+        with: &mut Commit<'_>,
+    ) -> Result<(), Uncommitted> {
+        match self.transact(shares, limit, with) {
+            Err(Uncommitted::Aborted(error)) if error.kind == ErrorKind::OutOfSequence => {
+                self.transact(shares, limit, with)
+            }
+            ended => ended,
+        }
+    }
+
+    fn transact(
         &mut self,
         shares: &mut [Share<'_>],
         limit: usize,

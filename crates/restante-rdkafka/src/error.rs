@@ -25,6 +25,8 @@ pub enum ErrorKind {
     TooLarge,
     /// The broker will not take the record, or another in its batch.
     Invalid,
+    /// A batch of an earlier transaction was refused, and has left a gap in its numbers.
+    OutOfSequence,
     /// Anything else, which may pass.
     Other,
 }
@@ -51,6 +53,7 @@ impl Error {
             Code::InvalidRecord | Code::InvalidMessage | Code::InvalidTimestamp | Code::InvalidTopic => {
                 ErrorKind::Invalid
             }
+
             _ => ErrorKind::Other,
         };
         Self::new(kind, message)
@@ -64,6 +67,11 @@ impl From<KafkaError> for Error {
             KafkaError::ClientConfig(_, reason, key, _) => Self::new(
                 ErrorKind::Settings,
                 format!("the Kafka client property `{key}` is refused: {reason}"),
+            ),
+            KafkaError::ClientCreation(reason) if reason.contains("sasl.kerberos.keytab") => Self::new(
+                ErrorKind::Settings,
+                "sasl.mechanism is GSSAPI unless it is set, and that needs sasl.kerberos.keytab; for the ticket cache, \
+                 set sasl.kerberos.min.time.before.relogin=0",
             ),
             KafkaError::ClientCreation(reason) => {
                 Self::new(ErrorKind::Settings, format!("the Kafka client properties are refused: {reason}"))

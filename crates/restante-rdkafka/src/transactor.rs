@@ -109,7 +109,7 @@ impl Transactor {
                 ) => error.code(),
                 _ => code,
             };
-            return Err(self.abort(Error::coded(code, format!("{topic} did not take it: {code}"))));
+            return Err(self.abort(refusal(code, format!("{topic} did not take it: {code}"))));
         }
         self.check(added)?;
         // librdkafka repeats a request whose answer was lost, so even a refusal can follow a commit.
@@ -120,7 +120,7 @@ impl Transactor {
         match result {
             Ok(()) => Ok(()),
             Err(KafkaError::Transaction(error)) if error.txn_requires_abort() => {
-                Err(self.abort(Error::coded(error.code(), error.string())))
+                Err(self.abort(refusal(error.code(), error.string())))
             }
             Err(error) => Err(self.lost(error)),
         }
@@ -141,5 +141,12 @@ impl Transactor {
             Some((code, reason)) => Uncommitted::Unknown(Error::coded(code, reason)),
             None => Uncommitted::Unknown(error.into()),
         }
+    }
+}
+
+fn refusal(code: Code, message: String) -> Error {
+    match code {
+        Code::OutOfOrderSequenceNumber => Error::new(ErrorKind::OutOfSequence, message),
+        _ => Error::coded(code, message),
     }
 }

@@ -58,6 +58,7 @@ pub(crate) fn scan(tx: &mut Tx, letters: &Sql, sections: &[Section], visit: &mut
         for blocks in
             blocks.chunks(NAMED).map(|ids| Sql::among("id", ids)).chain(takes_all.then(|| sql!("TRUE")))
         {
+            check_deadline()?;
             tx.each(&select(sections, &blocks), |block: Block| -> Result<()> {
                 bytes += block.packed.sections.iter().map(Vec::len).sum::<usize>() + 1024;
                 share.push(block);

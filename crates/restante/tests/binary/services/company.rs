@@ -39,6 +39,8 @@ fn a_java_file_for_sasl_ssl_is_all_that_serve_needs() {
         desk.run("collect --until-end -F client.properties");
     }
     desk.fails(0, "check -F client.properties", "passed over: key.serializer");
+    desk.write("forgetful", desk.text_of("client.properties").replace("sasl.mechanism", "#"));
+    desk.fails(1, "collect --until-end -F forgetful", "sasl.mechanism is GSSAPI unless it is set");
     kafka.send(&dlt, dead_orders(&orders, 3..5));
     let server = desk.spawn("serve -F client.properties");
     desk.wait_for_count(&server, "", 5);
