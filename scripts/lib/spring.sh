@@ -2,6 +2,7 @@
 # Builds the Spring Boot starter and its example, with a Maven repository of the project's own.
 
 MAVEN_REPOSITORY=$CACHE/maven
+# shellcheck disable=SC2034 # Read by the scripts that source this.
 SPRING_EXAMPLE=$CACHE/spring-example-$(cd "$ROOT" && find {.,examples}/spring/{pom.xml,src/main} -type f -exec sha256sum {} + | sort | digest)
 
 # A build is too short for the JVM's second compiler to pay.
