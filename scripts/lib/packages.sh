@@ -104,7 +104,7 @@ install_missing() {
   has mosquitto_pub || missing+=(mosquitto-clients)
   has node || missing+=(nodejs)
   has npm || missing+=(npm)
-  [[ -x ${CHROMIUM:-/usr/bin/chromium} ]] || missing+=(chromium)
+  [[ -x ${CHROMIUM:-/usr/bin/chromium-headless-shell} ]] || missing+=(chromium-headless-shell)
   apt_install "${missing[@]}"
   install_node_packages
   fetch_promtool

@@ -24,8 +24,9 @@ await browse(async (open) => {
   await visit("Sign in");
 
   // A facet's link is a query for exactly that text.
-  for (const index of [1, 2, 8]) {
-    await Promise.all([page.waitForEvent("load"), page.locator(".facet a").nth(index).click()]);
+  for (const index of [0, 1, 7]) {
+    await page.goto(`${url}/letters?q=offset:0,9`);
+    await Promise.all([page.waitForEvent("load"), page.locator(".facet a", { hasText: "script" }).nth(index).click()]);
     await page.getByRole("heading", { name: "1 letter" }).waitFor();
   }
   await Promise.all([page.waitForEvent("load"), page.locator("a.row").click()]);
@@ -44,7 +45,7 @@ await browse(async (open) => {
 
   await visit("Overview");
   await Promise.all([page.waitForEvent("load"), page.locator("a.row").click()]);
-  await page.getByLabel("Note").fill(hostile);
+  await page.getByRole("textbox", { name: "Note" }).fill(hostile);
   await visit("Add note");
   await inspect(page);
 

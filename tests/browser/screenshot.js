@@ -47,7 +47,7 @@ try {
   }
   server.stderr.resume();
   await browse(async (open) => {
-    const page = await open(`${url}?span=24h`, { viewport: { width: 1200, height: 840 }, deviceScaleFactor: 1.5 });
+    const page = await open(`${url}?span=24h`, { viewport: { width: 1200, height: 880 }, deviceScaleFactor: 1.5 });
     await page.screenshot({ path: picture });
   });
 } finally {

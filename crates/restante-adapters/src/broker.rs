@@ -1,8 +1,9 @@
 //! A system that has dead letters and takes replays, and the configured ones together.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use restante_core::Timestamp;
 use restante_ledger::Ledger;
 
 use crate::inbox::Inbox;
@@ -29,6 +30,11 @@ pub trait Broker: Send + Sync {
     /// What these topics hold; with none given, the dead-letter topics.
     fn extent(&self, topics: Option<&[&str]>) -> Result<Extent>;
 
+    /// What its inbox has seen of its topics, without asking.
+    fn seen(&self) -> Seen {
+        Seen::default()
+    }
+
     /// Tests the connection, and looks for ways to lose letters.
     fn check(&self) -> Vec<Finding>;
 }
@@ -43,6 +49,14 @@ pub enum Mode {
     Serve,
     /// Follows these dead-letter topics and those of these sources, unless another collector does.
     StandIn { dead_letter_topics: BTreeSet<String>, sources: BTreeSet<String> },
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Seen {
+    /// All its topics, once it has been reached.
+    pub topics: Option<BTreeSet<String>>,
+    /// Why a topic could not be read, and when it last could not.
+    pub errors: BTreeMap<String, (String, Timestamp)>,
 }
 
 #[derive(Debug, Default)]

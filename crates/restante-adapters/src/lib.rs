@@ -39,7 +39,7 @@ mod trouble;
 
 #[cfg(feature = "server")]
 pub use {
-    broker::{Broker, Brokers, Extent, Mode},
+    broker::{Broker, Brokers, Extent, Mode, Seen},
     error::{Error, Result},
     finding::{Finding, Level},
     registry::Registry,

@@ -1,43 +1,110 @@
-// What the console adds to pages that already work: live numbers, and keys.
+// What the console adds to pages that already work: live numbers, drafts, and keys.
 
-/** @returns {HTMLElement[]} */
-function liveParts() {
-  return [...document.querySelectorAll("[data-live]")].filter((part) => part instanceof HTMLElement);
+const live = document.getElementById("live");
+const stale = document.getElementById("stale");
+
+/**
+ * Makes a node like its fresh copy. It stays in place, and so keeps its focus, its scroll and what was typed or unfolded.
+ * @param {ChildNode} node
+ * @param {ChildNode} fresh
+ */
+function update(node, fresh) {
+  if (!(node instanceof Element && fresh instanceof Element) || node.tagName !== fresh.tagName || node.id !== fresh.id) {
+    if (!node.isEqualNode(fresh)) node.replaceWith(fresh);
+    return;
+  }
+  // A form must not change under someone who is about to send it.
+  if (node.tagName === "FORM") {
+    const purpose = (/** @type {Element} */ form) => [form.getAttribute("action"), form.querySelector("button")?.textContent].join();
+    if (purpose(node) !== purpose(fresh)) node.replaceWith(fresh);
+    return;
+  }
+  for (const name of new Set([...node.getAttributeNames(), ...fresh.getAttributeNames()])) {
+    const value = fresh.getAttribute(name);
+    if (name === "open" || value === node.getAttribute(name)) continue;
+    if (value === null) node.removeAttribute(name);
+    else node.setAttribute(name, value);
+  }
+  updateChildren(node, fresh);
 }
 
 /**
- * Whether replacing the part would take away what someone is selecting or has tabbed to.
- * @param {HTMLElement} part
- * @returns {boolean}
+ * @param {Element} node
+ * @param {Element} fresh
  */
-function isInUse(part) {
-  const selection = getSelection();
-  const selects = selection !== null && !selection.isCollapsed && part.contains(selection.anchorNode);
-  return selects || part.querySelector("a:focus-visible") !== null;
-}
-
-/** @returns {Promise<void>} */
-async function refresh() {
-  const reply = await fetch(location.href);
-  if (!reply.ok) throw new Error(reply.statusText);
-  const page = new DOMParser().parseFromString(await reply.text(), "text/html");
-  for (const part of liveParts()) {
-    const fresh = page.getElementById(part.id);
-    if (fresh && !fresh.isEqualNode(part) && !isInUse(part)) part.replaceWith(fresh);
+function updateChildren(node, fresh) {
+  const kind = (/** @type {ChildNode} */ child) => (child instanceof Element ? `${child.tagName}#${child.id}.${child.classList[0]}` : "");
+  let next = node.firstChild;
+  const wanted = [...fresh.childNodes];
+  for (const [index, child] of wanted.entries()) {
+    // A notice that has come or gone must not make all that follows it look new.
+    while (next && kind(next) !== kind(child) && !wanted.slice(index).some((later) => next && kind(later) === kind(next))) {
+      const gone = next;
+      next = next.nextSibling;
+      gone.remove();
+    }
+    if (next && kind(next) === kind(child)) {
+      const same = next;
+      next = next.nextSibling;
+      update(same, child);
+    } else {
+      node.insertBefore(child, next);
+    }
+  }
+  while (next) {
+    const gone = next;
+    next = next.nextSibling;
+    gone.remove();
   }
 }
 
-/** Refreshes the live parts for as long as the server marks any, and says so when it cannot. */
-function stayLive() {
-  const seconds = Number(liveParts()[0]?.dataset.live);
-  if (!seconds) return;
+/**
+ * Whether a refresh could take away what someone is selecting, or change the link that they have tabbed to.
+ * @returns {boolean}
+ */
+function isInUse() {
+  return getSelection()?.isCollapsed === false || document.querySelector("#live a:focus-visible") !== null;
+}
+
+/**
+ * @param {HTMLElement} part
+ * @returns {Promise<string>} Why it failed, if it did.
+ */
+async function refresh(part) {
+  const reply = await fetch(location.href).catch(() => null);
+  if (!reply) return "The server does not answer.";
+  const page = new DOMParser().parseFromString(await reply.text().catch(() => ""), "text/html");
+  const fresh = page.getElementById("live");
+  if (reply.status === 401) return "Your session has ended; reload to sign in.";
+  if (!reply.ok || !fresh) return fresh?.querySelector("[role=alert]")?.textContent ?? `The server answers with ${reply.status}.`;
+  if (!isInUse()) update(part, fresh);
+  restoreDrafts();
+  return "";
+}
+
+/**
+ * Refreshes the page for as long as the server marks it as live, and says so when it cannot.
+ * @param {number} took How many milliseconds the last refresh took. A slow page is asked for less often.
+ */
+function stayLive(took) {
+  const seconds = Number(live?.dataset.live);
+  if (!live || !stale || !seconds) return;
   setTimeout(async () => {
+    const began = performance.now();
     if (!document.hidden) {
-      const failed = await refresh().then(() => false, () => true);
-      document.body.classList.toggle("offline", failed);
+      const failure = await refresh(live);
+      stale.hidden = !failure;
+      stale.textContent = failure && `These numbers are not current. ${failure}`;
     }
-    stayLive();
-  }, seconds * 1000);
+    stayLive(performance.now() - began);
+  }, Math.max(seconds * 1000, Math.min(took * 5, 30_000)));
+}
+
+/** Brings back what was typed before a reload. */
+function restoreDrafts() {
+  for (const box of document.querySelectorAll("textarea[data-draft]")) {
+    if (box instanceof HTMLTextAreaElement) box.value ||= sessionStorage.getItem(location.pathname) ?? "";
+  }
 }
 
 /** @param {KeyboardEvent} event */
@@ -55,13 +122,29 @@ function onKey(event) {
   }
 }
 
-/** The button sends what was previewed, so it must not look as if it sent what was typed since. */
-function outdatePreview() {
-  const preview = document.getElementById("preview");
-  preview?.classList.add("outdated");
-  preview?.querySelector("button")?.setAttribute("disabled", "");
+/** @param {Event} event */
+function onInput({ target }) {
+  if (target instanceof HTMLTextAreaElement && "draft" in target.dataset) sessionStorage.setItem(location.pathname, target.value);
+  // The server would refuse to send what it has not previewed.
+  if (target instanceof Element && target.closest("#options")) {
+    document.getElementById("preview")?.classList.add("outdated");
+    document.getElementById("send")?.setAttribute("disabled", "");
+  }
+}
+
+/** What an action did is said once: a reload or a shared link does not say it again. */
+function forgetAction() {
+  const address = new URL(location.href);
+  if (!address.searchParams.has("did")) return;
+  if (address.searchParams.get("did") === "note") sessionStorage.removeItem(location.pathname);
+  for (const name of ["did", "n", "again"]) address.searchParams.delete(name);
+  history.replaceState(null, "", address);
 }
 
 document.addEventListener("keydown", onKey);
-document.getElementById("order")?.addEventListener("input", outdatePreview);
-stayLive();
+document.addEventListener("input", onInput);
+// After Back, the browser may show the page as it was left.
+addEventListener("pageshow", (event) => event.persisted && location.reload());
+forgetAction();
+restoreDrafts();
+stayLive(0);

@@ -15,6 +15,7 @@ pub struct Health(Arc<Board>);
 struct Board {
     alarms: AtomicU64,
     problems: Mutex<BTreeMap<u64, Problem>>,
+    latest: Mutex<Option<(Problem, Timestamp)>>,
 }
 
 /// One thing that is wrong now.
@@ -74,6 +75,11 @@ impl Health {
         lock(&self.0.problems).values().cloned().collect()
     }
 
+    /// The problem that was raised last, and when, even if it is over.
+    pub fn last_problem(&self) -> Option<(Problem, Timestamp)> {
+        lock(&self.0.latest).clone()
+    }
+
     /// A switch for one problem, for a source or a sink to report through. It starts off.
     pub fn alarm(&self, trouble: Trouble, subject: impl Into<String>) -> Alarm {
         let id = self.0.alarms.fetch_add(1, Ordering::Relaxed);
@@ -103,11 +109,13 @@ impl Alarm {
         let mut problems = lock(&self.health.0.problems);
         if let Some(problem) = problems.get_mut(&self.id) {
             problem.reason = reason;
+            *lock(&self.health.0.latest) = Some((problem.clone(), Timestamp::now()));
             return;
         }
         let (trouble, subject) = (self.trouble, self.subject.clone());
         let problem = Problem { trouble, subject, reason, since: Timestamp::now() };
         problems.insert(self.id, problem.clone());
+        *lock(&self.health.0.latest) = Some((problem.clone(), problem.since));
         drop(problems);
         trouble.gauge().increment(1);
         tracing::error!("{problem}");

@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 
 use restante_adapters::Brokers;
-use restante_core::Health;
 use restante_formats::dialect::Dialects;
 use restante_ledger::Ledger;
 
@@ -14,6 +13,7 @@ use crate::intake::Intake;
 use crate::outcomes::{Outcomes, ReceiptReader};
 use crate::replay::{Passes, Replayer};
 use crate::rules::Rules;
+use crate::sources::RunningPipeline;
 use crate::storage::{Mirror, Purge, Retention};
 use crate::supervisor::PartHealth;
 
@@ -22,7 +22,7 @@ pub struct Engine {
     pub settings: Settings,
     pub brokers: Brokers,
     /// Of the pipelines that run in this process, by name.
-    pub health: BTreeMap<String, Health>,
+    pub running: BTreeMap<String, RunningPipeline>,
     pub parts: PartHealth,
     dialects: Dialects,
     schemas: decode::Memory,
@@ -32,13 +32,13 @@ pub struct Engine {
 
 impl Engine {
     pub fn new(ledger: Ledger, settings: Settings, brokers: Brokers) -> Self {
-        let (health, parts, schemas, passes, outage) = Default::default();
+        let (running, parts, schemas, passes, outage) = Default::default();
         Self {
             ledger: settings.configure(ledger),
             dialects: settings.dialects(),
             settings,
             brokers,
-            health,
+            running,
             parts,
             schemas,
             passes,

@@ -17,6 +17,7 @@ pub mod report;
 mod rules;
 pub mod run;
 pub mod settings;
+pub mod sources;
 mod stop;
 pub mod storage;
 pub mod supervisor;

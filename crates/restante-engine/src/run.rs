@@ -106,7 +106,7 @@ fn collectors<'a>(
     let collector = move |inbox| Collector::new(inbox, engine.intake(), total);
     let of_brokers = engine.brokers.iter().map(|broker| {
         let start = move || collector(broker.inbox(&engine.ledger, mode.clone()));
-        Part::new(format!("cluster {}: collecting", broker.name()), start).on_failure(on_failure)
+        Part::new(crate::sources::collector_of(broker), start).on_failure(on_failure)
     });
     let stores = engine.settings.storage.inboxes.iter().filter(|_| !matches!(mode, Mode::StandIn { .. }));
     let of_stores = stores.map(|store| {

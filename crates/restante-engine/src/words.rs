@@ -1,6 +1,7 @@
 //! Numbers and errors in words, so that logs, alerts, commands and pages say the same.
 
 use indicatif::HumanCount;
+use restante_ledger::alerts::Alert;
 
 pub fn number(number: u64) -> String {
     HumanCount(number).to_string()
@@ -36,4 +37,9 @@ pub fn cut(text: &str, most: usize) -> String {
 
 pub fn as_text(bytes: &[u8]) -> Option<&str> {
     str::from_utf8(bytes).ok().filter(|text| !text.contains('\0'))
+}
+
+/// Of an alert that has ended with letters still open.
+pub fn end_of(alert: &Alert) -> Option<String> {
+    Some(format!("{}; {} still open", alert.ending.as_ref()?, count(alert.still_open?, "letter")))
 }

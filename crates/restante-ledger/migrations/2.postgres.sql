@@ -218,3 +218,10 @@ CREATE INDEX audit_by_team ON audit (team, seq) WHERE team IS NOT NULL;
 -- What seals the sessions of people, and the sessions that wait for a terminal to fetch them.
 CREATE TABLE session_key (id BIGINT PRIMARY KEY, secret TEXT COLLATE "C" NOT NULL);
 CREATE TABLE terminal_sessions (id TEXT COLLATE "C" PRIMARY KEY, session TEXT COLLATE "C" NOT NULL, until BIGINT NOT NULL);
+
+-- The console's forms that have been sent, so that each acts once.
+CREATE TABLE submissions (id TEXT COLLATE "C" PRIMARY KEY, at BIGINT NOT NULL, result TEXT COLLATE "C");
+CREATE INDEX submissions_by_time ON submissions (at);
+-- The error that a job's process is waiting out.
+ALTER TABLE replays ADD COLUMN trouble TEXT COLLATE "C";
+CREATE INDEX audit_by_action ON audit (action, seq);

@@ -1,12 +1,14 @@
 use std::cell::RefCell;
+use std::collections::BTreeSet;
 
 use jiff::Timestamp;
+use restante_core::LetterId;
 use restante_sql::{FromRow, Row, Sql, Tx, sql};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::columns::Time;
-use crate::{Result, Shared};
+use crate::columns::{Id, Time};
+use crate::{Result, Shared, sends};
 
 /// A change, for the audit trail.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
@@ -127,6 +129,32 @@ pub(crate) fn count(tx: &mut Tx, entry: Option<i64>, action: &Action, letters: u
     Ok(entry)
 }
 
+/// An entry must pass all that is given.
+#[derive(Default)]
+pub struct AuditFilter<'a> {
+    pub whose: Option<Whose<'a>>,
+    pub actor: Option<&'a str>,
+    pub action: Option<&'a str>,
+    /// Entries that changed, replayed, showed or deleted it.
+    pub letter: Option<LetterId>,
+    pub since: Option<Timestamp>,
+    pub until: Option<Timestamp>,
+    /// The id of a later entry.
+    pub before: Option<i64>,
+}
+
+fn about_letter(tx: &mut Tx, id: LetterId) -> Result<Sql> {
+    let jobs = sends::of_letters(tx, &sql!("l.id = ?", Id(id)))?.into_iter().map(|(at, _)| at.replay);
+    Ok(sql!(
+        "(seq IN (SELECT h.audit FROM history h JOIN letters l ON l.seq = h.seq WHERE l.id = ? UNION SELECT audit FROM deleted WHERE id = ?)
+          OR subject IN (SELECT id FROM replays WHERE ?) OR subject LIKE ?)",
+        Id(id),
+        Id(id),
+        Sql::among("seq", &Vec::from_iter(BTreeSet::from_iter(jobs))),
+        format!("%{id}%")
+    ))
+}
+
 #[derive(Clone, Copy)]
 pub struct AuditTrail<'a>(pub(crate) &'a Shared);
 
@@ -135,10 +163,18 @@ impl AuditTrail<'_> {
         self.0.database.write(|tx| record(tx, action, letters))
     }
 
-    /// The newest entries before the one with this id, of some or of all.
-    pub fn entries(&self, whose: Option<Whose<'_>>, before: Option<i64>, limit: u64) -> Result<Vec<Audit>> {
-        let whose = whose.map_or_else(|| sql!("TRUE"), Whose::condition);
-        entries(self.0, sql!("? AND seq < ?", whose, before.unwrap_or(i64::MAX)), limit)
+    /// The newest first.
+    pub fn entries(&self, filter: &AuditFilter<'_>, limit: u64) -> Result<Vec<Audit>> {
+        let conditions = [
+            Some(sql!("seq < ?", filter.before.unwrap_or(i64::MAX))),
+            filter.whose.map(Whose::condition),
+            filter.actor.map(|actor| sql!("actor = ?", actor)),
+            filter.action.map(|action| sql!("action = ?", action)),
+            filter.letter.map(|id| self.0.database.read(|tx| about_letter(tx, id))).transpose()?,
+            filter.since.map(|time| sql!("at >= ?", time.as_millisecond())),
+            filter.until.map(|time| sql!("at < ?", time.as_millisecond())),
+        ];
+        entries(self.0, Sql::join(conditions.into_iter().flatten(), " AND "), limit)
     }
 
     /// The newest notes on a cause.

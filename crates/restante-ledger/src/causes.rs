@@ -25,6 +25,8 @@ pub struct Cause {
     pub total: u64,
     pub first_seen: Timestamp,
     pub last_seen: Timestamp,
+    /// Its first failure; or, if it was resolved and is back, the first since then.
+    pub failing_since: Timestamp,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema, strum::Display)]
@@ -67,6 +69,7 @@ impl FromRow for Cause {
             frame: row.take()?,
             open: row.take()?,
             total: row.take()?,
+            failing_since: row.take::<Option<Time>>()?.map_or(first_seen, |time| time.0),
             status,
             muted_until,
             first_seen,
@@ -85,15 +88,18 @@ impl Causes<'_> {
             let tally = self.0.tally(tx, query)?;
             let mut causes: Vec<Cause> = tx.all(&sql!(
                 "SELECT k.first_seen, k.last_seen, k.muted_until, k.resolved_at, k.id, k.consumer, k.topic, k.stage,
-                        k.type, k.message, k.frame, m.open, m.total
+                        k.type, k.message, k.frame, m.open, m.total,
+                        CASE WHEN k.last_seen > k.resolved_at THEN (
+                          SELECT MIN((SELECT MIN(l.failed_at) FROM letters l WHERE l.dimensions = p.id AND l.failed_at > k.resolved_at))
+                          FROM dimension_sets p WHERE p.cause = k.id) END
                  FROM (SELECT p.cause, CAST(SUM(CASE WHEN t.state = 'open' THEN t.n ELSE 0 END) AS BIGINT) AS open,
                               CAST(SUM(t.n) AS BIGINT) AS total
                        FROM ? t JOIN dimension_sets p ON p.id = t.dimensions GROUP BY p.cause) m
                  JOIN causes k ON k.id = m.cause ORDER BY m.open DESC, m.total DESC, k.id",
                 tally
-))?;
-self.0.mask_messages(tx, causes.iter_mut().map(|cause| (cause.id.as_str(), &mut cause.message)))?;
-Ok(causes)
+            ))?;
+            self.0.mask_messages(tx, causes.iter_mut().map(|cause| (cause.id.as_str(), &mut cause.message)))?;
+            Ok(causes)
         })
     }
 

@@ -209,6 +209,10 @@ impl Ledger {
         Sessions(&self.shared)
     }
 
+    pub fn submissions(&self) -> crate::Submissions<'_> {
+        crate::Submissions(&self.shared)
+    }
+
     pub fn triage(&self) -> Triage<'_> {
         Triage(&self.shared)
     }

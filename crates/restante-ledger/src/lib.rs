@@ -49,13 +49,14 @@ mod sends;
 mod sessions;
 mod shared;
 mod states;
+mod submissions;
 mod triage;
 mod upgrade;
 mod value_store;
 mod varint;
 
 pub use arrivals::{Arrivals, Stored};
-pub use audit::{Action, Audit, AuditTrail, ITSELF, Whose, as_member_of};
+pub use audit::{Action, Audit, AuditFilter, AuditTrail, ITSELF, Whose, as_member_of};
 pub use backup::Backup;
 pub use blocked_rules::{Blocked, BlockedRules};
 pub use causes::{Cause, CauseStatus, Causes};
@@ -75,11 +76,12 @@ pub use originals::{Originals, Rewriting, Uncompared};
 pub use packing::Packer;
 pub use positions::{Advance, Collected, Position, Positions};
 pub use purges::{PurgeLease, PurgeRequest, Purges};
-pub use query::{Cursor, Inspection, Query, Scope, TYPE_SEPARATORS, parse_duration};
+pub use query::{Cursor, Inspection, Query, Scope, TYPE_SEPARATORS, Word, parse_duration, parse_time};
 pub use regroup::Regroup;
 pub use replay::{
-    After, Batch, Batches, Claim, Delay, Job, JobStatus, Lease, NewJob, Pending, Receipt, ReceiptCounts,
-    ReceiptResult, Receipts, Replays, Sending, SentPosition, Settled, Unsettled, content_digest,
+    After, Batch, Batches, Claim, Delay, History, Job, JobStatus, Lease, Moment, NewJob, Pending, Receipt,
+    ReceiptCounts, ReceiptResult, Receipts, Replays, Sending, SentPosition, Settled, Unsettled,
+    content_digest,
 };
 pub use reports::{Discarded, Recoveries, Reports};
 pub use restante_sql::{Clock, Location, Open, reading_within};
@@ -88,5 +90,6 @@ pub use schemas::{Awaited, Schemas};
 pub use sends::{Addressee, Outcome, SendPages};
 pub use sessions::Sessions;
 pub(crate) use shared::Shared;
+pub use submissions::{Submission, Submissions};
 pub use triage::Triage;
 pub use value_store::{LargeValues, ValueStore};

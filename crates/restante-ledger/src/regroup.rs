@@ -52,6 +52,12 @@ impl Regroup<'_> {
         })
     }
 
+    /// Whether [`Self::split`] would make several causes of it.
+    pub fn can_split(&self, cause: &str) -> Result<bool> {
+        let parts = sql!("SELECT COUNT(DISTINCT fingerprint) FROM dimension_sets WHERE cause = ?", cause);
+        Ok(self.0.database.read(|tx| tx.one::<u64>(&parts))? > 1)
+    }
+
     /// Undoes people's merges if there were any, and otherwise the learner's. Returns the parts' ids.
     pub fn split(&self, cause: &str, actor: &str) -> Result<Vec<String>> {
         self.0.database.write(|tx| {

@@ -292,6 +292,14 @@ pub(crate) fn letters_of(tx: &mut Tx, pages: &Sql) -> Result<Sql> {
     Ok(Sql::among("l.seq", &seqs))
 }
 
+/// The letters whose sends in those pages have bounced, in order.
+pub(crate) fn bounced(tx: &mut Tx, pages: &Sql) -> Result<Vec<i64>> {
+    let (mut seqs, has_bounced) =
+        (BTreeSet::new(), |send: &Send| matches!(send.outcome, Some((Outcome::Bounced, _))));
+    each(tx, pages, &mut |page| seqs.extend(page.take(has_bounced).map(|(_, send)| send.seq)))?;
+    Ok(seqs.into_iter().collect())
+}
+
 /// The letters of the batches that are being sent, in order.
 pub(crate) fn under_way(tx: &mut Tx) -> Result<Vec<i64>> {
     let mut seqs = Vec::new();

@@ -100,6 +100,16 @@ impl Pipeline {
         &self.health
     }
 
+    pub fn totals(&self) -> restante_core::Totals {
+        self.tally.totals.clone()
+    }
+
+    /// Tells when a record was last delivered or filtered out.
+    pub fn passed_at(&self) -> impl Fn() -> Option<restante_core::Timestamp> + Send + Sync + use<> {
+        let passed_at = Arc::clone(&self.tally.passed_at);
+        move || *crate::lock(&passed_at)
+    }
+
     /// Of all its runs so far.
     pub fn summary(&self) -> Summary {
         self.tally.summary()

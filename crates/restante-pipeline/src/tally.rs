@@ -1,10 +1,10 @@
 //! What has become of a pipeline's records.
 
 use std::collections::HashMap;
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex};
 
-use restante_core::{Letter, Origin, Totals};
+use restante_core::{Letter, Origin, Timestamp, Totals};
 use restante_formats::cause;
 use restante_formats::mask::Masks;
 use serde::Serialize;
@@ -47,12 +47,13 @@ pub(crate) struct Tally {
     delivered: AtomicU64,
     filtered: AtomicU64,
     causes: Mutex<HashMap<Key, Cause>>,
+    pub(crate) passed_at: Arc<Mutex<Option<Timestamp>>>,
 }
 
 impl Tally {
     pub(crate) fn new(pipeline: &str, masks: Masks) -> Self {
-        let (totals, delivered, filtered, causes) = Default::default();
-        Self { pipeline: pipeline.into(), masks, totals, delivered, filtered, causes }
+        let (totals, delivered, filtered, causes, passed_at) = Default::default();
+        Self { pipeline: pipeline.into(), masks, totals, delivered, filtered, causes, passed_at }
     }
 
     pub(crate) fn add(&self, delivered: usize, filtered: usize) {
@@ -62,6 +63,7 @@ impl Tally {
 
     fn count(&self, total: &AtomicU64, outcome: &'static str, records: usize) {
         if records > 0 {
+            *lock(&self.passed_at) = Some(Timestamp::now());
             total.fetch_add(records as u64, Ordering::Relaxed);
             metrics::counter!("restante_pipeline_records_total", "pipeline" => self.pipeline.clone(), "outcome" => outcome)
                 .increment(records as u64);

@@ -5,14 +5,14 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
-use restante_core::{FoundAt, lock};
+use restante_core::{FoundAt, Timestamp, lock};
 use restante_formats::dialect::Dialects;
 use restante_formats::topic;
 use restante_ledger::Ledger;
 use restante_rdkafka::{Cluster, ErrorKind, Isolation, Offsets, Reader, Topic};
 
 use super::Collect;
-use crate::Result;
+use crate::{Error, Result, Seen};
 
 /// Of each partition. The last offsets may be markers of transactions.
 const NEWEST: i64 = 5;
@@ -27,6 +27,7 @@ pub(crate) struct Discovery {
     /// By cluster id and topic. An empty topic has none.
     samples: Mutex<HashMap<(String, String), (Instant, Sample)>>,
     announced: Mutex<BTreeSet<String>>,
+    pub(super) seen: Mutex<Seen>,
 }
 
 /// What a topic's newest records say.
@@ -38,7 +39,19 @@ struct Sample {
 
 impl Discovery {
     pub(crate) fn new(collect: Collect, dialects: Dialects) -> Self {
-        Self { collect, dialects, samples: Mutex::default(), announced: Mutex::default() }
+        Self {
+            collect,
+            dialects,
+            samples: Mutex::default(),
+            announced: Mutex::default(),
+            seen: Mutex::default(),
+        }
+    }
+
+    /// Notes why a topic cannot be read.
+    pub(super) fn unreadable(&self, topic: &str, reason: impl std::fmt::Display) -> Error {
+        lock(&self.seen).errors.insert(topic.into(), (reason.to_string(), Timestamp::now()));
+        Error::Failed(format!("{topic} cannot be read: {reason}"))
     }
 
     /// The dead-letter topics among all of a cluster's, and the live ones that are passed over.

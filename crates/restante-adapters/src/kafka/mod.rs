@@ -25,7 +25,7 @@ pub use settings::{Collect, Names};
 
 use crate::inbox::Inbox;
 use crate::target::Target;
-use crate::{Broker, Extent, Finding, Level, Mode, Result};
+use crate::{Broker, Extent, Finding, Level, Mode, Result, Seen};
 
 pub struct Kafka {
     name: String,
@@ -87,6 +87,10 @@ impl Broker for Kafka {
         };
         let partitions = || topics.iter().copied().flat_map(Topic::each_partition);
         Ok(Extent { starts: cluster.starts(partitions())?, ends: cluster.ends(partitions())? })
+    }
+
+    fn seen(&self) -> Seen {
+        restante_core::lock(&self.discovery.seen).clone()
     }
 
     fn check(&self) -> Vec<Finding> {

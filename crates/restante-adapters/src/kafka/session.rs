@@ -151,11 +151,12 @@ impl Session {
                     self.is_outdated = true;
                 }
                 Some(Read::Error(Some(partition), error)) => {
-                    let error = Error::Failed(format!("{} cannot be read: {error}", partition.0));
+                    let error = memory.discovery.unreadable(&partition.0, error);
                     if memory.mode == Mode::UntilEnd {
                         self.errors.extend(self.unfinished.take(&partition).map(|_| error));
-                    } else {
-                        memory.unreadable.report(error);
+                    } else if self.errors.is_empty() {
+                        // The client tells of it once. The next session shows whether it lasts.
+                        self.errors.push(error);
                     }
                 }
                 // A lost connection shows at the next discovery.

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use restante_core::lock;
 use restante_ledger::{Action, ITSELF, Ledger, Position, Positions};
 use restante_rdkafka::{Cluster, Partition, Topic};
 
@@ -18,6 +19,7 @@ pub(super) fn discover(
     mode: &Mode,
 ) -> Result<Layout> {
     let (mut topics, collect) = (cluster.topics()?, &discovery.collect);
+    lock(&discovery.seen).topics = Some(topics.iter().map(|topic| topic.name.clone()).collect());
     if let Mode::StandIn { dead_letter_topics, sources } = mode {
         let attended = ledger.leases().attended(cluster.id())?;
         let is_wanted = |name: &str| {
@@ -85,7 +87,7 @@ pub(super) fn positions(
             match reposition(cluster, topic, id, &kept, &mut notes) {
                 Ok(new) => moved.extend(new),
                 Err(error) => {
-                    errors.push(Error::Failed(format!("{} cannot be read: {error}", topic.name)));
+                    errors.push(discovery.unreadable(&topic.name, error));
                     continue;
                 }
             }

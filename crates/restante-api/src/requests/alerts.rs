@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 use restante_engine::Result;
-use restante_engine::alerts::{RuleInForce, Trial};
+use restante_engine::alerts::{Notified, RuleInForce, Trial};
 use restante_ledger::alerts::{Alert, AlertStatus, Delivery};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -22,7 +22,7 @@ fn alerted_teams<'a>(api: &'a Api<'_>) -> Result<Option<&'a [String]>> {
     }
 }
 
-fn sees_channel(api: &Api<'_>, channel: &String) -> bool {
+pub(super) fn sees_channel(api: &Api<'_>, channel: &String) -> bool {
     let teams = &api.engine.settings.alerts.teams;
     api.caller.query.is_none()
         || api
@@ -57,6 +57,9 @@ pub struct ListAlerts {
 pub struct AlertList {
     /// Firing ones first, and among those the most severe and the newest.
     pub items: Vec<Alert>,
+    /// By alert id: whether each of its channels has heard of it.
+    #[serde(default)]
+    pub notified: BTreeMap<String, Vec<Notified>>,
     /// When an instance last checked the rules.
     pub checked_at: Option<Timestamp>,
     /// The kind of each channel, by name.
@@ -74,7 +77,7 @@ impl Request for ListAlerts {
         let (ledger, settings) = (&api.engine.ledger, &api.engine.settings.alerts);
         ledger.alerts().apply_masks()?;
         let alert_state = ledger.alerts().state()?;
-        let mut items = Vec::from_iter(alert_state.alerts.into_values().map(|tracked| tracked.alert));
+        let mut items = Vec::from_iter(alert_state.alerts.values().map(|tracked| tracked.alert.clone()));
         items.retain(|alert| self.all || alert.status != AlertStatus::Resolved);
         items.retain(|alert| {
             teams.map_or(!alert.is_teams_copy(), |teams| is_among(alert.team.as_ref(), teams))
@@ -110,7 +113,18 @@ impl Request for ListAlerts {
             .iter()
             .filter(|(name, _)| sees_channel(api, name))
             .map(|(name, channel)| (name.clone(), channel.kind().into()));
-        Ok(AlertList { items, checked_at: alert_state.checked_at, channels: channels.collect(), warnings })
+        let notified = items.iter().filter_map(|alert| {
+            let mut notified = Notified::of(alert_state.alerts.get(&alert.id)?, &deliveries);
+            notified.retain(|one| sees_channel(api, &one.channel));
+            Some((alert.id.clone(), notified))
+        });
+        Ok(AlertList {
+            notified: notified.collect(),
+            items,
+            checked_at: alert_state.checked_at,
+            channels: channels.collect(),
+            warnings,
+        })
     }
 }
 

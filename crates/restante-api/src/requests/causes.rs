@@ -197,7 +197,7 @@ impl Request for SplitCause {
 }
 
 /// Its id, if the caller may see all of its letters.
-fn whole_cause(api: &Api<'_>, start: &str) -> Result<String> {
+pub(super) fn whole_cause(api: &Api<'_>, start: &str) -> Result<String> {
     let Cause { id, total, .. } = api.cause(start)?;
     if api.caller.query.is_some()
         && api.engine.ledger.counts().total(&Query::parse(&Query::term("cause", &id))?)? > total

@@ -1,11 +1,23 @@
 //! Whatever could show masked text, or tell it bit by bit, is an admin's action and goes into the audit trail.
 
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use restante_core::lock;
 use restante_engine::replay::Change;
 use restante_engine::{Error, Result};
 use restante_formats::mask::{MASKED, Masks};
 use restante_ledger::{Action, Query};
 
-use super::{Api, Role};
+use super::{Api, Caller, Role};
+
+/// A search is in the audit trail once in this time, however often its page is refreshed.
+const SAME_SEARCH: Duration = Duration::from_hours(1);
+
+/// The searches that have gone into the audit trail lately, by a digest of who asked what.
+#[derive(Clone, Default)]
+pub struct Searches(Arc<Mutex<HashMap<blake3::Hash, Instant>>>);
 
 impl Api<'_> {
     pub(crate) fn masks(&self) -> &Masks {
@@ -22,7 +34,7 @@ impl Api<'_> {
         if self.is_masked() {
             return Ok(query.on_masked_view());
         }
-        self.probes(&query).map_or(Ok(()), |_| self.expose(&query, "text search"))?;
+        self.probes(&query).map_or(Ok(()), |_| self.expose_search(&query, "text search"))?;
         Ok(query)
     }
 
@@ -54,9 +66,25 @@ impl Api<'_> {
         Ok(!self.masks().is_empty() && self.engine.ledger.letters().oldest(&covered)?.is_some())
     }
 
+    /// As [`Self::expose`], for what shows no hidden text itself.
+    pub(super) fn expose_search(&self, query: &Query, what: &str) -> Result<()> {
+        let Caller { name, role, teams, .. } = &self.caller;
+        let digest = blake3::hash(format!("{:?}", (name, role, teams, query.text(), what)).as_bytes());
+        if lock(&self.searches.0).get(&digest).is_some_and(|at| at.elapsed() < SAME_SEARCH) {
+            return Ok(());
+        }
+        self.expose(query, what)?;
+        if self.exposed.borrow().contains(&(query.text().into(), what.into())) {
+            let mut searches = lock(&self.searches.0);
+            searches.retain(|_, at| at.elapsed() < SAME_SEARCH);
+            searches.insert(digest, Instant::now());
+        }
+        Ok(())
+    }
+
     /// Lets `what` go ahead on the letters of this query, or refuses it.
-    pub(super) fn expose(&self, query: &Query, what: &'static str) -> Result<()> {
-        let key = (query.text().to_owned(), what);
+    pub(super) fn expose(&self, query: &Query, what: &str) -> Result<()> {
+        let key = (query.text().to_owned(), what.to_owned());
         if self.masks().is_empty() || self.exposed.borrow().contains(&key) {
             return Ok(());
         }

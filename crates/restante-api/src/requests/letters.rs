@@ -1,7 +1,8 @@
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 
-use restante_core::{Letter, LetterId};
+use restante_core::{Letter, LetterId, Record};
 use restante_engine::Result;
+use restante_engine::replay::{Change, Plan};
 use restante_ledger::{Audit, Query};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -113,13 +114,38 @@ impl Request for ExactLetter {
     }
 
     fn answer(self, api: &Api<'_>) -> Result<Letter> {
-        let letter = api.letter(&self.id)?;
-        api.expose(
-            &Query::parse(&format!("id:{}", letter.id.unwrap_or_else(|| letter.identity())))?,
-            "a download",
-        )?;
-        Ok(letter)
+        exact(api, &self.id, "a download")
     }
+}
+
+/// As [`ExactLetter`], for a page that shows one field of it, or all.
+#[derive(Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Reveal {
+    pub id: String,
+    pub field: Option<String>,
+}
+
+impl Request for Reveal {
+    type Reply = Letter;
+    const ROUTE: Route = Route::post("/letters/{id}", Role::Admin);
+
+    fn about(&self) -> Option<String> {
+        ExactLetter { id: self.id.clone() }.about()
+    }
+
+    fn answer(self, api: &Api<'_>) -> Result<Letter> {
+        let field = self
+            .field
+            .map_or_else(|| "the whole letter".into(), |field| words::cut(&api.masks().text(&field), 200));
+        exact(api, &self.id, &format!("revealing {field}"))
+    }
+}
+
+fn exact(api: &Api<'_>, id: &str, what: &str) -> Result<Letter> {
+    let letter = api.letter(id)?;
+    api.expose(&Query::parse(&format!("id:{}", letter.id.unwrap_or_else(|| letter.identity())))?, what)?;
+    Ok(letter)
 }
 
 /// Lists the letters of one record, oldest first: those that this one bounced from, itself, and its bounces.
@@ -134,6 +160,10 @@ pub struct Generations {
     /// The letter that was asked for.
     pub id: Option<LetterId>,
     pub letters: Vec<Letter>,
+    /// The replays that sent a value edited by hand, each with that edit unless masks hide it.
+    #[serde(default)]
+    #[schema(value_type = Object)]
+    pub edits: BTreeMap<String, Option<Change>>,
 }
 
 impl Generations {
@@ -165,6 +195,36 @@ impl Request for Family {
                 break;
             }
         }
-        Ok(Generations { id, letters: letters.into_iter().map(|letter| api.masked(letter)).collect() })
+        let edits = letters.iter().flat_map(|letter| edits(api, letter)).collect();
+        Ok(Generations { id, edits, letters: letters.into_iter().map(|letter| api.masked(letter)).collect() })
     }
+}
+
+fn edits(api: &Api<'_>, letter: &Letter) -> Vec<(String, Option<Change>)> {
+    let claims = letter
+        .history
+        .iter()
+        .filter(|event| event.action == "claimed")
+        .filter_map(|event| event.replay.as_ref());
+    let edit = |id: &String| {
+        // An imported history can name replays of another ledger.
+        let edited = Plan::of(&api.engine.ledger.replays().get(id).ok()?).ok()?.fix.edited?;
+        let before = letter.readable().into_owned();
+        let mut after = before.clone();
+        after.value = edited.value;
+        let view = |record: Record| api.engine.intake().view(letter, record).record;
+        let change = || {
+            Some(Change {
+                letter: letter.id?,
+                before: view(before),
+                after: view(after),
+                decoded_before: None,
+                decoded_after: None,
+            })
+        };
+        // An edit can move hidden text to where no mask looks.
+        let is_hidden = api.is_masked() && api.masks().cover(letter);
+        Some((id.clone(), if is_hidden { None } else { change() }))
+    };
+    claims.take(GENERATIONS).filter_map(edit).collect()
 }

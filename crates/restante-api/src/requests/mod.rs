@@ -2,6 +2,7 @@
 //! asking: roles, confinement and masks are applied here and nowhere else.
 
 mod alerts;
+mod audit;
 mod caller;
 mod causes;
 mod export;
@@ -9,11 +10,14 @@ mod exposure;
 mod inspect;
 mod letters;
 mod numbers;
+pub(crate) mod offers;
 mod page;
 mod post;
+mod progress;
 mod replays;
 mod report;
 mod selection;
+mod sources;
 mod start;
 mod status;
 mod storage;
@@ -25,28 +29,34 @@ use std::rc::Rc;
 use std::time::Duration;
 
 pub use alerts::{AlertList, ListAlertRules, ListAlerts, ListDeliveries, TestChannels};
+pub use audit::ListAudit;
 pub use caller::{Caller, Grant, Role};
 pub use causes::{
     CauseDetail, ListCauses, MergeCauses, MuteCause, NoteCause, ResolveCause, ShowCause, SplitCause,
 };
 pub use export::{Export, Format};
+pub use exposure::Searches;
 pub use inspect::{Explain, ShowTimeline};
 use jiff::Timestamp;
-pub use letters::{ExactLetter, Family, Generations, ListLetters, ShowLetter};
+pub use letters::{ExactLetter, Family, Generations, ListLetters, Reveal, ShowLetter};
 pub use numbers::{Backlog, CountBy, CountLetters, GetBacklog, GetFacets, GetSeries, Total};
 pub use page::{MAX_PAGE, Page};
 pub(crate) use page::{page_size, read_cursor};
 pub use post::{BadLine, Import, Imported, MAX_POSTED, POST_LETTERS};
+pub use progress::{ReplayProgress, ShowProgress};
 pub use replays::{CancelReplay, JobDetail, ListReplays, PauseReplay, ResumeReplay, ShowReplay, Unsent};
 pub use report::GetReport;
 use restante_engine::{Engine, Error, Result};
 use restante_ledger::{Query, Whose, as_member_of, reading_within};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+pub use sources::{ClusterState, ListSources, PipelineState, Source, Sources, WaitingPart};
 pub use start::{Order, PreviewReplay, Previewed, StartReplay};
-pub use status::{Check, ListAudit, ListSources, PipelineState, Source, Sources, WhoAmI};
+pub use status::{Check, WhoAmI};
 pub use storage::{MirrorState, PreviewPurge, Purge, PurgePreview, RebuildMirror, ShowMirror, StopMirror};
-pub use triage::{Changed, Discard, DiscardPreview, PreviewDiscard, Reclassify, Restore, refuse_empty};
+pub use triage::{
+    Changed, Discard, DiscardPreview, PreviewDiscard, PreviewRestore, Reclassify, Restore, refuse_empty,
+};
 use utoipa::ToSchema;
 
 /// A long request may read this many times as long as others.
@@ -92,12 +102,19 @@ pub struct Api<'a> {
     /// How long one request may read.
     patience: Option<Duration>,
     /// What is in the audit trail already, since one page asks several requests with one query.
-    exposed: Rc<RefCell<HashSet<(String, &'static str)>>>,
+    exposed: Rc<RefCell<HashSet<(String, String)>>>,
+    searches: Searches,
 }
 
 impl<'a> Api<'a> {
     pub fn new(engine: &'a Engine, caller: Caller, patience: Option<Duration>) -> Self {
-        Self { engine, caller, patience, exposed: Rc::default() }
+        Self { engine, caller, patience, exposed: Rc::default(), searches: Searches::default() }
+    }
+
+    /// For a server, whose pages ask the same again and again.
+    #[must_use]
+    pub fn remembering(self, searches: Searches) -> Self {
+        Self { searches, ..self }
     }
 
     pub fn ask<R: Request>(&self, request: R) -> Result<R::Reply> {
@@ -109,7 +126,13 @@ impl<'a> Api<'a> {
     }
 
     fn of(&self, caller: Caller) -> Self {
-        Self { engine: self.engine, caller, patience: self.patience, exposed: Rc::clone(&self.exposed) }
+        Self {
+            engine: self.engine,
+            caller,
+            patience: self.patience,
+            exposed: Rc::clone(&self.exposed),
+            searches: self.searches.clone(),
+        }
     }
 
     fn acting_as(&self, role: Role, about: Option<String>) -> Result<Self> {

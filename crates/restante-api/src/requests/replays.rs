@@ -32,7 +32,7 @@ pub struct Unsent {
 }
 
 impl Api<'_> {
-    fn job(&self, id: &str) -> Result<Job> {
+    pub(super) fn job(&self, id: &str) -> Result<Job> {
         let (replays, job) = (self.engine.ledger.replays(), self.engine.ledger.replays().get(id)?);
         let job = self.only_own().map_or(Ok(true), |whose| replays.is_of(&job, whose))?.then_some(job);
         job.ok_or_else(|| not_found(format!("there is no replay `{id}`; `restante replays` lists them")))
@@ -45,7 +45,11 @@ impl Api<'_> {
 
     fn shown(&self, mut job: Job) -> Job {
         job.query = self.mask_query(&job.query);
-        job.reason.iter_mut().chain(&mut job.note).for_each(|text| self.mask_text(text));
+        job.reason
+            .iter_mut()
+            .chain(&mut job.note)
+            .chain(&mut job.trouble)
+            .for_each(|text| self.mask_text(text));
         let fix = job.plan.get_mut("fix").and_then(|fix| fix.as_object_mut());
         for part in fix.into_iter().flat_map(|fix| fix.values_mut()).filter(|_| !self.masks().is_empty()) {
             match part {

@@ -1,12 +1,14 @@
 use restante_core::State;
 use restante_engine::{Error, Result};
-use restante_ledger::Cause;
+use restante_ledger::{Cause, Query};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use super::selection::Selection;
 use super::{Api, Request, Role, Route};
 
 const DISCARDABLE: &[State] = &[State::Open, State::Parked];
+const RESTORABLE: &[State] = &[State::Discarded, State::Parked, State::Replayed];
 const CAUSES_SHOWN: usize = 20;
 
 /// A change to every letter must be asked for in so many words.
@@ -31,7 +33,7 @@ pub struct PreviewDiscard {
 
 #[derive(Serialize, Deserialize, ToSchema)]
 pub struct DiscardPreview {
-    /// Makes the discard leave out letters that arrive or change after this preview.
+    /// Makes the discard or restore leave out letters that arrive or change after this preview.
     pub selection: String,
     pub letters: u64,
     /// How many causes they have.
@@ -48,11 +50,15 @@ impl Request for PreviewDiscard {
     fn answer(self, api: &Api<'_>) -> Result<DiscardPreview> {
         refuse_empty(&self.q, State::Open)?;
         let (query, selection) = super::selection::select(api, &self.q, None)?;
-        let mut causes = api.causes(&query.in_states(DISCARDABLE))?;
-        let (letters, cause_count) = (causes.iter().map(|cause| cause.total).sum(), causes.len() as u64);
-        causes.truncate(CAUSES_SHOWN);
-        Ok(DiscardPreview { selection: selection.token(letters), letters, cause_count, causes })
+        preview(api, &query.in_states(DISCARDABLE), selection)
     }
+}
+
+fn preview(api: &Api<'_>, query: &Query, selection: Selection) -> Result<DiscardPreview> {
+    let mut causes = api.causes(query)?;
+    let (letters, cause_count) = (causes.iter().map(|cause| cause.total).sum(), causes.len() as u64);
+    causes.truncate(CAUSES_SHOWN);
+    Ok(DiscardPreview { selection: selection.token(letters), letters, cause_count, causes })
 }
 
 /// Sets open letters aside; parked ones too, if the query names that state.
@@ -88,12 +94,34 @@ impl Request for Discard {
     }
 }
 
+/// Tells what a restore would take.
+#[derive(Default, Serialize, Deserialize, ToSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct PreviewRestore {
+    /// A query, which must not be empty.
+    pub q: String,
+}
+
+impl Request for PreviewRestore {
+    type Reply = DiscardPreview;
+    const ROUTE: Route = Route::post("/restore/preview", Role::Operator);
+    const IS_LONG: bool = true;
+
+    fn answer(self, api: &Api<'_>) -> Result<DiscardPreview> {
+        refuse_empty(&self.q, State::Discarded)?;
+        let (query, selection) = super::selection::select(api, &self.q, None)?;
+        preview(api, &api.engine.ledger.triage().restorable(query.in_states(RESTORABLE))?, selection)
+    }
+}
+
 /// Opens discarded letters again; parked ones too, if the query names that state.
 #[derive(Default, Serialize, Deserialize, ToSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Restore {
     /// A query, which must not be empty.
     pub q: String,
+    /// From a preview.
+    pub selection: Option<String>,
 }
 
 impl Request for Restore {
@@ -107,7 +135,10 @@ impl Request for Restore {
 
     fn answer(self, api: &Api<'_>) -> Result<Changed> {
         refuse_empty(&self.q, State::Discarded)?;
-        let query = api.select(&self.q)?.in_states(&[State::Discarded, State::Parked, State::Replayed]);
+        let (query, selection) = super::selection::select(api, &self.q, self.selection.as_deref())?;
+        let (query, ledger) = (query.in_states(RESTORABLE), &api.engine.ledger);
+        selection
+            .refuse_more(|| Ok(ledger.counts().total(&ledger.triage().restorable(query.clone())?)?))?;
         Ok(Changed { letters: api.engine.ledger.triage().restore(&query, &api.caller.name)? })
     }
 }

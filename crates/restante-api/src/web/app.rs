@@ -9,7 +9,7 @@ use restante_engine::Engine;
 use tokio::runtime::Handle;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
-use crate::requests::{Api, Caller};
+use crate::requests::{Api, Caller, Searches};
 use crate::web::problem::Problem;
 use crate::web::settings::Settings;
 
@@ -44,6 +44,7 @@ pub(crate) struct App {
     lanes: [Arc<Semaphore>; WIDTHS.len()],
     pub(crate) body_bytes: Arc<Semaphore>,
     transfers: Arc<Semaphore>,
+    searches: Searches,
     /// The ledger's, once it has been asked for.
     pub(crate) session_key: OnceLock<blake3::Hash>,
 }
@@ -87,6 +88,7 @@ impl App {
             lanes: WIDTHS.map(semaphore),
             body_bytes: semaphore(BODY_BYTES),
             transfers: semaphore(TRANSFERS),
+            searches: Searches::default(),
             session_key: OnceLock::new(),
         }
     }
@@ -95,7 +97,15 @@ impl App {
     pub(crate) fn renewed(&self, settings: Settings, engine: Arc<OnceLock<Engine>>) -> Self {
         let (lanes, body_bytes, transfers) =
             (self.lanes.clone(), Arc::clone(&self.body_bytes), Arc::clone(&self.transfers));
-        Self { settings, engine, lanes, body_bytes, transfers, session_key: OnceLock::new() }
+        Self {
+            settings,
+            engine,
+            lanes,
+            body_bytes,
+            transfers,
+            searches: Searches::default(),
+            session_key: OnceLock::new(),
+        }
     }
 
     pub(crate) async fn turn(self: &Arc<Self>, lane: Lane) -> Result<Turn, Problem> {
@@ -150,7 +160,7 @@ impl Turn {
         caller: Caller,
         work: impl FnOnce(&Api<'_>) -> restante_engine::Result<T> + Send + 'static,
     ) -> Result<T, Problem> {
-        let patience = Some(self.app.settings.query_timeout);
-        self.with_engine(move |engine| work(&Api::new(engine, caller, patience))).await
+        let (patience, searches) = (Some(self.app.settings.query_timeout), self.app.searches.clone());
+        self.with_engine(move |engine| work(&Api::new(engine, caller, patience).remembering(searches))).await
     }
 }

@@ -1,6 +1,7 @@
 //! Users' bytes as text that cannot steer a terminal or disguise itself on a page.
 
 use std::io::{self, Write};
+use std::ops::Range;
 
 use restante_core::Header;
 use serde::Serialize;
@@ -54,12 +55,32 @@ fn hex(bytes: &[u8]) -> String {
 }
 
 pub fn hex_dump(bytes: &[u8]) -> String {
+    hex_rows(bytes, 0..bytes.len())
+}
+
+/// Those rows of a dump that hold the bytes in this range.
+pub(super) fn hex_rows(bytes: &[u8], range: Range<usize>) -> String {
     let row = |(index, row): (usize, &[u8])| {
         let ascii: String =
             row.iter().map(|byte| if byte.is_ascii_graphic() { char::from(*byte) } else { '.' }).collect();
         format!("{:04x}  {:47}  {ascii}", index * 16, hex(row))
     };
-    bytes.chunks(16).enumerate().map(row).collect::<Vec<_>>().join("\n")
+    bytes
+        .chunks(16)
+        .enumerate()
+        .take(range.end.div_ceil(16))
+        .skip(range.start / 16)
+        .map(row)
+        .collect::<Vec<_>>()
+        .join("\n")
+}
+
+/// A key or a header, uncut.
+pub fn whole_bytes(bytes: Option<&[u8]>) -> String {
+    match bytes.filter(|bytes| !bytes.is_empty()) {
+        Some(bytes) => as_text(bytes).map_or_else(|| format!("hex {}", hex(bytes)), String::from),
+        None => short_bytes(bytes),
+    }
 }
 
 /// A key or a header, for one line.

@@ -10,6 +10,8 @@ use crate::alerts::Settings;
 
 /// A channel that has had this many notifications lately gets the next only when the oldest has aged, as a digest.
 const FLOOD: u64 = 5;
+/// A channel hears again when an alert has so many times the letters that it last heard of.
+const GROWTH: u64 = 10;
 
 /// Notes that an alert is found.
 pub(super) fn see(alert_state: &mut AlertState, Tracked { mut alert, mut telling }: Tracked) {
@@ -28,7 +30,10 @@ pub(super) fn see(alert_state: &mut AlertState, Tracked { mut alert, mut telling
     }
     // A channel that has not heard of an end need not hear of the new beginning, but one that it is worse.
     if alert.severity <= old.alert.severity {
-        telling.told = old.telling.told;
+        (telling.told, telling.letters_told) = (old.telling.told, old.telling.letters_told);
+    }
+    for channel in telling.told.keys() {
+        telling.letters_told.entry(channel.clone()).or_insert(old.alert.letters.unwrap_or_default());
     }
     alert_state.alerts.insert(alert.id.clone(), Tracked { alert, telling });
 }
@@ -68,13 +73,21 @@ pub(super) fn end_unseen(alert_state: &mut AlertState, now: Timestamp, end: impl
     }
 }
 
+fn grown_from(Tracked { alert, telling }: &Tracked, channel: &str) -> Option<u64> {
+    let told =
+        telling.letters_told.get(channel).copied().filter(|told| *told > 0 && !telling.manner.notice)?;
+    (alert.letters? / GROWTH >= told).then_some(told)
+}
+
 /// What a channel is yet to hear of an alert. With `early`, a reminder that is half due counts.
-fn news(Tracked { alert, telling }: &Tracked, channel: &str, early: bool, now: Timestamp) -> Option<Change> {
+fn news(tracked: &Tracked, channel: &str, early: bool, now: Timestamp) -> Option<Change> {
+    let Tracked { alert, telling } = tracked;
     match (alert.status, telling.told.get(channel)) {
         (AlertStatus::Resolved, _) => telling.owed.contains(channel).then_some(Change::Resolved),
         (AlertStatus::Muted, _) => None,
         _ if !telling.manner.channels.contains(channel) => None,
         (AlertStatus::Firing, None) => Some(Change::Firing),
+        (AlertStatus::Firing, Some(_)) if grown_from(tracked, channel).is_some() => Some(Change::Reminder),
         (AlertStatus::Firing, Some(told)) => {
             let remind = telling.manner.remind.filter(|_| !telling.manner.notice)?;
             // One that is no longer found is about to end.
@@ -109,13 +122,17 @@ pub(super) fn tell(
                 break;
             }
             let Some(change) = news(tracked, channel, early, now) else { continue };
+            let grown_from = grown_from(tracked, channel).filter(|_| change == Change::Reminder);
+            let Tracked { alert, telling } = tracked;
             if change == Change::Resolved {
-                tracked.telling.owed.remove(channel);
-                tracked.telling.told.remove(channel);
+                telling.owed.remove(channel);
+                telling.told.remove(channel);
+                telling.end_told.insert(channel.clone(), now);
             } else {
-                tracked.telling.told.insert(channel.clone(), now);
+                telling.told.insert(channel.clone(), now);
+                telling.letters_told.insert(channel.clone(), alert.letters.unwrap_or_default());
             }
-            items.push(Item { change, alert: tracked.alert.clone() });
+            items.push(Item { change, grown_from, alert: alert.clone() });
         }
         deliveries
             .push(Notification::new(items, super::describe::link(settings, "/alerts"), now).to(channel));

@@ -64,6 +64,9 @@ pub(super) fn alert(settings: &Settings, voice: &Voice, finding: &Finding, now: 
         cause_count: finding.causes.len() as u64,
         labels: Vec::new(),
         finding: None,
+        example: None,
+        ending: None,
+        still_open: None,
         url: link(settings, &page),
         page,
         started_at: now,
@@ -71,6 +74,22 @@ pub(super) fn alert(settings: &Settings, voice: &Voice, finding: &Finding, now: 
         resolved_at: None,
     };
     Tracked { alert, telling: Telling { manner: voice.manner.clone(), ..Telling::default() } }
+}
+
+/// One real message of the finding's largest cause, whose own message lacks whatever varies.
+pub(super) fn example(
+    ledger: &Ledger,
+    settings: &Settings,
+    finding: &Finding,
+    now: Timestamp,
+) -> Result<Option<String>> {
+    let (Some(scope), Some(cause)) = (&finding.letters, finding.causes.first()) else { return Ok(None) };
+    let query = scope.with("cause", Some(&cause.share.id)).query(now)?;
+    let Some(mut letter) = ledger.letters().page(&query, None, 1)?.0.pop() else { return Ok(None) };
+    settings.masks.letter(&mut letter);
+    let message = Some(letter.failure.message)
+        .filter(|message| !message.is_empty() && Some(message) != cause.share.message.as_ref());
+    Ok(message.map(|message| masked(settings, &message)))
 }
 
 /// Each label's most frequent value on the finding's latest letters. Whole letters are masked, since a label can

@@ -4,7 +4,9 @@
 mod alert_state;
 mod alerter;
 mod channel;
+mod delivery_state;
 mod describe;
+mod ending;
 mod finding;
 mod general;
 mod health;
@@ -23,6 +25,7 @@ mod words;
 pub(crate) use alerter::Watched;
 pub use alerter::{Alerter, Scope};
 pub use channel::Channel;
+pub use delivery_state::{DeliveryState, Notified};
 pub use general::General;
 pub use notifier::Trial;
 pub use rule::Rule;

@@ -4,6 +4,8 @@ use jiff::Timestamp;
 use restante_ledger::alerts::{Alert, Delivery, DeliveryStatus};
 use serde::{Deserialize, Serialize};
 
+use crate::words;
+
 /// A digest holds this many alerts, and counts the rest.
 pub(super) const ALERTS: usize = 100;
 
@@ -18,6 +20,9 @@ pub(super) enum Change {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Item {
     pub(super) change: Change,
+    /// Of a reminder that comes because the letters have grown tenfold: how many the channel last heard of.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) grown_from: Option<u64>,
     #[serde(flatten)]
     pub(super) alert: Alert,
 }
@@ -27,7 +32,11 @@ impl Item {
         let Alert { severity, summary, .. } = &self.alert;
         match self.change {
             Change::Firing => format!("[{severity}] {summary}"),
+            Change::Reminder if let Some(before) = self.grown_from => {
+                format!("[{severity}, up from {}] {summary}", words::number(before))
+            }
             Change::Reminder => format!("[{severity}, still] {summary}"),
+            Change::Resolved if let Some(end) = words::end_of(&self.alert) => format!("[ended] {end}"),
             Change::Resolved => format!("[resolved] {summary}"),
         }
     }
@@ -61,7 +70,7 @@ enum Type {
 
 impl Notification {
     pub(super) fn new(mut alerts: Vec<Item>, url: String, now: Timestamp) -> Self {
-        alerts.sort_by_key(|Item { change, alert }| {
+        alerts.sort_by_key(|Item { change, alert, .. }| {
             (*change == Change::Resolved, Reverse(alert.severity), *change, Reverse(alert.letters))
         });
         let title = match alerts.as_slice() {

@@ -86,6 +86,8 @@ fn section(item: &Item, digest: bool) -> Section {
     if alert.cause_count > named as u64 {
         lines.push(format!("… of {} causes in all", words::number(alert.cause_count)));
     }
+    let example = alert.example.as_ref().filter(|_| item.change != Change::Resolved);
+    lines.extend(example.map(|message| format!("For example: {message}")));
     lines.extend(alert.finding_in_words().filter(|_| item.change != Change::Resolved));
     if item.change != Change::Resolved && !alert.labels.is_empty() {
         lines.push(format!("Labels: {}", alert.labels_in_words()));

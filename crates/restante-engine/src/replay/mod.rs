@@ -12,6 +12,7 @@ mod plan;
 mod prepare;
 mod preview;
 mod previewer;
+pub mod progress;
 mod read_back;
 mod renewal;
 mod replayer;

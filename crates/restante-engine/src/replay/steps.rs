@@ -35,15 +35,24 @@ impl Replayer<'_> {
 impl Worker<'_> {
     /// Unlike a part, a job gives up after a while, and its caller is told why.
     fn run(&mut self, stop: &Stop, progress: &mut dyn FnMut(&Job)) -> Result<()> {
-        let (mut trouble, mut left, id) = (Trouble::default(), u64::MAX, &self.lease.job);
+        let (mut trouble, mut left, id) = (Trouble::default(), None, &self.lease.job);
         loop {
             let stepped = self.ledger.replays().get(id).map_err(Error::from).and_then(|job| {
                 progress(&job);
-                if std::mem::replace(&mut left, job.left()) != job.left() {
+                if left.replace(job.left()).is_some_and(|before| before != job.left()) {
                     trouble.end(format_args!("replay {id} goes on"));
+                    if job.trouble.is_some() {
+                        self.ledger.replays().note_trouble(self.lease, None)?;
+                    }
                 }
                 self.step(&job, stop)
             });
+            if let Err(error) = &stepped
+                && error.may_pass()
+                && !matches!(error, Error::Ledger(_))
+            {
+                self.ledger.replays().note_trouble(self.lease, Some(&error.to_string())).ok();
+            }
             let wait = match stepped {
                 Ok(Some(wait)) => wait,
                 Ok(None) => return Ok(()),

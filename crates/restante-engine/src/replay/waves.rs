@@ -9,7 +9,7 @@ use super::targets::TargetName;
 use super::worker::Worker;
 use crate::{Result, words};
 
-const GROWTH: u64 = 10;
+pub(super) const GROWTH: u64 = 10;
 /// After the canary, fewer bounces than this say little about the rest.
 const MIN_BOUNCES: u64 = 10;
 const NAMED_CAUSES: usize = 5;

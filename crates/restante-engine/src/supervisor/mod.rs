@@ -9,7 +9,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::thread::{self, Scope};
 use std::time::{Duration, Instant};
 
-pub use health::{FailedPart, PartHealth};
+pub use health::{FailedPart, LastError, PartHealth};
 use jiff::Timestamp;
 pub use part::{Next, OnFailure, Part, Service};
 use restante_adapters::Trouble;
@@ -82,7 +82,9 @@ impl Supervisor {
         thread::scope(|scope| {
             loop {
                 let began = Instant::now();
-                let failure = match catch_unwind(AssertUnwindSafe(|| self.take_steps(part, scope, stop))) {
+                let ended = catch_unwind(AssertUnwindSafe(|| self.take_steps(part, scope, stop)));
+                self.health.note_end(&part.name);
+                let failure = match ended {
                     Ok(Ok(())) => return Ok(()),
                     Ok(Err(error)) => error,
                     Err(_) => Error::Failed(PANICKED.into()),
@@ -114,12 +116,14 @@ impl Supervisor {
                 Ok(next) => next,
                 Err(error) if error.may_pass() || part.on_failure == OnFailure::Wait => {
                     trouble.report(format_args!("{} waits: {error}", part.name));
+                    self.health.note_step(&part.name, Some(error.to_string()));
                     stop.wait(part.retry_after);
                     continue;
                 }
                 Err(error) => return Err(error),
             };
             trouble.end(format_args!("{} goes on", part.name));
+            self.health.note_step(&part.name, None);
             match next {
                 Next::After(wait) => _ = stop.wait(wait),
                 Next::Beside(task) => {

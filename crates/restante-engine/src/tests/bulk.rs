@@ -20,7 +20,7 @@ fn a_crash_between_steps_leaves_true_numbers_and_no_letter_held() {
     let (ledger, open) = (&world.engine.ledger, Query::parse("state:open").unwrap());
     assert!(crash_at(Some("triage.stepped"), || ledger.triage().discard(&open, "ops", "noise")).is_none());
     assert_eq!(
-        (world.count("state:discarded"), ledger.audit().entries(None, None, 1).unwrap()[0].letters),
+        (world.count("state:discarded"), ledger.audit().entries(&Default::default(), 1).unwrap()[0].letters),
         (2000, Some(2000))
     );
     assert_eq!(ledger.triage().restore(&Query::parse("state:discarded").unwrap(), "ops").unwrap(), 2000);

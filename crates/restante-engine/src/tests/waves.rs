@@ -165,3 +165,27 @@ fn with_no_group_to_read_a_quiet_wave_lets_the_next_go_and_an_equal_letter_is_a_
         (JobStatus::Done, 55, 0, 60)
     );
 }
+
+#[test]
+fn a_jobs_progress_has_its_waves_its_outcomes_over_time_and_its_bounces() {
+    use crate::replay::progress;
+    let world = World::failed(200);
+    let job = world
+        .replay(world.plan(), &|record| if number(record) == 199 { Err("no card".into()) } else { Ok(()) });
+    let history = world.engine.ledger.replays().history(&job.id).unwrap();
+    let waves = progress::waves(&history, &world.plan());
+    assert_eq!(
+        Vec::from_iter(waves.iter().map(|wave| (wave.sent, wave.recovered, wave.bounced))),
+        [(5, 5, 0), (50, 50, 0), (145, 144, 1)]
+    );
+    let outcomes = progress::outcomes(&history, None);
+    assert_eq!(
+        [&outcomes.sent, &outcomes.recovered, &outcomes.bounced].map(|totals| totals.last()),
+        [200, 199, 1].each_ref().map(Some)
+    );
+    assert!(outcomes.sent[0] < 200 && outcomes.sent.is_sorted());
+    assert_eq!(
+        [world.count(&format!("bounce_of:{} card state:open", job.id)), world.count("bounce_of:*")],
+        [1, 1]
+    );
+}

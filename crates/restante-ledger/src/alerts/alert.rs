@@ -79,6 +79,15 @@ pub struct Alert {
     /// What sets the largest cause's letters apart, if anything does: the first row of `explain`, in words.
     #[serde(default)]
     pub finding: Option<String>,
+    /// The message of that cause's newest letter, if it says more than the cause's own.
+    #[serde(default)]
+    pub example: Option<String>,
+    /// If it has ended with letters still open: what has ended.
+    #[serde(default)]
+    pub ending: Option<String>,
+    /// Those letters, at that time.
+    #[serde(default)]
+    pub still_open: Option<u64>,
     /// The page to look at.
     pub url: String,
     /// The same, from the console's root.
@@ -141,6 +150,12 @@ pub struct Telling {
     pub manner: Manner,
     /// When each channel last heard that it fires.
     pub told: BTreeMap<String, Timestamp>,
+    /// How many letters it had then.
+    #[serde(default)]
+    pub letters_told: BTreeMap<String, u64>,
+    /// When each channel heard of its end.
+    #[serde(default)]
+    pub end_told: BTreeMap<String, Timestamp>,
     /// The channels that have yet to hear of its end.
     pub owed: BTreeSet<String>,
     /// How many letters it had when its finding was last looked for.

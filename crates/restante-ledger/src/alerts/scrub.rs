@@ -24,7 +24,7 @@ impl Alerts<'_> {
     }
 }
 
-/// Labels and findings go, and an alert that still fires gets them anew. Causes' messages become what they are now.
+/// Labels, findings and examples go, and an alert that still fires gets them anew. Causes' messages become what they are now.
 pub(crate) fn scrub(shared: &Shared, tx: &mut Tx, clean: &dyn Fn(&str) -> String) -> Result<()> {
     let mut causes: Vec<(String, Option<String>)> = tx.all(&sql!("SELECT id, message FROM causes"))?;
     shared.mask_messages(tx, causes.iter_mut().map(|(id, message)| (id.as_str(), message)))?;
@@ -37,11 +37,11 @@ pub(crate) fn scrub(shared: &Shared, tx: &mut Tx, clean: &dyn Fn(&str) -> String
         }
     };
     let of_alert = |alert: &mut Value| {
-        clean_all(alert, &["rule", "subject", "summary", "url", "page"]);
-        alert
-            .as_object_mut()
-            .into_iter()
-            .for_each(|alert| alert.extend([("labels".into(), json!([])), ("finding".into(), Value::Null)]));
+        clean_all(alert, &["rule", "subject", "summary", "ending", "url", "page"]);
+        let gone = [("labels", json!([])), ("finding", Value::Null), ("example", Value::Null)];
+        if let Some(alert) = alert.as_object_mut() {
+            alert.extend(gone.map(|(name, value)| (name.into(), value)));
+        }
         for cause in alert.get_mut("causes").and_then(Value::as_array_mut).into_iter().flatten() {
             let message = cause["id"].as_str().and_then(|id| messages.get(id)?.clone());
             cause.get_mut("message").into_iter().for_each(|old| *old = json!(message));

@@ -82,19 +82,19 @@ impl Counts<'_> {
             let partitions = partitions.iter().flatten().map(|partition| (partition.to_string(), 1));
             let mut labels: BTreeMap<String, Vec<_>> = BTreeMap::new();
             let mut add = |of_letter: BTreeMap<String, String>| {
-    for (name, value) in of_letter.into_iter().filter(|(_, value)| !value.contains(MASKED)) {
-        labels.entry(name).or_default().push((short(&value).to_owned(), 1));
-    }
-};
-if self.0.masks.is_empty() {
-    rows.iter().for_each(|json| add(serde_json::from_str(json).unwrap_or_default()));
-} else if rows.iter().any(|json| json != "{}") {
-    // A label can repeat what a mask hides elsewhere in its letter.
-    self.0.each_letter(tx, &sampled, Extent::ToSend, &mut |_, mut letter| {
-        self.0.masks.letter(&mut letter);
-        add(letter.labels);
-    })?;
-}
+                for (name, value) in of_letter.into_iter().filter(|(_, value)| !value.contains(MASKED)) {
+                    labels.entry(name).or_default().push((short(&value).to_owned(), 1));
+                }
+            };
+            if self.0.masks.is_empty() {
+                rows.iter().for_each(|json| add(serde_json::from_str(json).unwrap_or_default()));
+            } else if rows.iter().any(|json| json != "{}") {
+                // A label can repeat what a mask hides elsewhere in its letter.
+                self.0.each_letter(tx, &sampled, Extent::ToSend, &mut |_, mut letter| {
+                    self.0.masks.letter(&mut letter);
+                    add(letter.labels);
+                })?;
+            }
             let labels =
                 labels.into_iter().take(LABELS).map(|(name, values)| facet(Query::label_field(&name), of, values));
             let facets = counted.chain([facet("partition".into(), of, partitions)]).chain(labels).flatten();

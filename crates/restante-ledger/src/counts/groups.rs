@@ -61,6 +61,9 @@ fn source(field: &Field) -> Result<Source> {
         Field::Dimensions(column) => {
             sql!("(SELECT ? FROM dimension_sets p WHERE p.id = l.dimensions)", column.shown())
         }
+        Field::BounceOf => {
+            return Err(Error::Query("count `state:bounced` by `replay` to see bounces".into()));
+        }
         Field::Since | Field::Until => return Err(Error::Query("count by `day` to see time".into())),
     }))
 }

@@ -64,7 +64,12 @@ impl Counts<'_> {
                         ),
                     }
                 }
-                Field::Key | Field::TraceId | Field::Path(_) | Field::Since | Field::Until => {
+                Field::Key
+                | Field::TraceId
+                | Field::Path(_)
+                | Field::Since
+                | Field::Until
+                | Field::BounceOf => {
                     return groups::count(self.0, tx, query, std::slice::from_ref(&field), false, limit);
                 }
             };

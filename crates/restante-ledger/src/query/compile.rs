@@ -71,6 +71,14 @@ impl Shared {
                 let jobs = any(patterns, |pattern| pattern.on(sql!("r.id")));
                 sends::letters_of(tx, &sql!("replay IN (SELECT r.seq FROM replays r WHERE ?)", jobs))?
             }
+            Test::BounceOf(patterns) => {
+                let jobs = any(patterns, |pattern| pattern.on(sql!("r.id")));
+                let bounced = sends::bounced(
+                    tx,
+                    &sql!("replay IN (SELECT r.seq FROM replays r WHERE r.bounced > 0 AND ?)", jobs),
+                )?;
+                sql!("l.parent IN (SELECT s.id FROM letters s WHERE ?)", Sql::among("s.seq", &bounced))
+            }
             Test::Label(name, patterns) => {
                 self.know_label(tx, name)?;
                 let values = any(patterns, |pattern| pattern.on(sql!("b.value")));

@@ -2,7 +2,7 @@ use restante_formats::Selector;
 use restante_sql::{Sql, sql};
 
 /// The fields, in the order in which errors list them.
-pub(super) const NAMES: &str = "id cause state consumer cluster topic partition offset dlt file key type stage version host schema trace_id replay replays day since until value.PATH key.PATH header.NAME";
+pub(super) const NAMES: &str = "id cause state consumer cluster topic partition offset dlt file key type stage version host schema trace_id replay bounce_of replays day since until value.PATH key.PATH header.NAME";
 
 #[derive(Clone, Debug)]
 pub(crate) enum Field {
@@ -14,6 +14,7 @@ pub(crate) enum Field {
     Key,
     TraceId,
     Replay,
+    BounceOf,
     /// A column of `letters l`.
     Number(&'static str),
     Dimensions(Column),
@@ -42,6 +43,7 @@ impl Field {
             "key" => Self::Key,
             "trace_id" => Self::TraceId,
             "replay" => Self::Replay,
+            "bounce_of" => Self::BounceOf,
             "partition" => Self::Number("l.partition"),
             "offset" => Self::Number("l.position"),
             "replays" => Self::Number("l.replays"),

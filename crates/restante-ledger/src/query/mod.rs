@@ -10,7 +10,9 @@ mod paths;
 mod scope;
 mod tally;
 mod views;
+mod words;
 
+use std::collections::BTreeSet;
 use std::ops::{Range, RangeInclusive};
 use std::sync::Arc;
 
@@ -19,12 +21,13 @@ pub(crate) use compile::begins_with;
 pub use cursor::Cursor;
 pub(crate) use field::Field;
 use jiff::Timestamp;
-pub use parse::parse_duration;
+pub use parse::{parse_duration, parse_time};
 use restante_core::{LetterId, State};
 use restante_formats::text::Needle;
 use restante_formats::{Selector, label};
 pub use scope::Scope;
 pub use views::Inspection;
+pub use words::Word;
 
 use crate::Result;
 
@@ -57,6 +60,8 @@ enum Test {
     Key(Vec<Pattern>),
     TraceId(Vec<Pattern>),
     Replay(Vec<Pattern>),
+    /// The new letters that these replays' sends failed as.
+    BounceOf(Vec<Pattern>),
     Label(String, Vec<Pattern>),
     /// With whether it has no wildcard at its start and at its end.
     Search(Needle, [bool; 2]),
@@ -276,6 +281,11 @@ impl Query {
 
     pub(crate) fn with_seqs(self, seqs: Vec<i64>) -> Self {
         self.and(Test::Seqs(seqs))
+    }
+
+    /// The same for many.
+    pub(crate) fn among(self, seqs: BTreeSet<i64>) -> Self {
+        self.and(Test::Found(seqs.into_iter().collect()))
     }
 
     pub(crate) fn before(self, cursor: Cursor) -> Self {

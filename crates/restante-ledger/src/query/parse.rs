@@ -141,6 +141,7 @@ fn test(field: Field, values: &[Char], now: Timestamp) -> Result<Test, String> {
         Field::Key => Test::Key(patterns()),
         Field::TraceId => Test::TraceId(patterns()),
         Field::Replay => Test::Replay(patterns()),
+        Field::BounceOf => Test::BounceOf(patterns()),
         Field::Label(name) => Test::Label(name, patterns()),
         Field::Path(selector) => Test::Path(selector, values.iter().map(|value| wanted(value)).collect()),
     })
@@ -175,6 +176,11 @@ pub fn parse_duration(text: &str) -> Result<Duration, String> {
     let signed = text.parse::<Span>().and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()));
     let duration = signed.ok().and_then(|signed| signed.try_into().ok());
     duration.ok_or_else(|| format!("`{text}` is not a length of time such as 90s, 15m, 2h or 7d"))
+}
+
+/// A moment, as `since:` takes it.
+pub fn parse_time(text: &str, now: Timestamp) -> Result<Timestamp, String> {
+    Timestamp::from_millisecond(time(text, now)?).map_err(|error| error.to_string())
 }
 
 fn time(text: &str, now: Timestamp) -> Result<i64, String> {

@@ -80,6 +80,9 @@ pub struct Job {
     pub reset: u64,
     /// Sent again although the first copy could not be ruled out; these may have arrived twice.
     pub unverified: u64,
+    /// The error that it is waiting out, such as that Kafka cannot be reached.
+    #[serde(default)]
+    pub trouble: Option<String>,
 }
 
 impl Job {
@@ -131,6 +134,7 @@ impl FromRow for Job {
             quiet: row.take()?,
             reset: row.take()?,
             unverified: row.take()?,
+            trouble: row.take()?,
         })
     }
 }
@@ -138,7 +142,7 @@ impl FromRow for Job {
 pub(super) fn select(tx: &mut Tx, condition: Sql, limit: u64) -> Result<Vec<Job>> {
     Ok(tx.all(&sql!(
         "SELECT seq, id, status, query, actor, reason, plan, created_at, ended_at, note, canary_passed, total, records,
-                sent, failed, released, recovered, confirmed, bounced, skipped, unconfirmed, quiet, reset, unverified
+                sent, failed, released, recovered, confirmed, bounced, skipped, unconfirmed, quiet, reset, unverified, trouble
          FROM replays WHERE ? ORDER BY seq DESC LIMIT ?",
         condition,
         limit
@@ -235,7 +239,8 @@ pub(super) fn change_status(
     note: Option<&str>,
 ) -> Result<()> {
     let ended_at = status.has_ended().then_some(tx.now()?);
-    let change = sql!("status = ?, note = ?, ended_at = ?", status.to_string(), note, ended_at);
+    let change =
+        sql!("status = ?, note = ?, ended_at = ?, trouble = NULL", status.to_string(), note, ended_at);
     tx.execute(&sql!("UPDATE replays SET ? WHERE seq = ?", change, job.seq))?;
     let verb = match status {
         JobStatus::Running => "resume",

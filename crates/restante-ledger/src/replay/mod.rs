@@ -4,6 +4,7 @@
 mod batches;
 mod bounces;
 mod claim;
+mod history;
 mod job;
 pub(crate) mod landings;
 mod lease;
@@ -19,6 +20,7 @@ pub use batches::{Batch, Batches, Delay, Sending};
 pub use bounces::content_digest;
 pub(crate) use bounces::link_arrivals;
 pub use claim::NewJob;
+pub use history::{History, Moment};
 pub use job::{Job, JobStatus, Replays};
 pub use lease::{Claim, Lease};
 pub use outcomes::Unsettled;

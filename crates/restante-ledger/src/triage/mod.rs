@@ -3,7 +3,7 @@
 pub(crate) mod reclassify;
 mod repack;
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use restante_core::State;
 use restante_core::fail_point::fail_point;
@@ -32,6 +32,18 @@ impl Triage<'_> {
             &[State::Discarded, State::Parked, State::Replayed],
             State::Open,
         )
+    }
+
+    /// The query less the sent letters that [`Self::restore`] would leave as they are.
+    pub fn restorable(&self, query: Query) -> Result<Query> {
+        let staying = self.0.database.read(|tx| -> Result<_> {
+            let sent = self.0.condition(tx, &query.clone().in_state(State::Replayed))?;
+            let mut seqs =
+                BTreeSet::from_iter(tx.all::<i64>(&sql!("SELECT l.seq FROM letters l WHERE ?", &sent))?);
+            movable(tx, &sent)?.iter().for_each(|seq| _ = seqs.remove(seq));
+            Ok(seqs)
+        })?;
+        Ok(if staying.is_empty() { query } else { query.less(Query::default().among(staying)) })
     }
 
     /// Parks the open letters that match. Returns how many.

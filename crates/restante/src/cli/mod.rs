@@ -206,7 +206,7 @@ pub(crate) enum Command {
         action: Option<subcommands::Action>,
     },
     /// List changes, newest first
-    Audit(Limit),
+    Audit(subcommands::Audit),
     /// Test the configuration and every connection, and warn of risky dead-letter topics
     Check(Topics),
     /// Sum up a span of time: new and recurring causes, the backlog, the time to recovery, and discards

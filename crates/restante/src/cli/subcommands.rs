@@ -82,3 +82,24 @@ pub(crate) enum Action {
     /// Send a test message to one channel, or to each
     Test { channel: Option<String> },
 }
+
+#[derive(Args)]
+pub(crate) struct Audit {
+    /// Only this person's
+    #[arg(long, value_name = "NAME")]
+    pub(crate) by: Option<String>,
+    /// Only of this kind, such as discard or replay
+    #[arg(long, value_name = "ACTION")]
+    pub(crate) action: Option<String>,
+    /// Only those that changed, replayed, showed or deleted this letter
+    #[arg(long, value_name = "ID")]
+    pub(crate) letter: Option<String>,
+    /// Only from this time on, such as 24h or 2026-12-25
+    #[arg(long, value_name = "TIME")]
+    pub(crate) since: Option<String>,
+    /// Only before this time
+    #[arg(long, value_name = "TIME")]
+    pub(crate) until: Option<String>,
+    #[command(flatten)]
+    pub(crate) limit: Limit,
+}

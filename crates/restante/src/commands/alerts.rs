@@ -46,7 +46,8 @@ fn print(alerts: &[Alert]) -> std::io::Result<()> {
             _ => alert.status.to_string(),
         };
         let (severity, began) = (alert.severity.to_string(), words::ago(alert.started_at));
-        [status, severity, began, alert.rule.clone(), alert.summary.clone(), cause.unwrap_or_default()]
+        let summary = words::end_of(alert).unwrap_or_else(|| alert.summary.clone());
+        [status, severity, began, alert.rule.clone(), summary, cause.unwrap_or_default()]
     }))
 }
 

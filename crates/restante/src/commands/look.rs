@@ -105,7 +105,9 @@ pub(super) fn print_counts(counts: &[Count], name: &'static str) -> std::io::Res
     Table::new([Number("COUNT"), Main(name)]).print(rows)
 }
 
-pub(super) fn audit(context: &Context, limit: Option<u64>) -> Result<()> {
+pub(super) fn audit(context: &Context, filter: crate::cli::subcommands::Audit) -> Result<()> {
+    let crate::cli::subcommands::Audit { by: actor, action, letter, since, until, limit } = filter;
+    let filter = ListAudit { actor, action, letter, since, until, ..ListAudit::default() };
     let columns =
         [Whole("TIME"), Text("ACTOR"), Whole("ACTION"), Number("LETTERS"), Main("SUBJECT"), Main("DETAIL")];
     let row = |Audit { at, action, letters, .. }| {
@@ -123,7 +125,7 @@ pub(super) fn audit(context: &Context, limit: Option<u64>) -> Result<()> {
     let print = |entries: Vec<Audit>| {
         if context.json { output::json(entries) } else { table.print(entries.into_iter().map(row)) }
     };
-    context.list(limit, |cursor, limit| ListAudit { cursor, limit }, print).map(drop)
+    context.list(limit.get(), |cursor, limit| ListAudit { cursor, limit, ..filter.clone() }, print).map(drop)
 }
 
 pub(super) fn report(context: &Context, request: restante_api::requests::GetReport) -> Result<()> {

@@ -49,7 +49,7 @@ pub(crate) fn run(Cli { common, command, .. }: Cli) -> Result<()> {
         Command::Explain { cause } => inspect::explain(&context()?, cause),
         Command::Timeline { key, topic } => inspect::timeline(&context()?, key, topic),
         Command::Alerts { action } => alerts::run(&context()?, action),
-        Command::Audit(limit) => look::audit(&context()?, limit.get()),
+        Command::Audit(filter) => look::audit(&context()?, filter),
         Command::Show { id, value } => show::run(&context()?, &id, value),
         Command::Replay(arguments) => replay::run(&context()?, *arguments),
         Command::Replays { action } => replays::run(&context()?, action),

@@ -80,6 +80,7 @@ fn show(context: &Context, detail: &JobDetail) -> Result<()> {
     fact("Replay", Some(&job.id))?;
     fact("Status", Some(job.status))?;
     fact("Why", job.note.as_ref())?;
+    fact("Held up", job.trouble.as_ref())?;
     fact("Query", Some(&job.query))?;
     fact("Plan", Some(Plan::of(job)?.in_words().join("; ")).filter(|plan| !plan.is_empty()))?;
     fact("Started", Some(format!("{} by {}", words::time(job.created_at), job.actor)))?;

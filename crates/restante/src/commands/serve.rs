@@ -6,9 +6,11 @@ use std::sync::{Arc, OnceLock};
 use anyhow::{Context as _, Result, ensure};
 use restante_api::web::Server;
 use restante_api::web::settings::Settings;
+use restante_engine::sources::RunningPipeline;
 use restante_engine::supervisor::PartHealth;
 use restante_engine::{Engine, Stop};
 use restante_ledger::Open;
+use restante_pipeline::Pipeline;
 
 use super::collect::open;
 use super::reload::{Contents, Reloads};
@@ -47,8 +49,12 @@ impl Configured {
     }
 
     fn adopt(&self, mut engine: Engine) -> &Engine {
-        engine.health =
-            self.pipelines.all.iter().map(|one| (one.name().into(), one.health().clone())).collect();
+        let running = |one: &Pipeline| RunningPipeline {
+            health: one.health().clone(),
+            totals: one.totals(),
+            passed_at: Box::new(one.passed_at()),
+        };
+        engine.running = self.pipelines.all.iter().map(|one| (one.name().into(), running(one))).collect();
         engine.parts = self.parts.clone();
         self.engine.get_or_init(|| engine)
     }

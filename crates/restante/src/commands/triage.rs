@@ -31,7 +31,7 @@ pub(super) fn discard(context: &Context, query: &str, reason: &str, yes: bool) -
 }
 
 pub(super) fn restore(context: &Context, query: &str) -> Result<()> {
-    let restored = context.ask(Restore { q: query.into() })?.letters;
+    let restored = context.ask(Restore { q: query.into(), selection: None })?.letters;
     context
         .report(json!({"restored": restored}), format_args!("Restored {}.", words::count(restored, "letter")))
 }

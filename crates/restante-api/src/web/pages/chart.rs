@@ -6,7 +6,7 @@ use jiff::{SignedDuration, Timestamp};
 use maud::{Markup, html};
 use restante_engine::Result;
 use restante_engine::settings::Wait;
-use restante_ledger::Series;
+use restante_ledger::{Series, Word};
 use serde::Deserialize;
 
 use super::parts::{letters_link, link};
@@ -14,8 +14,15 @@ use crate::requests::{Api, GetSeries};
 use crate::words;
 
 const HOUR: u64 = 3600;
-const SPANS: [(&str, u64); 4] =
-    [("1h", HOUR), ("24h", 24 * HOUR), ("7d", 7 * 24 * HOUR), ("30d", 30 * 24 * HOUR)];
+const DAY: u64 = 24 * HOUR;
+const SPANS: [(&str, u64); 6] = [
+    ("1h", HOUR),
+    ("24h", DAY),
+    ("7d", 7 * DAY),
+    ("30d", 30 * DAY),
+    ("1y", 365 * DAY),
+    ("5y", 5 * 365 * DAY),
+];
 
 /// How far back a chart goes: one of [`SPANS`].
 #[derive(Clone, Copy, Deserialize)]
@@ -26,7 +33,11 @@ impl TryFrom<String> for Span {
     type Error = &'static str;
 
     fn try_from(text: String) -> Result<Self, Self::Error> {
-        SPANS.iter().position(|(name, _)| *name == text).map(Self).ok_or("span is one of 1h, 24h, 7d and 30d")
+        SPANS
+            .iter()
+            .position(|(name, _)| *name == text)
+            .map(Self)
+            .ok_or("span is one of 1h, 24h, 7d, 30d, 1y and 5y")
     }
 }
 
@@ -46,8 +57,9 @@ impl Span {
         api.ask(GetSeries { q: query.into(), span: Some(Wait(Duration::from_secs(SPANS[self.0].1))) })
     }
 
-    /// Links to this page with each span.
+    /// Links to this page with each span, in place of the query's own terms of time.
     pub(super) fn choice(self, path: &str, query: &str) -> Markup {
+        let query = &Word::without(query, Word::is_time);
         html! {
             nav.choice aria-label="Span of the chart" {
                 @for (name, _) in SPANS {
@@ -68,9 +80,19 @@ fn bar(index: usize, count: u64, most: u64, least: f64) -> Markup {
 pub(super) fn chart(series: &Series, query: &str) -> Markup {
     let (most, steps) = (series.counts.iter().copied().max().unwrap_or(0), series.counts.len());
     let at = |index: usize| series.start + SignedDuration::from_secs(series.step_seconds * index as i64);
-    let label =
-        |index| at(index).strftime(if series.step_seconds <= 3600 { "%H:%M" } else { "%b %-d" }).to_string();
-    let step = format!("{:#}", SignedDuration::from_secs(series.step_seconds));
+    let label = |index| {
+        at(index)
+            .strftime(match series.step_seconds {
+                ..=3600 => "%H:%M",
+                3601..=86_400 => "%b %-d",
+                _ => "%b %Y",
+            })
+            .to_string()
+    };
+    let step = match series.step_seconds.cast_unsigned() {
+        seconds @ DAY.. => words::count(seconds / DAY, "day"),
+        _ => format!("{:#}", SignedDuration::from_secs(series.step_seconds)),
+    };
     html! {
         figure.chart {
             svg viewBox={ "0 0 " (steps * 10) " 100" } preserveAspectRatio="none" aria-hidden="true" {
@@ -87,8 +109,8 @@ pub(super) fn chart(series: &Series, query: &str) -> Markup {
                 span { "now" }
             }
             figcaption.small {
-                (words::count(series.counts.iter().sum(), "letter")) " failed"
-                @if most > 0 { ", at most " (words::number(most)) " in " (step) }
+                (words::count(series.counts.iter().sum(), "letter")) " failed since " (series.start.strftime("%F %R"))
+                @if most > 0 { ", at most " (words::number(most)) " within " (step) }
                 ". Times are in UTC."
             }
         }

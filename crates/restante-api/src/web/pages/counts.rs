@@ -6,9 +6,10 @@ use restante_ledger::{Count, Query};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::Answer;
-use super::layout::Section;
+use super::no_match;
 use super::parts::{self, letters_link, line};
+use super::table::{Column, Row, table};
+use super::view::{Answer, Section};
 use crate::requests::{Api, CountBy};
 use crate::words;
 
@@ -24,7 +25,7 @@ pub(super) struct Form {
 pub(super) fn page(api: &Api<'_>, Form { q, by }: Form) -> Result<Answer> {
     let by = if by.trim().is_empty() { "consumer".into() } else { by };
     let counts = api.ask(CountBy { q: q.clone(), by: by.clone(), limit: Some(MOST) });
-    let (status, content) = parts::or_mistake(counts.map(|counts| table(&counts.items, &q, &by)))?;
+    let (status, content) = parts::or_mistake(counts.map(|counts| list(api, &counts.items, &q, &by)))?;
     let field =
         html! { input name="by" value=(by) aria-label="Count by" autocomplete="off" spellcheck="false"; };
     let page =
@@ -32,25 +33,24 @@ pub(super) fn page(api: &Api<'_>, Form { q, by }: Form) -> Result<Answer> {
     Ok(Section::Letters.show_as(status, "Counts", page))
 }
 
-fn table(counts: &[Count], query: &str, by: &str) -> Markup {
+fn list(api: &Api<'_>, counts: &[Count], query: &str, by: &str) -> Markup {
     let names = Vec::from_iter(by.split(',').map(str::trim));
-    let heading = html! { @for name in &names { th { (line(name, 100)) } } th.number { "Letters" } };
-    let rows = html! {
-        @for Count { value, count } in counts {
-            @let values = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
-            @let terms = names.iter().zip(values).map(|(name, value): (_, &Value)| match value {
-                Value::Null => format!(" not:{}*", Query::term(name, "x").trim_end_matches('x')),
-                _ => format!(" {}", Query::term(name, &words::counted(value))),
-            });
-            tr {
-                @for value in values { td.mono { (line(&words::counted(value), 200)) } }
-                td.number { a href=(letters_link(&format!("{query}{}", String::from_iter(terms)))) { (words::number(*count)) } }
-            }
-        }
+    let headings = Vec::from_iter(names.iter().map(|name| line(name, 100)));
+    let columns =
+        Vec::from_iter(headings.iter().map(|name| Column::Plain(name)).chain([Column::Number("Letters")]));
+    let row = |Count { value, count }: &Count| {
+        let values = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
+        let terms = names.iter().zip(values).map(|(name, value): (_, &Value)| match value {
+            Value::Null => format!(" not:{}*", Query::term(name, "x").trim_end_matches('x')),
+            _ => format!(" {}", Query::term(name, &words::counted(value))),
+        });
+        let count = html! { a href=(letters_link(&format!("{query}{}", String::from_iter(terms)))) { (words::number(*count)) } };
+        let cells = values.iter().map(|value| html! { span.mono { (line(&words::counted(value), 200)) } });
+        Row { cells: cells.chain([count]).collect(), is_over: false }
     };
     html! {
         section.card.flush {
-            @if counts.is_empty() { p.empty { "No letter matches." } } @else { (parts::table("Counts", &heading, &rows)) }
+            @if counts.is_empty() { (no_match::explain(api, "letters", query)) } @else { (table("Counts", &columns, counts.iter().map(row))) }
         }
         @if counts.len() as u64 == MOST { p.small { "These are the " (MOST) " most frequent." } }
     }

@@ -20,10 +20,10 @@ fn term(Row { path, kind, value, .. }: &Row) -> Option<String> {
     }
 }
 
-pub(super) fn card(explanation: &Explanation, query: &str) -> Markup {
+pub(super) fn rows(explanation: &Explanation, query: &str) -> Markup {
     html! {
-        section.card #explain {
-            h2 { "What sets them apart" }
+        div {
+            h3 { "What sets the cause's letters apart" }
             @if explanation.rows.is_empty() && explanation.others > 0 { p { "Nothing in the records stands out." } }
             @for (row, words) in explanation.rows.iter().zip(explanation.lines()) {
                 p.message {

@@ -2,16 +2,19 @@
 
 use std::sync::LazyLock;
 
-use axum::http::StatusCode;
 use axum::http::request::Parts;
 use axum::response::{Html, IntoResponse, Response};
-use maud::{DOCTYPE, Markup, html};
+use jiff::Timestamp;
+use maud::{DOCTYPE, html};
 
+use super::done;
+use super::form::Form;
 use super::parts::{self, line};
-use crate::requests::Caller;
+use super::view::{Section, View};
+use crate::requests::{Caller, Role, offers};
 use crate::web::app::App;
 use crate::web::problem::Problem;
-use crate::words::{clean_line, cut};
+use crate::words::{self, clean_line, cut};
 
 pub(super) const STYLE: &str =
     concat!(include_str!("../../../assets/base.css"), include_str!("../../../assets/parts.css"));
@@ -21,17 +24,6 @@ pub(super) const ICON: &str = include_str!("../../../assets/icon.svg");
 /// In the assets' addresses, so that browsers can keep them for good.
 static EDITION: LazyLock<String> =
     LazyLock::new(|| blake3::hash([STYLE, SCRIPT, ICON].concat().as_bytes()).to_hex()[..8].into());
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Section {
-    Overview,
-    Letters,
-    Replays,
-    Alerts,
-    Report,
-    Sources,
-    Audit,
-}
 
 const SECTIONS: &[(Section, &str, &str)] = &[
     (Section::Overview, "Overview", "./"),
@@ -43,27 +35,12 @@ const SECTIONS: &[(Section, &str, &str)] = &[
     (Section::Audit, "Audit", "audit"),
 ];
 
-pub(super) struct View {
-    pub(super) section: Option<Section>,
-    pub(super) title: String,
-    pub(super) status: StatusCode,
-    pub(super) content: Markup,
-}
-
-impl Section {
-    pub(super) fn show(self, title: &str, content: Markup) -> Answer {
-        self.show_as(StatusCode::OK, title, content)
-    }
-
-    pub(super) fn show_as(self, status: StatusCode, title: &str, content: Markup) -> Answer {
-        Answer::Show(View { section: Some(self), title: title.into(), status, content })
-    }
-}
-
 pub(super) struct Frame {
     prefix: String,
     /// This page's address.
     here: String,
+    address: Form,
+    is_list: bool,
     caller: Option<Caller>,
     is_signed_in: bool,
 }
@@ -73,7 +50,9 @@ impl Frame {
         Self {
             prefix: app.settings.prefix().into(),
             here: parts::here(request),
-            caller: app.settings.caller(request).ok(),
+            address: Form::new(request.uri.query().unwrap_or_default().as_bytes(), None),
+            is_list: ["/", "/letters"].contains(&request.uri.path()),
+            caller: app.settings.caller(request).ok().filter(|caller| caller.acting_as(Role::Viewer).is_ok()),
             is_signed_in: request.extensions.get::<crate::web::session::Session>().is_some(),
         }
     }
@@ -86,10 +65,16 @@ impl Frame {
                 p { a href="./" { "Go to the overview" } }
             }
         };
-        self.show(View { section: None, title: problem.title.into(), status: problem.status(), content })
+        self.show(View::new(None, problem.title, problem.status(), content))
     }
 
-    pub(super) fn show(&self, View { section, title, status, content }: View) -> Response {
+    pub(super) fn show(&self, View { section, title, status, content, live }: View) -> Response {
+        let live = live.filter(|_| status.is_success());
+        // From one list to the other, the query goes along.
+        let query = self.address.get("q").filter(|_| self.is_list && status.is_success()).unwrap_or_default();
+        let sections = SECTIONS.iter().filter(|(one, ..)| {
+            *one != Section::Alerts || self.caller.as_ref().is_some_and(offers::sees_alerts)
+        });
         let asset = |name| format!("assets/{name}?{}", *EDITION);
         let page = html! {
             (DOCTYPE)
@@ -109,8 +94,9 @@ impl Frame {
                         a.brand href="./" { img src=(asset("icon.svg")) alt="" width="22" height="22"; "Restante" }
                         @if let Some(caller) = &self.caller {
                             nav aria-label="Sections" {
-                                @for (one, name, address) in SECTIONS {
-                                    a href=(address) aria-current=[(section == Some(*one)).then_some("page")] { (name) }
+                                @for (one, name, address) in sections {
+                                    @let keeps_query = matches!(one, Section::Overview | Section::Letters) && section != Some(*one);
+                                    a href=(parts::link(address, &[("q", if keeps_query { query } else { "" })])) aria-current=[(section == Some(*one)).then_some("page")] { (name) }
                                 }
                             }
                             span.who { (line(&caller.name, 60)) " " span.badge { (caller.role) } @if !caller.teams.is_empty() { " " span.badge { (line(&caller.teams.join(", "), 40)) } } }
@@ -119,16 +105,20 @@ impl Frame {
                             form method="post" action="sign-out" { button.quiet { "Sign out" } }
                         }
                     }
-                    main #main { (content) }
+                    main #main {
+                        p.notice.bad #stale role="alert" hidden {}
+                        (done::notice(&self.address))
+                        // As one, so that no number is older than the one beside it.
+                        div #live data-live=[live] {
+                            (content)
+                            @if section.is_some() {
+                                p.small.as-of { "As of " (words::time(Timestamp::now())) @if live.is_some() { "; this page keeps itself current" } "." }
+                            }
+                        }
+                    }
                 }
             }
         };
         (status, Html(page.into_string())).into_response()
     }
-}
-
-pub(crate) enum Answer {
-    Show(View),
-    /// After a change, so that reloading does not repeat it.
-    Go(String),
 }

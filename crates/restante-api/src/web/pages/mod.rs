@@ -2,20 +2,28 @@
 //!
 //! Links are relative to the page's `<base>`, which holds the path prefix. Users' text goes through
 //! [`parts::text`] or [`parts::line`].
+//!
+//! Every number says what it counts, every action says what it did, and nothing is green unless it is well.
 
 mod alerts;
 mod audit;
 mod cause;
+mod cause_actions;
 mod chart;
 mod counts;
-mod discard;
+mod done;
 mod explain;
 mod facets;
 mod fields;
+mod form;
+mod history;
 mod job;
+mod jobs;
 mod layout;
 mod letter;
 mod letters;
+mod limits;
+mod no_match;
 mod overview;
 mod parts;
 mod preview;
@@ -23,9 +31,13 @@ mod replay;
 mod report;
 mod session;
 mod sources;
+mod submit;
+mod table;
 mod terminal;
 mod timeline;
 mod trace;
+mod triage;
+mod view;
 
 use std::sync::Arc;
 
@@ -36,71 +48,63 @@ use axum::http::request::Parts;
 use axum::http::{Method, StatusCode, header};
 use axum::response::{IntoResponse, Redirect, Response};
 use axum::routing::{MethodFilter, MethodRouter, get, on};
+use form::{Form, ONCE};
 use layout::Frame;
 use restante_engine::Result;
 use serde::de::DeserializeOwned;
+use submit::Same;
+use view::Answer;
 
-use crate::requests::{self, Api, Request, Role};
+use crate::requests::{Api, Role};
 use crate::web::app::{App, Lane};
 use crate::web::input;
-use crate::web::pages::layout::Answer;
 use crate::web::problem::Problem;
 
 type Render<F> = fn(&Api<'_>, F) -> Result<Answer>;
+type RenderForm = fn(&Api<'_>, &Form) -> Result<Answer>;
 type Routes = MethodRouter<Arc<App>>;
+
+#[derive(Clone, Copy)]
+enum Kind {
+    Page,
+    /// It shows a form that acts, and has that form's mark in its address, so that Back finds the same form.
+    Preview,
+    Action(Same),
+}
 
 pub(crate) fn routes() -> Router<Arc<App>> {
     let asset = |kind, content: &'static str| {
         get(([(header::CONTENT_TYPE, kind), (header::CACHE_CONTROL, "max-age=31536000, immutable")], content))
     };
+    let (get, post) = (MethodFilter::GET, MethodFilter::POST);
     Router::new()
         .route("/", look(overview::page))
         .route("/causes/{id}", look(cause::page))
-        .route("/causes/{id}/mute", change::<requests::MuteCause>(|cause| format!("causes/{}", cause.id)))
-        .route(
-            "/causes/{id}/resolve",
-            change::<requests::ResolveCause>(|cause| format!("causes/{}", cause.id)),
-        )
-        .route(
-            "/causes/{id}/notes",
-            change::<requests::NoteCause>(|cause| format!("causes/{}#notes", cause.id)),
-        )
-        .route("/causes/{id}/merge", change::<requests::MergeCauses>(|cause| format!("causes/{}", cause.id)))
-        .route(
-            "/causes/{id}/split",
-            change::<requests::SplitCause>(|parts| {
-                parts
-                    .items
-                    .first()
-                    .map(|cause| {
-                        parts::link(
-                            "./",
-                            &[("q", &restante_ledger::Query::term("consumer", &cause.consumer))],
-                        )
-                    })
-                    .unwrap_or_default()
-            }),
-        )
+        .route("/causes/{id}/mute", change(cause_actions::mute))
+        .route("/causes/{id}/resolve", change(cause_actions::resolve))
+        .route("/causes/{id}/notes", change(cause_actions::note))
+        .route("/causes/{id}/merge", change(cause_actions::merge))
+        .route("/causes/{id}/split", change(cause_actions::split))
         .route("/counts", look(counts::page))
-        .route("/timeline", route(MethodFilter::GET, Role::Viewer, Lane::Long, timeline::page))
+        .route("/timeline", page(get, Role::Viewer, Lane::Long, timeline::page))
         .route("/letters", look(letters::page))
-        .route("/letters/{id}", look(letter::page))
-        .route("/letters/{id}/edit", operate(MethodFilter::GET, replay::edit))
         .route(
-            "/discard",
-            operate(MethodFilter::GET, discard::page).merge(operate(MethodFilter::POST, discard::discard)),
+            "/letters/{id}",
+            look(letter::page).merge(page(post, Role::Admin, Lane::Quick, letter::reveal)),
         )
-        .route("/restore", operate(MethodFilter::POST, discard::restore))
-        .route("/replay", operate(MethodFilter::GET.or(MethodFilter::POST), replay::page))
-        .route("/replays", look(job::list).merge(operate(MethodFilter::POST, replay::start)))
+        .route("/letters/{id}/edit", preview(get, replay::edit))
+        .route("/discard", preview(get, triage::discard_page).merge(confirm(triage::discard)))
+        .route("/restore", preview(get, triage::restore_page).merge(confirm(triage::restore)))
+        .route("/replay", preview(get.or(post), replay::page))
+        .route("/replays", look(jobs::page).merge(confirm(replay::start)))
         .route("/replays/{id}", look(job::page))
-        .route("/replays/{id}/pause", change::<requests::PauseReplay>(job::address))
-        .route("/replays/{id}/resume", change::<requests::ResumeReplay>(job::address))
-        .route("/replays/{id}/cancel", change::<requests::CancelReplay>(job::address))
-        .route("/alerts", look(alerts::page).merge(operate(MethodFilter::POST, alerts::test)))
+        .route("/replays/{id}/pause", change(job::pause))
+        .route("/replays/{id}/resume", change(job::resume))
+        .route("/replays/{id}/cancel", change(job::cancel))
+        .route("/alerts", look(alerts::page).merge(page(post, Role::Operator, Lane::Long, alerts::test)))
         .route("/audit", look(audit::page))
         .route("/sources", look(sources::page))
-        .route("/report", route(MethodFilter::GET, Role::Viewer, Lane::Long, report::page))
+        .route("/report", page(get, Role::Viewer, Lane::Long, report::page))
         .merge(session::routes())
         .merge(terminal::routes())
         .route("/assets/console.css", asset("text/css; charset=utf-8", layout::STYLE))
@@ -111,36 +115,68 @@ pub(crate) fn routes() -> Router<Arc<App>> {
         })
 }
 
-fn look<F: DeserializeOwned + Send + 'static>(render: Render<F>) -> Routes {
-    route(MethodFilter::GET, Role::Viewer, Lane::Quick, render)
+fn look<F: DeserializeOwned + 'static>(render: Render<F>) -> Routes {
+    page(MethodFilter::GET, Role::Viewer, Lane::Quick, render)
 }
 
-fn operate<F: DeserializeOwned + Send + 'static>(methods: MethodFilter, render: Render<F>) -> Routes {
-    route(methods, Role::Operator, Lane::Long, render)
-}
-
-/// A form that is a request as it stands.
-fn change<R: Request>(then: fn(R::Reply) -> String) -> Routes {
-    let render = move |api: &Api<'_>, request: R| Ok(Answer::Go(then(api.ask(request)?)));
-    route(MethodFilter::POST, R::ROUTE.role, Lane::Quick, render)
-}
-
-fn route<F: DeserializeOwned + Send + 'static>(
+fn page<F: DeserializeOwned + 'static>(
     methods: MethodFilter,
     role: Role,
     lane: Lane,
-    render: impl Fn(&Api<'_>, F) -> Result<Answer> + Copy + Send + Sync + 'static,
+    render: Render<F>,
+) -> Routes {
+    route(methods, (role, lane, Kind::Page), move |api, form| render(api, form.read()?))
+}
+
+fn preview(methods: MethodFilter, render: RenderForm) -> Routes {
+    route(methods, (Role::Operator, Lane::Long, Kind::Preview), render)
+}
+
+fn confirm(act: RenderForm) -> Routes {
+    route(MethodFilter::POST, (Role::Operator, Lane::Long, Kind::Action(Same::Preview)), act)
+}
+
+/// A small change, which has no preview.
+fn change<F: DeserializeOwned + 'static>(act: Render<F>) -> Routes {
+    route(MethodFilter::POST, (Role::Operator, Lane::Quick, Kind::Action(Same::Content)), move |api, form| {
+        act(api, form.read()?)
+    })
+}
+
+fn route(
+    methods: MethodFilter,
+    (role, lane, kind): (Role, Lane, Kind),
+    render: impl Fn(&Api<'_>, &Form) -> Result<Answer> + Copy + Send + Sync + 'static,
 ) -> Routes {
     on(methods, move |State(app): State<Arc<App>>, mut parts: Parts, body: Body| async move {
         let frame = Frame::new(&app, &parts);
         let answered = async {
-            let caller = app.settings.caller(&parts)?.acting_as(role)?;
-            let id = input::id(&mut parts).await?;
+            let (caller, id) = (app.settings.caller(&parts)?.acting_as(role)?, input::id(&mut parts).await?);
             let form = match parts.method {
-                Method::POST => input::form(&input::body(&app, body, input::MAX_BODY).await?, id.as_deref())?,
-                _ => input::query(&parts, id.as_deref())?,
+                Method::POST => Form::new(&input::body(&app, body, input::MAX_BODY).await?, id),
+                _ => Form::new(parts.uri.query().unwrap_or_default().as_bytes(), id),
             };
-            app.turn(lane).await?.with_api(caller, move |api| render(api, form)).await
+            let path = parts.uri.path().trim_start_matches('/').to_owned();
+            match kind {
+                Kind::Page => app.turn(lane).await?.with_api(caller, move |api| render(api, &form)).await,
+                Kind::Preview if parts.method == Method::GET && form.get(ONCE).is_none() => {
+                    Ok(Answer::Go(format!(
+                        "{path}?{}",
+                        form.without(&["id"]).with(ONCE, &restante_ledger::random_id()).encoded()
+                    )))
+                }
+                Kind::Preview => {
+                    let key = submit::key(Same::Preview, &caller, &path, &form);
+                    let show = move |api: &Api<'_>| {
+                        submit::sent_already(api, key, &path, &form)?.map_or_else(|| render(api, &form), Ok)
+                    };
+                    app.turn(lane).await?.with_api(caller, show).await
+                }
+                Kind::Action(same) => {
+                    let key = submit::key(same, &caller, &path, &form);
+                    submit::once(&app, (caller, lane), (key, form), render).await
+                }
+            }
         };
         match answered.await {
             Ok(Answer::Show(view)) => frame.show(view),

@@ -6,9 +6,11 @@ use jiff::Timestamp;
 use maud::{Markup, html};
 use restante_core::Letter;
 use restante_engine::{Error, Result};
-use restante_ledger::Cause;
+use restante_ledger::{Cause, CauseStatus};
 use url::form_urlencoded;
 
+use super::table::Column::{Main, Number, Plain, Short};
+use super::table::table;
 use crate::web::problem::Problem;
 use crate::words;
 
@@ -23,7 +25,7 @@ const QUERY_HELP: [(&str, &str); 10] = [
     ("device_id:d-17", "One of your labels"),
     ("\"lock wait\"", "Text in the key, the value or the failure"),
     (
-        "id cause consumer cluster dlt file key stage version host schema trace_id replay replays",
+        "id cause consumer cluster dlt file key stage version host schema trace_id replay bounce_of replays",
         "The other fields",
     ),
 ];
@@ -64,6 +66,24 @@ pub(super) fn badge(name: impl ToString) -> Markup {
     html! { span class={ "badge " (name) } { (name) } }
 }
 
+#[derive(Clone, Copy, PartialEq, Eq, strum::Display)]
+#[strum(serialize_all = "lowercase")]
+pub(super) enum Tone {
+    Good,
+    Info,
+    Neutral,
+    Warning,
+    Bad,
+}
+
+pub(super) fn toned(tone: Tone, text: impl ToString) -> Markup {
+    html! { span class={ "badge " (tone) } { (text.to_string()) } }
+}
+
+pub(super) fn number(number: u64) -> Markup {
+    html! { (words::number(number)) }
+}
+
 pub(super) fn mistake(detail: &str) -> Markup {
     let detail = text(detail, 2000);
     let (first, rest) = detail.split_at(detail.ceil_char_boundary(1));
@@ -100,14 +120,6 @@ pub(super) fn search(action: &str, query: &str, more: &Markup) -> Markup {
     }
 }
 
-pub(super) fn table(name: &str, heading: &Markup, rows: &Markup) -> Markup {
-    html! {
-        div.scroll role="region" aria-label=(name) tabindex="0" {
-            table { thead { tr { (heading) } } tbody { (rows) } }
-        }
-    }
-}
-
 pub(super) fn next_page(path: &str, parameters: &[(&str, &str)], cursor: Option<&String>) -> Markup {
     let address = cursor.map(|cursor| link(path, &[parameters, &[("cursor", cursor)]].concat()));
     html! { @if let Some(address) = address { p.more { a.button rel="next" href=(address) { "Next page" } } } }
@@ -118,7 +130,11 @@ pub(super) fn facts<'a>(facts: impl IntoIterator<Item = (&'a str, Markup)>) -> M
 }
 
 pub(super) fn tile(name: &str, value: &str, below: &Markup) -> Markup {
-    html! { div.tile { div.dim { (name) } div.figure { (value) } div.small { (below) } } }
+    toned_tile(name, (Tone::Neutral, value), below)
+}
+
+pub(super) fn toned_tile(name: &str, (tone, value): (Tone, &str), below: &Markup) -> Markup {
+    html! { div.tile { div.dim { (name) } div class={ "figure " (tone) } { (value) } div.small { (below) } } }
 }
 
 /// An error's type in bold, and its message.
@@ -129,9 +145,18 @@ pub(super) fn error(r#type: Option<&str>, message: &str) -> Markup {
     }
 }
 
-pub(super) fn cause_link(cause: &Cause) -> Markup {
+/// To those of its letters that match the query.
+pub(super) fn cause_link(cause: &Cause, query: &str) -> Markup {
     let message = cause.message.as_deref().unwrap_or("(various messages)");
-    html! { a.row href={ "causes/" (cause.id) } { (error(cause.r#type.as_deref(), message)) } }
+    html! { a.row href=(link(&format!("causes/{}", cause.id), &[("q", query.trim())])) { (error(cause.r#type.as_deref(), message)) } }
+}
+
+/// A resolved cause is well only once none of its letters is open.
+pub(super) fn cause_status(cause: &Cause) -> Markup {
+    match cause.status {
+        CauseStatus::Resolved if cause.open > 0 => toned(Tone::Warning, "resolved, with open letters"),
+        status => badge(status),
+    }
 }
 
 pub(super) fn letter_address(letter: &Letter) -> String {
@@ -139,17 +164,18 @@ pub(super) fn letter_address(letter: &Letter) -> String {
 }
 
 pub(super) fn letter_table(letters: &[Letter]) -> Markup {
-    let heading = html! { th { "Error" } th.wide { "Key" } th.wide { "Consumer" } th { "State" } th.number { "Failed" } };
-    let rows = html! {
-        @for letter in letters {
-            tr {
-                td.main { a.row href=(letter_address(letter)) { (error(letter.failure.r#type.as_deref(), &letter.failure.message)) } }
-                td.wide.mono.short { (line(&words::key(letter), 60)) }
-                td.wide.short { (line(&letter.consumer, 60)) }
-                td { (badge(letter.state)) }
-                td.number.dim { @if let Some(time) = letter.failure.failed_at { (ago(time)) } }
-            }
-        }
+    let row = |letter: &Letter| {
+        [
+            html! { a.row href=(letter_address(letter)) { (error(letter.failure.r#type.as_deref(), &letter.failure.message)) } },
+            html! { span.mono { (line(&words::key(letter), 60)) } },
+            html! { (line(&letter.consumer, 60)) },
+            badge(letter.state),
+            letter.failure.failed_at.map(ago).unwrap_or_default(),
+        ]
     };
-    table("List of letters", &heading, &rows)
+    table(
+        "List of letters",
+        &[Main("Error"), Short("Key"), Short("Consumer"), Plain("State"), Number("Failed")],
+        letters.iter().map(row),
+    )
 }

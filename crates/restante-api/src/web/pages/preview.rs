@@ -1,22 +1,19 @@
 //! What a replay would do, and the form that starts it.
 
 use maud::{Markup, html};
-use restante_engine::replay::{ChangeGroup, Findings, Preview, RiskDetail};
-use url::form_urlencoded;
+use restante_engine::replay::{Change, ChangeGroup, Findings, RiskDetail};
 
+use super::form::Form;
 use super::parts::{letters_link, line};
 use crate::requests::{Order, Previewed};
 use crate::words::{self, Line};
 
-pub(super) fn show(order: &Order, Previewed { selection, preview }: &Previewed) -> Markup {
+pub(super) fn show(order: &Order, Previewed { selection, preview }: &Previewed, form: &Form) -> Markup {
     let found = &preview.found;
     if found.letters == 0 {
         return html! { p.notice { "Nothing to replay: no matching letter is open. Add state:parked to take parked ones." } };
     }
     let records = words::count(found.records, "record");
-    // The order as it was previewed, whatever has been typed into the form since.
-    let previewed = Order { selection: Some(selection.clone()), reason: None, ..order.clone() };
-    let fields = serde_html_form::to_string(&previewed).unwrap_or_default();
     html! {
         section.card {
             h2 { (records) " would be sent for " a href=(letters_link(&order.q)) { (words::count(found.letters, "letter")) } }
@@ -28,33 +25,67 @@ pub(super) fn show(order: &Order, Previewed { selection, preview }: &Previewed) 
             (refusals(found))
         }
         @if found.records + found.skipped > 0 {
-            form.card.stack method="post" action="replays" {
-                @for (name, value) in form_urlencoded::parse(fields.as_bytes()) { input type="hidden" name=(name) value=(value); }
-                @for detail in &found.risk_details { (risk(order, preview, detail)) }
-                label { "Reason, for the audit trail" input name="reason" maxlength="1000" value=[&order.reason]; }
+            div.card.stack {
+                input type="hidden" name="selection" value=(selection);
+                @for risk in &order.skip { input type="hidden" name="skip" value=(risk); }
+                (risks(order, found, form))
+                label { "Reason, for the audit trail (optional)" input name="reason" maxlength="1000" value=[&order.reason]; }
                 div.actions {
-                    button.primary { "Send " (records) @if let Some(canary) = order.canary.filter(|size| *size > 0) { ", " (canary) " of them first" } }
-                    span.small.stale { "The form has changed; preview it again." }
+                    button.primary #send formmethod="post" formaction="replays" {
+                        "Send " (records) @if let Some(canary) = order.canary.filter(|size| *size > 0) { ", " (canary) " of them first" }
+                    }
+                    span.small.stale { "The options have changed; preview them first." }
                 }
             }
         }
     }
 }
 
-fn risk(order: &Order, preview: &Preview, RiskDetail { risk, letters, example, .. }: &RiskDetail) -> Markup {
-    let (detail, is_skipped) = (line(&preview.found.risks[risk], 1000), order.skip.contains(risk));
-    let without = Order { skip: [&order.skip[..], &[*risk]].concat(), ..order.clone() };
-    // An edited value must not stand in an address.
-    let can_skip = !is_skipped && order.value.is_none() && *letters < preview.found.letters;
+/// One box accepts all the risks that stop the replay. Each that only leaves letters open has its own.
+fn risks(order: &Order, found: &Findings, form: &Form) -> Markup {
+    let (skipped, stopping): (Vec<_>, Vec<_>) =
+        found.risk_details.iter().partition(|detail| order.skip.contains(&detail.risk));
+    let example = |RiskDetail { risk, example, .. }: &RiskDetail| html! { a href={ "letters/" (example) } { "See the example" span.unseen { " of " (risk) } } };
     html! {
-        label.check.notice.warning {
-            input type="checkbox" name="accept" value=(risk) required[!is_skipped];
-            @if is_skipped { span { b { "Left open for the risk " (risk) ": " } (detail) ". Tick to send them too." } }
-            @else { span { b { "Accept the risk " (risk) ": " } (detail) } }
+        @for detail in skipped {
+            div.notice.warning {
+                label.check {
+                    input type="checkbox" name="accept" value=(detail.risk);
+                    span { b { "Left open for the risk " (detail.risk) ": " } (line(&found.risks[&detail.risk], 1000)) ". Tick to send them too." }
+                }
+                div.actions.small { (example(detail)) }
+            }
         }
-        div.actions.small {
-            a href={ "letters/" (example) } { "See the example" span.unseen { " of " (risk) } }
-            @if can_skip { a href={ "replay?" (serde_html_form::to_string(&without).unwrap_or_default()) } { "Leave them open, and send the others" } }
+        @for detail in &stopping {
+            div.notice.warning {
+                b { "Risk " (detail.risk) ": " } (line(&found.risks[&detail.risk], 1000))
+                div.actions.small {
+                    (example(detail))
+                    // An edited value must not stand in an address.
+                    @if order.value.is_none() && detail.letters < found.letters {
+                        a href={ "replay?" (form.clone().with("skip", &detail.risk.to_string()).encoded()) } { "Leave them open, and send the others" }
+                    }
+                }
+            }
+        }
+        @if !stopping.is_empty() {
+            @let names = Vec::from_iter(stopping.iter().map(|detail| detail.risk.to_string()));
+            label.check {
+                input type="checkbox" name="accept" value=(names.join(",")) required;
+                b { "Accept the risk" @if names.len() > 1 { "s" } " " (names.join(" and ")) }
+            }
+        }
+    }
+}
+
+pub(super) fn diff(change: &Change) -> Markup {
+    html! {
+        @for one in words::diff(change) {
+            @match one {
+                Line::Removed(text) => del { "- " (text) },
+                Line::Added(text) => ins { "+ " (text) },
+                Line::More => span { "… and more lines" },
+            }
         }
     }
 }
@@ -67,13 +98,7 @@ fn changes(heading: &str, groups: &[ChangeGroup]) -> Markup {
             @if let Some(change) = &group.example {
                 div.diff {
                     a.small href={ "letters/" (change.letter) } { (change.letter) }
-                    @for one in words::diff(change) {
-                        @match one {
-                            Line::Removed(text) => del { "- " (line(&text, 300)) },
-                            Line::Added(text) => ins { "+ " (line(&text, 300)) },
-                            Line::More => span { "…" },
-                        }
-                    }
+                    (diff(change))
                 }
             }
         }

@@ -2,9 +2,10 @@ use maud::{Markup, html};
 use restante_engine::Result;
 use restante_engine::report::{CauseList, Report};
 
-use super::Answer;
-use super::layout::Section;
 use super::parts::{self, line};
+use super::table::Column::{Long, Number, Short};
+use super::table::table;
+use super::view::{Answer, Section};
 use crate::requests::{Api, GetReport};
 use crate::words::{self, number};
 
@@ -47,36 +48,36 @@ pub(super) fn page(api: &Api<'_>, request: GetReport) -> Result<Answer> {
 }
 
 fn causes(name: &str, CauseList { count, largest }: &CauseList) -> Markup {
-    let heading =
-        html! { th { "Cause" } th.wide { "Consumer" } th.number { "Letters" } th.number { "Still open" } };
-    let rows = html! {
-        @for cause in largest {
-            tr { td.long { (parts::cause_link(cause)) } td.wide { (line(&cause.consumer, 60)) } td.number { (number(cause.total)) } td.number { (number(cause.open)) } }
-        }
-    };
+    let rows = largest.iter().map(|cause| {
+        [
+            parts::cause_link(cause, ""),
+            html! { (line(&cause.consumer, 60)) },
+            parts::number(cause.total),
+            parts::number(cause.open),
+        ]
+    });
+    let columns = [Long("Cause"), Short("Consumer"), Number("Letters"), Number("Still open")];
     html! {
         section.card.flush {
             header { h2 { (name) ": " (number(*count)) @if *count > largest.len() as u64 { ", of which the largest are" } } }
-            @if largest.is_empty() { p.empty { "None." } } @else { (parts::table(&format!("List of {}", name.to_lowercase()), &heading, &rows)) }
+            @if largest.is_empty() { p.empty { "None." } } @else { (table(&format!("List of {}", name.to_lowercase()), &columns, rows)) }
         }
     }
 }
 
 fn discards(report: &Report) -> Markup {
-    let heading = html! { th { "Reason" } th { "Who" } th.number { "Letters" } };
-    let rows = html! {
-        @for one in &report.discards {
-            tr {
-                td.long { (line(one.reason.as_deref().unwrap_or("No reason is stored."), 400)) }
-                td.short { (line(one.actor.as_deref().unwrap_or("an import"), 60)) }
-                td.number { (number(one.letters)) }
-            }
-        }
-    };
+    let rows = report.discards.iter().map(|one| {
+        let reason = line(one.reason.as_deref().unwrap_or("No reason is stored."), 400);
+        [
+            html! { (reason) },
+            html! { (line(one.actor.as_deref().unwrap_or("an import"), 60)) },
+            parts::number(one.letters),
+        ]
+    });
     html! {
         section.card.flush {
             header { h2 { "What was discarded" } }
-            @if report.discards.is_empty() { p.empty { "Nothing." } } @else { (parts::table("List of discards", &heading, &rows)) }
+            @if report.discards.is_empty() { p.empty { "Nothing." } } @else { (table("List of discards", &[Long("Reason"), Short("Who"), Number("Letters")], rows)) }
         }
     }
 }

@@ -17,7 +17,8 @@ use openidconnect::RedirectUrl;
 use restante_engine::Error;
 use serde::Deserialize;
 
-use super::layout::{Frame, View};
+use super::layout::Frame;
+use super::view::View;
 use super::{go, parts};
 use crate::requests::Role;
 use crate::web::app::{App, Lane};
@@ -173,6 +174,6 @@ pub(super) fn ask(app: &App, request: &Parts, again: Option<String>) -> Response
             }
         }
     };
-    let view = View { section: None, title: "Sign in".into(), status: StatusCode::UNAUTHORIZED, content };
+    let view = View::new(None, "Sign in", StatusCode::UNAUTHORIZED, content);
     ([(header::WWW_AUTHENTICATE, "Bearer")], Frame::new(app, request).show(view)).into_response()
 }

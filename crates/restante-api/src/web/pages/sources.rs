@@ -1,100 +1,175 @@
+use jiff::Timestamp;
 use maud::{Markup, html};
 use restante_engine::Result;
-use restante_engine::supervisor::FailedPart;
+use restante_engine::sources::Condition;
+use restante_engine::supervisor::{FailedPart, LastError};
 use restante_ledger::{Query, ReceiptResult};
 
-use super::Answer;
-use super::layout::Section;
-use super::parts::{self, letters_link, line};
-use crate::requests::{Api, ListSources, PipelineState, Source};
+use super::parts::{self, Tone, ago, letters_link, line, number, toned};
+use super::table::Column::{Long, Number, Plain};
+use super::table::{Row, table};
+use super::view::{Answer, Section};
+use crate::requests::{Api, ClusterState, ListSources, PipelineState, Source, Sources, WaitingPart};
 use crate::words;
+
+const IN_BANNER: usize = 3;
 
 pub(super) fn page(api: &Api<'_>, _: ListSources) -> Result<Answer> {
     let sources = api.ask(ListSources { lag: true })?;
+    let card =
+        |name: &str, content: Markup| html! { section.card.flush { header { h2 { (name) } } (content) } };
     let content = html! {
         h1 { "Sources" }
-        div #live data-live="5" {
-            @if !sources.failed_parts.is_empty() {
-                section.card.flush { header { h2 { "Parts that have failed" } } (failed_parts(&sources.failed_parts)) }
-            }
-            section.card.flush {
-                header { h2 { "Dead-letter topics" } }
-                @if sources.clusters.is_empty() && sources.topics.is_empty() { p.empty { "No Kafka is configured." } }
-                @else if sources.topics.is_empty() { p.empty { "None has been found in " (line(&sources.clusters.join(", "), 200)) " yet." } }
-                @else { (topics(&sources.topics)) }
-            }
-            @if !sources.receipts.is_empty() {
-                section.card {
-                    h2 { "Receipts read" }
-                    (parts::facts(sources.receipts.iter().map(|(result, count)| (receipts(*result), html! { (words::number(*count)) }))))
-                }
-            }
-            @if !sources.pipelines.is_empty() {
-                section.card.flush { header { h2 { "Pipelines" } } (pipelines(&sources.pipelines)) }
+        @if sources.clusters.is_empty() { (card("Clusters", html! { p.empty { "No Kafka is named; " code { "restante serve --brokers HOST:PORT" } " does that." } })) }
+        @else { (card("Clusters", table("List of clusters", &[Long("Cluster"), Plain("State")], sources.cluster_states.iter().map(cluster)))) }
+        @if !sources.topics.is_empty() {
+            @let columns = [Long("Topic"), Plain("State"), Number("To collect"), Number("Open letters"), Number("All letters")];
+            (card("Dead-letter topics", table("List of topics", &columns, sources.topics.iter().map(topic))))
+        } @else if sources.cluster_states.iter().any(|cluster| cluster.condition == Condition::Working) {
+            (card("Dead-letter topics", html! { p.empty { "None has been found yet; " code { "--topics REGEX" } " takes other names than the usual ones." } }))
+        }
+        @if !sources.pipelines.is_empty() {
+            @let columns = [Long("Pipeline"), Plain("State"), Number("Failed in 15 min"), Number("Open letters"), Number("All letters")];
+            (card("Pipelines", table("List of pipelines", &columns, sources.pipelines.iter().map(pipeline))))
+        }
+        @if !sources.failed_parts.is_empty() || !sources.waiting_parts.is_empty() {
+            @let rows = sources.waiting_parts.iter().map(waiting_part).chain(sources.failed_parts.iter().map(failed_part));
+            (card("Parts of this server that have had errors", table("List of parts", &[Long("Part"), Plain("State")], rows)))
+        }
+        @if !sources.receipts.is_empty() {
+            section.card {
+                h2 { "Receipts read" }
+                (parts::facts(sources.receipts.iter().map(|(result, count)| (receipts(*result), number(*count)))))
             }
         }
     };
-    Ok(Section::Sources.show("Sources", content))
+    Ok(Section::Sources.show("Sources", content).live(Some(5)))
 }
 
-fn failed_parts(failed: &[FailedPart]) -> Markup {
-    let heading = html! { th { "Part" } th { "State" } th.number { "Failures" } th.wide { "Last" } };
-    let rows = html! {
-        @for part in failed {
-            tr {
-                td.long { b { (line(&part.name, 250)) } div.small.bad { (line(&part.reason, 400)) } }
-                td {
-                    @if part.is_down(jiff::Timestamp::now()) { span.badge.bounced { "restarting" } }
-                    @else { span.badge.recovered { "running" } }
-                }
-                td.number { (words::number(part.failures)) }
-                td.wide.dim { (words::ago(part.failed_at)) }
-            }
-        }
+/// One sentence for each thing that is wrong now. A cluster's stands for its topics.
+pub(super) fn troubles(sources: &Sources) -> Vec<String> {
+    let lasting = |error: &Option<LastError>| {
+        error.as_ref().filter(|error| error.since.is_some()).map(|error| error.reason.clone())
     };
-    parts::table("List of failed parts", &heading, &rows)
+    let clusters = sources
+        .cluster_states
+        .iter()
+        .filter_map(|one| Some(format!("Cluster {}: {}", one.name, lasting(&one.last_error)?)));
+    let topics = sources
+        .topics
+        .iter()
+        .filter_map(|one| Some(format!("Topic {} cannot be read: {}", one.topic, lasting(&one.last_error)?)));
+    let pipelines = sources.pipelines.iter().filter(|one| one.condition == Condition::Failing);
+    let pipelines = pipelines.map(|one| {
+        format!("Pipeline {}: {}", one.name, lasting(&one.last_error).unwrap_or_else(|| none_passes(one)))
+    });
+    // The failure of a cluster's or a pipeline's part is its own last error.
+    let down = sources.failed_parts.iter().filter(|part| {
+        part.is_down(Timestamp::now())
+            && !part.name.starts_with("pipeline ")
+            && !part.name.ends_with(": collecting")
+    });
+    let parts = down
+        .map(|part| (&part.name, &part.reason))
+        .chain(sources.waiting_parts.iter().map(|part| (&part.name, &part.error.reason)));
+    clusters
+        .chain(topics)
+        .chain(pipelines)
+        .chain(parts.map(|(name, reason)| format!("{name}: {reason}")))
+        .collect()
 }
 
-fn topics(topics: &[Source]) -> Markup {
-    let heading = html! { th { "Topic" } th { "State" } th.number { "Lag" } th.number { "Open" } th.number.wide { "Total" } };
-    let rows = html! {
-        @for source in topics {
-            tr {
-                td.long {
-                    a.row href=(letters_link(&Query::term("dlt", &source.topic))) { b { (line(&source.topic, 250)) } }
-                    div.small { (line(&source.cluster, 100)) " · " (words::count(source.partitions, "partition")) }
-                    @if let Some(error) = &source.error { div.small.bad { (line(error, 400)) } }
-                }
-                td {
-                    @if source.collected { span.badge.recovered { "collected" } }
-                    @else if source.lag.is_none() && source.error.is_none() { span.badge { "deleted" } }
-                    @else { span.badge.bounced { "not collected" } }
-                }
-                td.number { (source.lag.map_or_else(|| "–".into(), words::number)) }
-                td.number { (words::number(source.open)) }
-                td.number.wide.dim { (words::number(source.total)) }
+pub(super) fn banner(troubles: &[String]) -> Markup {
+    html! {
+        @if !troubles.is_empty() {
+            div.notice.bad {
+                @for trouble in troubles.iter().take(IN_BANNER) { div { (line(trouble, 500)) } }
+                a href="sources" { @if troubles.len() > IN_BANNER { "See all " (troubles.len()) " problems" } @else { "See the sources" } }
             }
         }
-    };
-    parts::table("List of topics", &heading, &rows)
+    }
 }
 
-fn pipelines(pipelines: &[PipelineState]) -> Markup {
-    let heading = html! { th { "Pipeline" } th { "State" } th.number { "Open" } th.number.wide { "Total" } };
-    let rows = html! {
-        @for pipeline in pipelines {
-            tr {
-                td.long {
-                    a.row href=(letters_link(&Query::term("consumer", &pipeline.name))) { b { (line(&pipeline.name, 250)) } }
-                    @for problem in &pipeline.problems { div.small.bad { (line(problem, 400)) } }
-                }
-                td { @if pipeline.problems.is_empty() { span.badge.recovered { "running" } } @else { span.badge.bounced { "in trouble" } } }
-                td.number { (words::number(pipeline.open)) }
-                td.number.wide.dim { (words::number(pipeline.total)) }
-            }
+fn none_passes(pipeline: &PipelineState) -> String {
+    format!(
+        "{} failed in the last 15 minutes, and none has passed",
+        words::count(pipeline.failed_lately, "record")
+    )
+}
+
+fn state(condition: Condition) -> Markup {
+    let tone = match condition {
+        Condition::Working => Tone::Good,
+        Condition::Connecting | Condition::SomeFail => Tone::Warning,
+        Condition::Failing => Tone::Bad,
+        Condition::Idle | Condition::Deleted | Condition::NotFollowed => Tone::Neutral,
+    };
+    toned(tone, condition)
+}
+
+fn last_error(error: Option<&LastError>) -> Markup {
+    html! {
+        @match error {
+            Some(LastError { reason, since: Some(since), .. }) => div.small.bad { (line(reason, 1000)) " (since " (ago(*since)) ")" },
+            Some(LastError { reason, at, .. }) => div.small { "Its last error, " (ago(*at)) ", is over: " (line(reason, 1000)) },
+            None => {},
+        }
+    }
+}
+
+fn cluster(ClusterState { name, condition, last_error: error }: &ClusterState) -> [Markup; 2] {
+    [html! { b { (line(name, 100)) } (last_error(error.as_ref())) }, state(*condition)]
+}
+
+fn topic(source: &Source) -> Row {
+    let name = html! {
+        a.row href=(letters_link(&Query::term("dlt", &source.topic))) { b { (line(&source.topic, 250)) } }
+        div.small { (line(&source.cluster, 100)) @if source.partitions > 0 { " · " (words::count(source.partitions, "partition")) } }
+        (last_error(source.last_error.as_ref()))
+        @if let Some(error) = &source.error { div.small.bad { (line(error, 400)) } }
+    };
+    let cells = [
+        name,
+        state(source.condition),
+        source.lag.map_or_else(|| html! { "–" }, number),
+        number(source.open),
+        number(source.total),
+    ];
+    Row { is_over: source.condition == Condition::Deleted, ..cells.into() }
+}
+
+fn pipeline(pipeline: &PipelineState) -> [Markup; 5] {
+    let name = html! {
+        a.row href=(letters_link(&Query::term("consumer", &pipeline.name))) { b { (line(&pipeline.name, 250)) } }
+        @if pipeline.problems.len() > 1 { @for problem in &pipeline.problems { div.small.bad { (line(problem, 400)) } } }
+        @else { (last_error(pipeline.last_error.as_ref())) }
+        @match pipeline.condition {
+            Condition::Idle => div.small { "No record has come since it started." },
+            Condition::Failing if pipeline.problems.is_empty() && pipeline.failed_lately > 0 => div.small.bad { (none_passes(pipeline)) },
+            _ => {},
         }
     };
-    parts::table("List of pipelines", &heading, &rows)
+    [
+        name,
+        state(pipeline.condition),
+        number(pipeline.failed_lately),
+        number(pipeline.open),
+        number(pipeline.total),
+    ]
+}
+
+fn waiting_part(WaitingPart { name, error }: &WaitingPart) -> [Markup; 2] {
+    [html! { b { (line(name, 250)) } (last_error(Some(error))) }, state(Condition::Failing)]
+}
+
+fn failed_part(part: &FailedPart) -> [Markup; 2] {
+    let since = part.is_down(Timestamp::now()).then_some(part.failed_at);
+    let error = LastError { reason: part.reason.clone(), at: part.failed_at, since };
+    let name = html! { b { (line(&part.name, 250)) } " " span.small { (words::count(part.failures, "failure")) } (last_error(Some(&error))) };
+    [
+        name,
+        if since.is_some() { toned(Tone::Bad, "restarting") } else { toned(Tone::Neutral, "running again") },
+    ]
 }
 
 fn receipts(result: ReceiptResult) -> &'static str {

@@ -14,8 +14,9 @@ use jiff::Timestamp;
 use maud::html;
 use serde::Deserialize;
 
-use super::layout::{Frame, View};
+use super::layout::Frame;
 use super::parts::line;
+use super::view::View;
 use crate::web::app::{App, Lane};
 use crate::web::input;
 use crate::web::problem::Problem;
@@ -77,12 +78,7 @@ async fn allow(State(app): State<Arc<App>>, request: Parts) -> Response {
                 }
             }
         };
-        Ok::<_, Problem>(View {
-            section: None,
-            title: "Sign a terminal in".into(),
-            status: StatusCode::OK,
-            content,
-        })
+        Ok::<_, Problem>(View::new(None, "Sign a terminal in", StatusCode::OK, content))
     };
     match shown.await {
         Ok(view) => frame.show(view),

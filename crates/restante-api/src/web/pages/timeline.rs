@@ -5,9 +5,10 @@ use restante_engine::Result;
 use restante_engine::inspect::Timeline;
 use serde::Deserialize;
 
-use super::Answer;
-use super::layout::Section;
 use super::parts::{self, badge, line};
+use super::table::Column::{Number, Plain};
+use super::table::table;
+use super::view::{Answer, Section};
 use crate::requests::{Api, ShowTimeline};
 use crate::words;
 
@@ -22,7 +23,7 @@ pub(super) fn page(api: &Api<'_>, Form { key, topic }: Form) -> Result<Answer> {
     let timeline =
         (!key.is_empty()).then(|| api.ask(ShowTimeline { key: key.clone(), topic: topic.clone() }));
     let (status, content) = parts::or_mistake(
-        timeline.transpose().map(|timeline| timeline.as_ref().map(table).unwrap_or_default()),
+        timeline.transpose().map(|timeline| timeline.as_ref().map(list).unwrap_or_default()),
     )?;
     let page = html! {
         h1 { "Timeline of a key" }
@@ -36,29 +37,23 @@ pub(super) fn page(api: &Api<'_>, Form { key, topic }: Form) -> Result<Answer> {
     Ok(Section::Letters.show_as(status, "Timeline", page))
 }
 
-fn table(Timeline { items, notes, .. }: &Timeline) -> Markup {
-    let heading = html! { th { "Time" } th { "Place" } th { "Consumers" } th { "Value" } };
-    let rows = html! {
-        @for item in items {
-            tr {
-                td.dim { (item.time.map(words::time).unwrap_or_default()) }
-                td.mono { (line(&words::place(item), 100)) }
-                td {
-                    @for one in &item.consumers {
-                        div {
-                            (line(&one.consumer, 60)) " " (badge(&one.state)) " "
-                            @if let Some(id) = one.letter { a href={ "letters/" (id) } { (line(one.error.as_deref().unwrap_or_default(), 120)) } }
-                        }
-                    }
+fn list(Timeline { items, notes, .. }: &Timeline) -> Markup {
+    let rows = items.iter().map(|item| {
+        let consumers = html! {
+            @for one in &item.consumers {
+                div {
+                    (line(&one.consumer, 60)) " " (badge(&one.state)) " "
+                    @if let Some(id) = one.letter { a href={ "letters/" (id) } { (line(one.error.as_deref().unwrap_or_default(), 120)) } }
                 }
-                td.mono { (line(words::key_value(item), 300)) }
             }
-        }
-    };
+        };
+        let mono = |text: &str, most| html! { span.mono { (line(text, most)) } };
+        [html! { (item.time.map(words::time).unwrap_or_default()) }, mono(&words::place(item), 100), consumers, mono(words::key_value(item), 300)]
+    });
     html! {
         @for note in notes { p.notice { (line(note, 600)) } }
         section.card.flush {
-            @if items.is_empty() { p.empty { "No record has this key." } } @else { (parts::table("Records of the key", &heading, &rows)) }
+            @if items.is_empty() { p.empty { "No record has this key." } } @else { (table("Records of the key", &[Number("Time"), Plain("Place"), Plain("Consumers"), Plain("Value")], rows)) }
         }
     }
 }

@@ -5,15 +5,15 @@ use std::collections::BTreeSet;
 
 use jiff::{SignedDuration, Timestamp};
 use restante_core::lock;
-use restante_ledger::Result;
 use restante_ledger::alerts::{Alert, Tracked};
+use restante_ledger::{Ledger, Result};
 
 use super::Alerter;
 use crate::alerts::alert_state::{self, End};
-use crate::alerts::describe;
 use crate::alerts::finding::{Finding, total};
 use crate::alerts::look::Look;
 use crate::alerts::rule::{Condition, Rule};
+use crate::alerts::{describe, ending};
 
 /// A rule has at most this many alerts, and one for the rest.
 const SUBJECTS: usize = 100;
@@ -75,11 +75,13 @@ impl Alerter {
             alert.labels = earlier.map(|earlier| earlier.alert.labels.clone()).unwrap_or_default();
             if let Some(earlier) = earlier.filter(|earlier| cause(&earlier.alert) == cause(alert)) {
                 (alert.finding, telling.sampled) = (earlier.alert.finding.clone(), earlier.telling.sampled);
+                alert.example.clone_from(&earlier.alert.example);
             }
             let has_changed = earlier.is_none_or(|earlier| earlier.alert.letters != alert.letters);
             if (has_changed || telling.sampled.is_none()) && samples.next().is_some() {
                 // An alert without labels is better than none.
                 alert.labels = describe::labels(ledger, &self.settings, finding, now).unwrap_or_default();
+                alert.example = describe::example(ledger, &self.settings, finding, now).unwrap_or_default();
             }
             let letters = alert.letters.unwrap_or_default();
             if let Some(cause) =
@@ -97,6 +99,10 @@ impl Alerter {
             }
         }
 
+        let unseen = before.alerts.values().map(|tracked| &tracked.alert).filter(|alert| {
+            alert.resolved_at.is_none() && described.iter().all(|(found, _)| found.alert.id != alert.id)
+        });
+        let endings = self.endings(ledger, unseen, now);
         let known = alerts.in_force().into_iter().map(|rule| describe::masked(&self.settings, &rule.name));
         let (known, merged) = (BTreeSet::from_iter(known), ledger.causes().merged()?);
         ledger.alerts().change_state(now, |alert_state, loads| {
@@ -113,10 +119,35 @@ impl Alerter {
                     End::Drop(ORPHANED)
                 }
             });
+            for (id, (ending, open)) in endings {
+                let alert = alert_state.alerts.get_mut(&id).map(|tracked| &mut tracked.alert);
+                if let Some(alert) = alert.filter(|alert| alert.resolved_at == Some(now)) {
+                    (alert.ending, alert.still_open) = (Some(ending), Some(open));
+                }
+            }
             alert_state.checked_at = alert_state.checked_at.max(Some(now));
             alert_state::tell(alert_state, &self.settings, &loads, now)
         })?;
         Ok(())
+    }
+
+    /// Of those that may end now, by id.
+    fn endings<'a>(
+        &self,
+        ledger: &Ledger,
+        unseen: impl Iterator<Item = &'a Alert>,
+        now: Timestamp,
+    ) -> Vec<(String, (String, u64))> {
+        let (settings, alerts) = (&self.settings, &self.settings.alerts);
+        let due = unseen.filter(|alert| now.duration_since(alert.seen_at) >= alerts.general.resolve_after.0);
+        let ending = |alert: &Alert| {
+            let rule =
+                alerts.rules.iter().find(|rule| describe::masked(settings, &rule.name) == alert.rule)?;
+            // A rule whose query no longer works does not end its alerts.
+            let (ending, open) = ending::of(ledger, rule, alert, now).ok()??;
+            Some((alert.id.clone(), (describe::masked(settings, &ending), open)))
+        };
+        due.filter_map(ending).collect()
     }
 
     /// Whether this is a first backlog that has grown since the last round.
@@ -152,7 +183,7 @@ fn limit(look: &Look<'_>, rule: &Rule, mut findings: Vec<Finding>) -> Vec<Findin
             .flat_map(|finding| finding.causes)
             .collect(),
         letters: None,
-        page: Some("/causes".into()),
+        page: Some("/".into()),
     });
     findings
 }

@@ -41,7 +41,7 @@ impl Pagerduty {
     }
 }
 
-fn event(Item { change, alert }: &Item) -> Value {
+fn event(Item { change, alert, .. }: &Item) -> Value {
     if *change == Change::Resolved {
         return json!({"event_action": "resolve"});
     }
@@ -53,7 +53,7 @@ fn event(Item { change, alert }: &Item) -> Value {
         "timestamp": alert.started_at,
         "component": cause.and_then(|cause| cause.topic.as_deref()).unwrap_or("restante"),
         "class": alert.rule,
-        "custom_details": {"letters": alert.letters, "causes": alert.causes, "labels": alert.labels, "finding": alert.finding},
+        "custom_details": {"letters": alert.letters, "causes": alert.causes, "labels": alert.labels, "finding": alert.finding, "example": alert.example},
     });
     json!({"event_action": "trigger", "payload": payload, "client": "Restante", "client_url": alert.url, "links": [{"href": alert.url, "text": "Open in Restante"}]})
 }

@@ -195,3 +195,75 @@ fn a_notification_whose_sender_died_is_sent_again_with_its_id() {
     bench.pass("1m").is_quiet();
     assert_eq!(Vec::from_iter(bench.pass("2m").round().iter().map(|again| &again["id"])), [&first["id"]]);
 }
+
+#[test]
+fn each_tenfold_growth_is_told_once() {
+    let bench = Bench::with_rule("on = 'new-cause'\nremind = 'never'");
+    bench.fail(24, "no stock").tells("[warning] New cause in billing: 24 letters open");
+    bench.pass("1m").fail(215, "no stock").is_quiet();
+    let alert = bench
+        .pass("1m")
+        .fail(1, "no stock")
+        .tells("[warning, up from 24] New cause in billing: 240 letters open");
+    assert_eq!((&alert["change"], &alert["grown_from"]), (&json!("reminder"), &json!(24)));
+    bench.pass("1m").fail(2159, "no stock").is_quiet();
+    bench
+        .pass("1m")
+        .fail(1, "no stock")
+        .tells("[warning, up from 240] New cause in billing: 2,400 letters open");
+}
+
+#[test]
+fn an_end_that_leaves_letters_open_says_what_ended_and_what_is_left() {
+    for (rule, ending) in [
+        ("spike = 4\nat_least = 20", "The sudden rise in billing is over"),
+        ("burst = 20\nper = 'consumer'", "The burst of consumer billing is over"),
+        ("rate_above = '1/m'", "Letters no longer arrive at more than 1/m"),
+    ] {
+        let bench = Bench::with_rule(rule);
+        bench.fail(1, "no stock").is_quiet();
+        assert_eq!(bench.pass("2h").fail(30, "no stock").round().len(), 1);
+        let alert = bench
+            .discard("offset:0..4")
+            .pass("1h")
+            .tells(&format!("[ended] {ending}; 28 letters still open"));
+        assert_eq!((&alert["change"], &alert["still_open"]), (&json!("resolved"), &json!(28)));
+    }
+    let bench = Bench::with_rule("burst = 2");
+    bench.fail(2, "no stock").tells("[warning] 2 letters within 15m");
+    bench.discard("stock").pass("1h").tells("[resolved] 2 letters within 15m");
+}
+
+#[test]
+fn an_alert_quotes_one_real_message_under_the_masks() {
+    let bench = Bench::new("mask = [{ from = 'value.name' }]");
+    bench.store(2, "Wilhelmina timed out after 30000 ms", |letter| {
+        letter["record"]["value"] = r#"{"name": "Wilhelmina"}"#.into()
+    });
+    let [told] = bench.round().try_into().unwrap();
+    assert_eq!(told["alerts"][0]["example"], "[masked] timed out after 30000 ms");
+    let text = crate::alerts::text::Text::of(&serde_json::from_value(told).unwrap()).body();
+    assert!(
+        text.contains("For example: [masked] timed out after 30000 ms") && !text.contains("Wilhelmina"),
+        "{text}"
+    );
+}
+
+#[test]
+fn an_alert_knows_whether_it_was_delivered_held_back_or_failed() {
+    use crate::alerts::DeliveryState::{Delivered, Failed, HeldBack, Sending};
+    let bench = Bench::new("");
+    let states = |message| {
+        let (cause, all) = (Some(bench.cause(message)), bench.engine.ledger.alerts().state().unwrap().alerts);
+        let tracked = all.values().find(|tracked| tracked.alert.subject == cause).unwrap();
+        Vec::from_iter(crate::alerts::Notified::of(tracked, &bench.deliveries()).iter().map(|one| one.state))
+    };
+    bench.hook.answer(|_| Reply::new(404, ""));
+    bench.fail(1, "no stock").round();
+    bench.pass("1s").fail(1, "no card").round();
+    assert_eq!(["no stock", "no card"].map(states), [[Sending], [HeldBack]]);
+    (0..2).for_each(|_| drop(bench.pass("1m").round()));
+    bench.hook.answer(|_| Reply::new(200, ""));
+    bench.pass("1m").round();
+    assert_eq!(["no stock", "no card"].map(states), [[Failed], [Delivered]]);
+}

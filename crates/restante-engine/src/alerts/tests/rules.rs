@@ -188,7 +188,7 @@ fn an_old_backlog_is_one_summary_once_it_is_read() {
 }
 
 #[test]
-fn by_default_a_flood_of_a_resolved_cause_is_one_notification() {
+fn by_default_a_flood_of_a_resolved_cause_is_told_again_only_when_it_has_grown_tenfold() {
     let bench = Bench::new("alerts.disable = ['new-cause']");
     bench
         .pass("1h")
@@ -200,6 +200,11 @@ fn by_default_a_flood_of_a_resolved_cause_is_one_notification() {
         .resolve(&bench.cause("no stock"), "ops")
         .unwrap();
     bench.fail(1, "no stock").tells("[warning] A resolved cause is back in billing: 1 letter open");
+    bench.pass("10s").fail(8, "no stock").is_quiet();
+    bench
+        .pass("10s")
+        .fail(491, "no stock")
+        .tells("[warning, up from 1] A resolved cause is back in billing: 500 letters open");
     bench.pass("10s").fail(500, "no stock").is_quiet();
 }
 

@@ -17,7 +17,7 @@ fn watched(desk: &Desk, more: &str) -> (Kafka, WebServer) {
 }
 
 #[test]
-fn many_batches_of_one_cause_are_one_notification() {
+fn many_batches_of_one_cause_are_one_notification_for_each_tenfold() {
     let desk = Desk::sqlite();
     let (kafka, hook) = watched(&desk, "");
     let (orders, dlt) = kafka.orders(4);
@@ -30,9 +30,14 @@ fn many_batches_of_one_cause_are_one_notification() {
     assert!(server.terminate().success());
 
     desk.run("alerts check");
-    let [told] = hook.take().try_into().unwrap();
-    assert_eq!(told.json()["alerts"][0]["rule"], "new-cause");
-    assert_eq!(desk.one("alerts deliveries")["attempts"], 1);
+    let told = Vec::from_iter(hook.take().iter().map(|request| request.json()["alerts"][0].take()));
+    assert_eq!((&told[0]["rule"], &told[0]["change"]), (&"new-cause".into(), &"firing".into()));
+    for pair in told.windows(2) {
+        assert_eq!(pair[1]["grown_from"], pair[0]["letters"]);
+        assert!(pair[1]["letters"].as_u64().unwrap() >= 10 * pair[0]["letters"].as_u64().unwrap());
+    }
+    let attempts = desk.json("alerts deliveries").into_iter().map(|sent| sent["attempts"].as_u64());
+    assert_eq!(Vec::from_iter(attempts), vec![Some(1); told.len()]);
 }
 
 /// Five letters are collected, and the ledger is then behind a proxy.

@@ -43,7 +43,7 @@ fn hostile_text_in_every_field_shows_as_text() {
         "processor": {"name": text, "version": text, "host": text},
         "history": [{"at": "2026-01-01T00:00:00Z", "action": text, "actor": text, "replay": text, "detail": text}],
     });
-    desk.import((0..3).map(|offset| letter(offset, hostile.clone())));
+    desk.import((0..3).map(|offset| letter(offset, hostile.clone())).chain([letter(9, json!({}))]));
     let pipeline = "[pipeline.out]\nsource = '*.log'\nto = 'out.jsonl'";
     desk.write(
         "restante.toml",

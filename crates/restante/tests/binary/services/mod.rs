@@ -2,6 +2,7 @@ mod alerts;
 mod browser;
 mod collect;
 mod company;
+mod console;
 mod faults;
 mod fleet;
 mod frameworks;

@@ -79,9 +79,15 @@ impl Served {
         if who.is_empty() { request } else { request.bearer_auth(secret(who)) }
     }
 
+    /// It follows no redirect but that of a preview to its own address.
     #[track_caller]
     pub(crate) fn get(&self, who: &str, path: &str) -> Reply {
-        Reply::to(self.request(who, Method::GET, path))
+        let reply = Reply::to(self.request(who, Method::GET, path));
+        if reply.status == 303 && reply.header("location").contains("once=") {
+            self.get(who, reply.header("location"))
+        } else {
+            reply
+        }
     }
 
     #[track_caller]

@@ -2,6 +2,8 @@
 
 mod access;
 mod api;
+mod audit;
+mod forms;
 mod masks;
 mod reload;
 mod remote;
