@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use restante_core::Timestamp;
-use restante_ledger::Ledger;
+use restante_core::{BrokerKind, Timestamp};
+use restante_ledger::{Ledger, Positions};
 
 use crate::inbox::Inbox;
 use crate::target::{Offsets, Target};
@@ -14,6 +14,10 @@ use crate::{Error, Finding, Result};
 pub trait Broker: Send + Sync {
     /// In the configuration.
     fn name(&self) -> &str;
+
+    fn kind(&self) -> BrokerKind {
+        BrokerKind::Kafka
+    }
 
     /// What letters know it by.
     fn id(&self) -> Result<String>;
@@ -25,10 +29,19 @@ pub trait Broker: Send + Sync {
     fn target(&self, ledger: &Ledger) -> Result<Box<dyn Target>>;
 
     /// Why no replay may go to this topic, such as that it holds dead letters.
-    fn refusal(&self, topic: &str) -> Option<String>;
+    fn refusal(&self, _topic: &str) -> Option<String> {
+        None
+    }
 
     /// What these topics hold; with none given, the dead-letter topics.
-    fn extent(&self, topics: Option<&[&str]>) -> Result<Extent>;
+    fn extent(&self, _topics: Option<&[&str]>) -> Result<Extent> {
+        Ok(Extent::default())
+    }
+
+    /// How many letters wait in each dead-letter queue, where offsets do not count them. `positions` are the ledger's.
+    fn waiting(&self, _positions: &Positions) -> Result<BTreeMap<String, u64>> {
+        Ok(BTreeMap::new())
+    }
 
     /// What its inbox has seen of its topics, without asking.
     fn seen(&self) -> Seen {
@@ -79,18 +92,24 @@ impl Brokers {
 
     /// Fails if there is none.
     pub fn require(&self) -> Result<()> {
-        let advice = "no Kafka is named; give --brokers HOST:PORT, or a [cluster.NAME] table";
+        let advice = "no Kafka is named; give --brokers HOST:PORT, --rabbitmq URL, --redis URL or a [cluster.NAME] table";
         if self.0.is_empty() { Err(Error::Usage(advice.into())) } else { Ok(()) }
     }
 
-    /// With no id, the only one. A broker that is down matters only if no other fits.
+    /// With no id, the only Kafka.
     pub fn with_id(&self, id: Option<&str>) -> Result<Option<&dyn Broker>> {
+        self.find(id.map(BrokerKind::of_cluster).unwrap_or_default(), id)
+    }
+
+    /// With no id, the only one of the kind. A broker that is down matters only if no other fits.
+    pub fn find(&self, kind: BrokerKind, id: Option<&str>) -> Result<Option<&dyn Broker>> {
         self.require()?;
-        let (connected, others): (Vec<_>, Vec<_>) = self.iter().partition(|broker| broker.is_connected());
-        let mut found = Ok(None);
+        let (connected, others): (Vec<_>, Vec<_>) =
+            self.iter().filter(|broker| broker.kind() == kind).partition(|broker| broker.is_connected());
+        let (mut found, is_only) = (Ok(None), connected.len() + others.len() == 1);
         for broker in connected.into_iter().chain(others) {
             match broker.id() {
-                Ok(own) if id.map_or(self.0.len() == 1, |id| own == id) => return Ok(Some(broker)),
+                Ok(own) if id.map_or(is_only, |id| own == id) => return Ok(Some(broker)),
                 Ok(_) => {}
                 Err(error) => found = Err(error),
             }

@@ -12,7 +12,7 @@ pub enum Error {
     Io(#[from] std::io::Error),
     #[error("the target did not confirm a batch: {0}")]
     Unsure(String),
-    /// Of an object store or the search cluster.
+    /// Of a server other than Kafka, which may come back.
     #[error("{0}")]
     Remote(String),
     /// The request cannot work as it is written.

@@ -17,6 +17,8 @@ pub use verdict::{Fault, Statuses, Verdict};
 #[cfg(feature = "server")]
 mod broker;
 #[cfg(feature = "server")]
+mod clusters;
+#[cfg(feature = "server")]
 mod error;
 #[cfg(feature = "server")]
 mod finding;
@@ -24,6 +26,12 @@ mod finding;
 pub mod inbox;
 #[cfg(feature = "server")]
 pub mod kafka;
+#[cfg(feature = "server")]
+pub mod queues;
+#[cfg(feature = "server")]
+pub mod rabbitmq;
+#[cfg(feature = "server")]
+pub mod redis;
 #[cfg(feature = "server")]
 mod registry;
 #[cfg(feature = "server")]
@@ -40,6 +48,7 @@ mod trouble;
 #[cfg(feature = "server")]
 pub use {
     broker::{Broker, Brokers, Extent, Mode, Seen},
+    clusters::{Clusters, Server},
     error::{Error, Result},
     finding::{Finding, Level},
     registry::Registry,

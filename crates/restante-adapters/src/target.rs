@@ -164,6 +164,31 @@ pub trait Evidence {
     /// Nothing if it may not be read.
     fn group(&self, name: &str, partitions: BTreeSet<Partition>) -> Result<Option<Group>>;
 
+    /// The same, where only the records from these offsets on matter.
+    fn group_from(&self, name: &str, from: &Offsets) -> Result<Option<Group>> {
+        self.group(name, from.keys().cloned().collect())
+    }
+
+    /// How many records the group has yet to take, for a target with no log.
+    fn backlog(&self, _group: &str, _topic: &str) -> Result<u64> {
+        Ok(0)
+    }
+
+    /// Where a commit shows only that records were taken: how many the consumers will have finished once they have
+    /// finished those that they hold now. Nothing if they hold none.
+    fn in_hand(&self, _sent: &SentPosition) -> Result<Option<u64>> {
+        Ok(None)
+    }
+
+    fn has_finished(&self, _sent: &SentPosition, _count: u64) -> Result<bool> {
+        Ok(true)
+    }
+
+    /// If not, a send that passes every step is only known to be quiet.
+    fn proves_recovery(&self) -> bool {
+        true
+    }
+
     /// How long after its commit the consumer may still write a dead letter.
     fn settle_time(&self, sent: &SentPosition) -> Duration;
 

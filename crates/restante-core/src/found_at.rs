@@ -10,13 +10,13 @@ use crate::{Header, Record, json_bytes};
 #[serde(default)]
 #[non_exhaustive]
 pub struct FoundAt {
-    /// Kafka's cluster id.
+    /// Kafka's cluster id, or the address of another broker.
     pub cluster: Option<String>,
-    /// The dead-letter topic.
+    /// The dead-letter topic, queue or stream.
     pub topic: String,
     /// The partition in it.
     pub partition: i32,
-    /// The offset in it.
+    /// The offset in it. In a queue, it counts 64 to the millisecond of arrival; in a stream, it is `ms << 20 | seq`.
     pub offset: i64,
     /// The timestamp that the dead letter had there.
     pub timestamp: Option<Timestamp>,

@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 
 use crate::id::Digest;
-use crate::{Letter, LetterId, MqttOrigin, Origin, Place};
+use crate::{BrokerKind, Letter, LetterId, MqttOrigin, Origin, Place};
 
 /// The bits of an MQTT message's place that hold the id of its packet.
 pub(crate) const PACKET_ID: u64 = 0xffff;
@@ -24,7 +24,21 @@ impl Letter {
             let content = || Digest::new("content").add(serde_json::to_vec(self).ok()).finish();
             return self.id.unwrap_or_else(|| LetterId::from_bytes(content()));
         };
-        let place = Place::new(&digest, offset);
+        let found = self.found_at.as_ref().filter(|_| self.origin.is_none());
+        let kind = found.and_then(|found| found.cluster.as_deref()).map(BrokerKind::of_cluster);
+        // A place has 48 bits, and an entry's id must keep its order in them.
+        let at = if kind == Some(BrokerKind::Redis) {
+            offset >> 20 << 7 | (offset & 0xfffff).min(127)
+        } else {
+            offset
+        };
+        let place = Place::new(&digest, at);
+        // Two collectors can count alike.
+        if let Some(arrival) =
+            found.and_then(|found| found.timestamp).filter(|_| kind == Some(BrokerKind::RabbitMq))
+        {
+            digest.add(Some(arrival.as_nanosecond().to_be_bytes()));
+        }
         digest.add(Some(offset.to_be_bytes())).add(Some(&self.consumer)).add(self.replay_id.as_ref());
         digest.add(self.record.key.as_ref()).add(self.record.value.as_ref());
         if let Some(Origin::Mqtt(MqttOrigin { received_at: Some(arrival), retained: false, .. })) =

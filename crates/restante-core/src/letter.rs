@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::{Decoded, Decoding, Failure, FoundAt, KafkaOrigin, LetterId, Origin, Record, State};
+use crate::{Decoded, Decoding, Failure, FoundAt, KafkaOrigin, LetterId, Origin, QueueOrigin, Record, State};
 
 /// One record that one consumer gave up on, with its origin and failure.
 ///
@@ -48,6 +48,9 @@ pub struct Letter {
     /// Where the consumer read the record.
     #[serde(default)]
     pub origin: Option<Origin>,
+    /// The same for RabbitMQ and Redis. It is apart, since a reader refuses an origin of a kind that it does not know.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub queue: Option<Box<QueueOrigin>>,
     /// Where the letter was collected.
     #[serde(default)]
     pub found_at: Option<FoundAt>,
@@ -93,16 +96,22 @@ impl Letter {
         }
     }
 
-    /// The origin's topic or path.
+    /// The origin's topic, queue, stream or path.
     pub fn source(&self) -> Option<&str> {
-        match self.origin.as_ref()? {
-            Origin::Kafka(origin) => origin.topic.as_deref(),
-            Origin::File(origin) => Some(&origin.path),
-            Origin::Mqtt(origin) => Some(&origin.topic),
+        match &self.origin {
+            Some(Origin::Kafka(origin)) => origin.topic.as_deref(),
+            Some(Origin::File(origin)) => Some(&origin.path),
+            Some(Origin::Mqtt(origin)) => Some(&origin.topic),
+            None => self.queue.as_ref()?.name.as_deref(),
         }
     }
 
-    /// The id of the Kafka cluster that the letter belongs to.
+    /// The origin's Kafka topic, queue or stream.
+    pub fn topic(&self) -> Option<&str> {
+        self.source().filter(|_| matches!(self.origin, None | Some(Origin::Kafka(_))))
+    }
+
+    /// The id of the cluster that the letter belongs to.
     pub fn cluster(&self) -> Option<&str> {
         let origin = self.kafka_origin().and_then(|origin| origin.cluster.as_deref());
         origin.or_else(|| self.found_at.as_ref()?.cluster.as_deref())

@@ -33,6 +33,7 @@ mod lock;
 mod message;
 mod origin;
 mod policy;
+mod queue;
 mod record;
 #[cfg(feature = "remote")]
 mod remote;
@@ -62,7 +63,8 @@ pub use letter_file::LetterFile;
 pub use message::Message;
 pub use origin::{FileOrigin, KafkaOrigin, MqttOrigin, Origin};
 pub use policy::{Order, Policy};
-pub use record::{Header, Record};
+pub use queue::{BrokerKind, QueueOrigin};
+pub use record::{Header, HeaderType, Record};
 #[cfg(feature = "remote")]
 pub use remote::Remote;
 pub use retry::Retry;

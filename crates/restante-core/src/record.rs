@@ -71,6 +71,45 @@ pub struct Header {
     #[serde(default, with = "json_bytes::optional")]
     #[cfg_attr(feature = "_openapi", schema(value_type = Option<json_bytes::Shape>))]
     pub value: Option<Bytes>,
+    /// What the value stands for, in a broker whose headers have types. Without one it is a string, or null.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub r#type: Option<HeaderType>,
+}
+
+/// The type of a header in RabbitMQ, or its part in an entry of a Redis stream. Numbers are written in decimal.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[cfg_attr(feature = "_openapi", derive(utoipa::ToSchema))]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "the numbers' names are Rust's")]
+pub enum HeaderType {
+    /// `true` or `false`.
+    Bool,
+    I8,
+    U8,
+    I16,
+    U16,
+    I32,
+    U32,
+    I64,
+    F32,
+    F64,
+    /// With as many places as its scale.
+    Decimal,
+    /// Seconds since 1970.
+    Timestamp,
+    /// A byte array.
+    Bytes,
+    /// A JSON array of values.
+    Array,
+    /// A JSON array of names with their values.
+    Table,
+    /// A value as it is on the wire, since it nests too deeply.
+    Raw,
+    /// One of a message's properties, such as `amqp.content_type`.
+    Property,
+    /// The field that holds the record's value. The header itself is null.
+    Payload,
 }
 
 impl Header {
@@ -81,6 +120,13 @@ impl Header {
 
     /// A header whose value may be null.
     pub fn nullable(name: impl Into<Bytes>, value: Option<Bytes>) -> Self {
-        Self { name: name.into(), value }
+        Self { name: name.into(), value, r#type: None }
+    }
+
+    /// Sets the type.
+    #[must_use]
+    pub fn typed(mut self, r#type: HeaderType) -> Self {
+        self.r#type = Some(r#type);
+        self
     }
 }

@@ -133,6 +133,12 @@ impl Intake<'_> {
         let mut letter = self.dialects.read(found.as_found(&stored.record), at);
         self.decoder.decode(&mut letter);
         dialect::open_decoded(&mut letter);
+        // The broker's bindings may have told its queue.
+        if letter.queue.as_ref().is_some_and(|queue| queue.name.is_none() || queue.inferred)
+            && stored.topic().is_some()
+        {
+            (letter.queue, letter.consumer) = (stored.queue.clone(), stored.consumer.clone());
+        }
         let name = letter.dialect()?;
         let facts = |letter: &Letter| {
             (

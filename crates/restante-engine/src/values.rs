@@ -3,6 +3,7 @@
 use std::str::FromStr;
 use std::time::Duration;
 
+use restante_core::BrokerKind;
 use restante_ledger::parse_duration;
 use serde::{Deserialize, Serialize};
 
@@ -10,6 +11,7 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
 pub struct Sink {
+    pub kind: BrokerKind,
     pub topic: String,
 }
 
@@ -17,16 +19,20 @@ impl FromStr for Sink {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let topic = text.strip_prefix("kafka:").filter(|topic| !topic.is_empty());
-        topic
-            .map(|topic| Self { topic: topic.into() })
-            .ok_or_else(|| format!("a target is written kafka:TOPIC, not `{text}`"))
+        let parts = text.split_once(':').filter(|(_, topic)| !topic.is_empty());
+        parts
+            .and_then(|(scheme, topic)| {
+                Some(Self { kind: BrokerKind::of_scheme(scheme)?, topic: topic.into() })
+            })
+            .ok_or_else(|| {
+                format!("a target is written kafka:TOPIC, rabbitmq:QUEUE or redis:STREAM, not `{text}`")
+            })
     }
 }
 
 impl From<Sink> for String {
     fn from(sink: Sink) -> Self {
-        format!("kafka:{}", sink.topic)
+        format!("{}:{}", sink.kind.scheme(), sink.topic)
     }
 }
 

@@ -2,6 +2,7 @@
 //!
 //! Nothing here does I/O, and no input makes a function panic: what cannot be read is left out, or named.
 
+pub mod amqp;
 pub mod cause;
 pub mod contrast;
 pub mod dialect;
@@ -15,6 +16,7 @@ pub mod mask;
 pub mod mqtt;
 pub mod schema;
 mod selector;
+pub mod stream;
 pub mod text;
 pub mod topic;
 pub mod trace;

@@ -46,6 +46,25 @@ pub fn without_suffix(topic: &str) -> Option<&str> {
     Some(SUFFIX.captures(topic)?.get(1)?.as_str())
 }
 
+/// The same for a queue or a stream, whose writers have more suffixes, and colons.
+pub fn queue_without_suffix(name: &str) -> Option<&str> {
+    static SUFFIX: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(
+            r"^(.+)(?:[._:-](?i:dl[tq]|dead(?:[._-]?letters?)?|parking[._-]?lot)|\.XQ|_error|_skipped)$",
+        )
+        .expect("the pattern is a constant")
+    });
+    Some(SUFFIX.captures(name)?.get(1)?.as_str())
+}
+
+/// Whether only a queue or stream of dead letters would have this name.
+pub fn is_usual_queue(name: &str) -> bool {
+    let is_vague = name.ends_with("_error") || name.ends_with("_skipped");
+    has_usual_name(&name.replace(':', ".")) && !name.starts_with("error.") && !name.starts_with("error:")
+        || queue_without_suffix(name).is_some() && !is_vague
+        || ["dlq", "dead", "parking-lot"].contains(&name)
+}
+
 /// Whether the broker or Kafka Connect keeps this topic for itself.
 pub fn is_internal(topic: &str) -> bool {
     topic.starts_with("__")

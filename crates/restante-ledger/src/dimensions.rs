@@ -33,7 +33,7 @@ impl Dimensions {
         Self {
             consumer: short(&letter.consumer).into(),
             cluster: field(letter.cluster()),
-            topic: field(letter.kafka_origin().and_then(|origin| origin.topic.as_deref())),
+            topic: field(letter.topic()),
             dlt: field(letter.found_at.as_ref().map(|found| found.topic.as_str())),
             file: field(file.map(|file| file.path.as_str())),
             r#type: field(letter.failure.r#type.as_deref()),

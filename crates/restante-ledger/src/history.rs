@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use jiff::Timestamp;
-use restante_core::{Event, State};
+use restante_core::{BrokerKind, Event, State};
 use restante_sql::{Sql, Tx, sql};
 
 use crate::columns::{InState, Time};
@@ -37,11 +37,12 @@ fn add_sends(tx: &mut Tx, seqs: &[i64], events: &mut HashMap<i64, Vec<Event>>) -
         tx.all(&sql!("SELECT seq, id, actor, created_at, summary FROM replays WHERE seq IN ?", jobs))?;
     let jobs = HashMap::<_, _>::from_iter(jobs.iter().map(|job| (job.0, job)));
     let positions = Sql::list(BTreeSet::from_iter(sends.iter().filter_map(|(_, send)| Some(send.landed?.0))));
-    let positions: Vec<(i64, String, i64)> =
-        tx.all(&sql!("SELECT id, topic, partition FROM sent_positions WHERE id IN ?", positions))?;
-    let positions = HashMap::<_, _>::from_iter(
-        positions.into_iter().map(|(id, topic, partition)| (id, format!("{topic}[{partition}]"))),
-    );
+    let positions: Vec<(i64, String, String, i64)> =
+        tx.all(&sql!("SELECT id, cluster, topic, partition FROM sent_positions WHERE id IN ?", positions))?;
+    let positions =
+        HashMap::<_, _>::from_iter(positions.into_iter().map(|(id, cluster, topic, partition)| {
+            (id, (BrokerKind::of_cluster(&cluster), topic, partition))
+        }));
     let errors: Vec<(i64, i64, String)> =
         tx.all(&sql!("SELECT seq, replay, error FROM refusals WHERE ?", Sql::among("seq", seqs)))?;
     let mut errors =
@@ -56,8 +57,10 @@ fn add_sends(tx: &mut Tx, seqs: &[i64], events: &mut HashMap<i64, Vec<Event>>) -
         };
         let mut claimed = event(created_at.0.as_millisecond(), "claimed", summary.clone());
         claimed.actor = Some(actor.clone());
-        let landed =
-            landed.and_then(|(position, offset)| Some(format!("{}@{offset}", positions.get(&position)?)));
+        let landed = landed.and_then(|(position, offset)| match positions.get(&position)? {
+            (BrokerKind::Kafka, topic, partition) => Some(format!("{topic}[{partition}]@{offset}")),
+            (_, queue, _) => Some(queue.clone()),
+        });
         let error = errors.remove(&(seq, at.replay));
         let ended = ended_at
             .map(|at| event(at, if error.is_some() { "not sent" } else { "replayed" }, error.or(landed)));

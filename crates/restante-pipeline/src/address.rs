@@ -3,9 +3,31 @@
 use std::path::PathBuf;
 use std::str::FromStr;
 
+use restante_core::BrokerKind;
 use serde::Deserialize;
 
 use crate::subscription::Subscription;
+
+/// A queue of RabbitMQ, or a stream of Redis.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Queue {
+    pub kind: BrokerKind,
+    pub name: String,
+}
+
+impl Queue {
+    fn new(scheme: &str, name: &str) -> Result<Self, String> {
+        let kind = BrokerKind::of_scheme(scheme).filter(|_| !name.is_empty() && !name.starts_with("//"));
+        kind.map(|kind| Self { kind, name: name.into() })
+            .ok_or_else(|| format!("that is written {scheme}:NAME; --{scheme} URL says where the server is"))
+    }
+}
+
+impl std::fmt::Display for Queue {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}:{}", self.kind.scheme(), self.name)
+    }
+}
 
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
 #[serde(try_from = "String")]
@@ -14,6 +36,7 @@ pub enum Source {
     /// A path or a glob.
     Files(String),
     Kafka(String),
+    Queue(Queue),
     Mqtt(Subscription),
 }
 
@@ -24,6 +47,7 @@ pub enum Sink {
     Stdout,
     File(PathBuf),
     Kafka(String),
+    Queue(Queue),
     Http(String),
     Bulk(String),
     /// The program and its arguments; never empty.
@@ -37,6 +61,7 @@ pub enum Sink {
 pub enum Place {
     Ledger,
     Kafka(String),
+    Queue(Queue),
     Remote(String),
     File(PathBuf),
     Store(restante_adapters::Address),
@@ -71,8 +96,9 @@ impl FromStr for Source {
             None if text == "-" => Ok(Self::Stdin),
             None if !text.is_empty() => Ok(Self::Files(text.into())),
             Some(("kafka", name)) => topic(name).map(Self::Kafka),
+            Some((scheme @ ("rabbitmq" | "redis"), name)) => Queue::new(scheme, name).map(Self::Queue),
             Some(("mqtt" | "mqtts", _)) => text.parse().map(Self::Mqtt),
-            _ => Err("a source is a path or glob, -, kafka:TOPIC or mqtt://HOST/FILTER; \
+            _ => Err("a source is a path or glob, -, kafka:TOPIC, rabbitmq:QUEUE, redis:STREAM or mqtt://HOST/FILTER; \
                       begin a path that has a colon with ./"
                 .into()),
         }
@@ -87,6 +113,7 @@ impl FromStr for Sink {
             None if text == "-" => Ok(Self::Stdout),
             None if is_path(text) => Ok(Self::File(text.into())),
             Some(("kafka", name)) => topic(name).map(Self::Kafka),
+            Some((scheme @ ("rabbitmq" | "redis"), name)) => Queue::new(scheme, name).map(Self::Queue),
             Some(("http" | "https", rest)) => {
                 let path = rest.split('?').next().unwrap_or(rest).trim_end_matches('/');
                 match path.strip_suffix("/_bulk") {
@@ -100,7 +127,7 @@ impl FromStr for Sink {
                 words.map(Self::Exec).ok_or_else(|| "exec: needs a command, with its quotes closed".into())
             }
             _ => {
-                Err("a sink is -, a path, kafka:TOPIC, https://…, https://HOST/INDEX/_bulk or exec:COMMAND; \
+                Err("a sink is -, a path, kafka:TOPIC, rabbitmq:QUEUE, redis:STREAM, https://…, https://HOST/INDEX/_bulk or exec:COMMAND; \
                       begin a path that has a colon with ./"
                     .into())
             }
@@ -116,11 +143,12 @@ impl FromStr for Place {
             None if text == "ledger" => Ok(Self::Ledger),
             None if is_path(text) && text != "-" => Ok(Self::File(text.into())),
             Some(("kafka", name)) => topic(name).map(Self::Kafka),
+            Some((scheme @ ("rabbitmq" | "redis"), name)) => Queue::new(scheme, name).map(Self::Queue),
             Some(("http" | "https", _)) => Ok(Self::Remote(text.into())),
             Some(("s3" | "folder", _)) => text.parse().map(Self::Store),
             Some(("spool", folder)) if !folder.is_empty() => Ok(Self::Spool(folder.into())),
             _ => Err(
-                "a place for letters is ledger, kafka:TOPIC, a Restante's URL, a path, s3://BUCKET/PREFIX, \
+                "a place for letters is ledger, kafka:TOPIC, rabbitmq:QUEUE, redis:STREAM, a Restante's URL, a path, s3://BUCKET/PREFIX, \
                       folder:PATH or spool:FOLDER; begin a path that has a colon with ./"
                     .into(),
             ),

@@ -5,11 +5,12 @@ use std::path::Path;
 
 use anyhow::{Result, anyhow, ensure};
 use restante_adapters::{Endpoint, Statuses};
+use restante_core::BrokerKind;
 use restante_rdkafka::{Cluster, Settings, Transactor};
 
 use crate::kafka::existing;
 use crate::source::files::Globs;
-use crate::{Pipeline, Place, Sink, Source};
+use crate::{Pipeline, Place, Queue, Sink, Source};
 
 impl Pipeline {
     /// What would keep it from running, or from delivering.
@@ -22,6 +23,7 @@ impl Pipeline {
                     checks.push(Globs::new(std::slice::from_ref(glob), Vec::new()).map(drop))
                 }
                 Source::Kafka(topic) => topics.push(topic.clone()),
+                Source::Queue(queue) => checks.push(self.has_queue(queue, true)),
                 Source::Stdin | Source::Mqtt(_) => {}
             }
         }
@@ -32,6 +34,7 @@ impl Pipeline {
             Sink::File(path) => checks.push(has_folder(path)),
             Sink::Kafka(topic) => topics.push(topic.clone()),
             Sink::Http(url) | Sink::Bulk(url) => checks.push(answers(settings.endpoint(url)).await),
+            Sink::Queue(queue) => checks.push(self.has_queue(queue, queue.kind != BrokerKind::Redis)),
             Sink::Stdout | Sink::Exec(_) | Sink::Telemetry => {}
         }
         if let Some(telemetry) = &self.telemetry {
@@ -46,6 +49,7 @@ impl Pipeline {
                     let plain = Endpoint::new(url, &BTreeMap::new(), Statuses::default(), settings.timeout());
                     checks.push(answers(plain).await);
                 }
+                Place::Queue(queue) => checks.push(self.has_queue(queue, false)),
                 // These are made when they are needed.
                 Place::Ledger | Place::Kafka(_) | Place::Store(_) | Place::Spool(_) => {}
             }
@@ -60,6 +64,16 @@ impl Pipeline {
             }));
         }
         checks.into_iter().filter_map(|check| Some(format!("{:#}", check.err()?))).collect()
+    }
+
+    /// Unless it `must_exist`, its server need only answer.
+    fn has_queue(&self, queue: &Queue, must_exist: bool) -> Result<()> {
+        let server = self.setup().server_of(queue)?;
+        ensure!(
+            tokio::task::block_in_place(|| server.has(&queue.name))? || !must_exist,
+            "{queue} does not exist"
+        );
+        Ok(())
     }
 
     /// The sources that match no file, which a pipeline that follows them waits for.

@@ -12,6 +12,7 @@ mod kafka;
 mod pipeline;
 mod places;
 mod program;
+mod queue_writer;
 mod replay_target;
 mod settings;
 mod setup;
@@ -22,7 +23,7 @@ mod subscription;
 mod tally;
 pub mod telemetry;
 
-pub use address::{Place, Sink, Source};
+pub use address::{Place, Queue, Sink, Source};
 pub use bytesize::ByteSize;
 pub use encoding::Encoding;
 pub use format::Format;

@@ -1,12 +1,12 @@
 //! One pipeline: its parts, put together on the runner.
 
-use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
-use restante_core::{Health, LetterSink, Origin, Policy, Runner};
+use restante_adapters::Clusters;
+use restante_core::{Health, LetterSink, Origin, Policy, QueueOrigin, Runner};
 use restante_formats::mask::Masks;
 use restante_rdkafka as broker;
 
@@ -15,11 +15,11 @@ use crate::setup::{Extent, Home, Setup};
 use crate::sink::{Output, telemetry};
 use crate::source::files::{Files, Written};
 use crate::source::stream::Stream;
-use crate::source::{Framing, mqtt, topics};
+use crate::source::{Framing, mqtt, queue, topics};
 use crate::stage::Stages;
 use crate::tally::Tally;
 use crate::telemetry::Telemetry;
-use crate::{Place, Settings, Sink, Source, Summary, places};
+use crate::{Place, Queue, Settings, Sink, Source, Summary, places};
 
 /// The bytes of records that may be read and not finished. Kafka's share theirs among the partitions.
 const FILE_BUFFER: usize = 8 << 20;
@@ -28,8 +28,7 @@ const KAFKA_BUFFER: usize = 32 << 20;
 pub struct Pipeline {
     name: String,
     settings: Settings,
-    /// Or why no cluster is the pipeline's.
-    kafka: Result<broker::Settings, String>,
+    clusters: Clusters,
     pub(crate) mqtt: Option<mqtt::Client>,
     framing: Arc<Framing>,
     pub(crate) stages: Arc<Stages>,
@@ -42,6 +41,7 @@ enum Input {
     Stream(Option<PathBuf>),
     Files(Vec<String>),
     Topics(Vec<String>),
+    Queue(Queue),
     Mqtt(mqtt::Client),
 }
 
@@ -50,7 +50,7 @@ impl Pipeline {
     pub fn new(
         name: &str,
         settings: Settings,
-        clusters: &BTreeMap<String, broker::Settings>,
+        clusters: &Clusters,
         schemas: &restante_adapters::Schemas,
         masks: &Masks,
     ) -> Result<Self, String> {
@@ -60,23 +60,16 @@ impl Pipeline {
         }
         let settings = settings.with_usual_places();
         settings.check()?;
-        let kafka = match (&settings.cluster, Vec::from_iter(clusters.values()).as_slice()) {
-            (Some(name), _) => {
-                clusters.get(name).cloned().ok_or_else(|| format!("there is no cluster `{name}`"))
-            }
-            (None, [only]) => Ok((*only).clone()),
-            (None, []) => {
-                Err("no Kafka is named; give --brokers HOST:PORT, or a [cluster.NAME] table".into())
-            }
-            (None, _) => Err("several clusters are configured; `cluster` or --brokers chooses one".into()),
-        };
         if settings.uses_kafka() {
-            kafka.as_ref().map_err(String::clone)?;
+            clusters.choose_kafka(settings.cluster.as_deref())?;
+        }
+        for queue in settings.written_queues().chain(settings.source_queue()) {
+            clusters.choose_queues(queue.kind, settings.cluster.as_deref())?;
         }
         let telemetry = settings.telemetry.as_ref().filter(|_| settings.to == Sink::Telemetry);
         Ok(Self {
             name: name.into(),
-            kafka,
+            clusters: clusters.clone(),
             mqtt: mqtt::Client::new(name, &settings)?,
             framing: Arc::new(Framing::new(&settings)?),
             stages: Arc::new(Stages::new(&settings, schemas)?),
@@ -120,8 +113,8 @@ impl Pipeline {
     }
 
     pub(crate) fn setup(&self) -> Setup<'_> {
-        let Self { name, settings, kafka, telemetry, health, .. } = self;
-        Setup { name, settings, kafka, telemetry, health }
+        let Self { name, settings, clusters, telemetry, health, .. } = self;
+        Setup { name, settings, clusters, telemetry, health }
     }
 
     /// Runs until the source ends, or until `stop` completes and the records in flight are finished.
@@ -152,6 +145,10 @@ impl Pipeline {
             Input::Topics(names) => {
                 let group = topics::connect(&self.setup(), names, extent, &home.receipts).await?;
                 runner.run(group, handler, first, stop_or_closed(stop)).await
+            }
+            Input::Queue(queue) => {
+                let consumer = queue::Consumer::open(&self.setup(), queue, extent).await?;
+                runner.run(consumer, handler, first, stop_or_closed(stop)).await
             }
             Input::Mqtt(client) => {
                 let session = mqtt::Session::open(client, extent.follow).await?;
@@ -187,6 +184,7 @@ impl Pipeline {
                 }
                 Source::Files(path) => bail!("{path} is a pipe or a device, which must be the only source"),
                 Source::Kafka(topic) => topics.push(topic.clone()),
+                Source::Queue(queue) => return Ok(Input::Queue(queue.clone())),
                 Source::Mqtt(_) => {}
             }
         }
@@ -220,7 +218,7 @@ impl Pipeline {
 
     pub(crate) fn runner(&self, has_keys: bool) -> Runner {
         let (settings, tally) = (&self.settings, Arc::clone(&self.tally));
-        let devices = self.telemetry.clone();
+        let (devices, queue) = (self.telemetry.clone(), settings.source_queue().cloned());
         let policy = Policy::new()
             .retry(settings.retry.policy())
             .order(settings.order(has_keys))
@@ -230,6 +228,8 @@ impl Pipeline {
                 if let Some(Origin::Mqtt(origin)) = &letter.origin {
                     letter.labels.insert(restante_formats::mqtt::TOPIC_LABEL.into(), origin.topic.clone());
                 }
+                letter.queue =
+                    queue.clone().map(|Queue { kind, name }| QueueOrigin::new(kind, Some(name)).into());
                 devices.iter().for_each(|devices| telemetry::label_unread(devices, letter));
                 tally.note(letter);
             });

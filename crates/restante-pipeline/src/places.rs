@@ -5,12 +5,14 @@ use restante_adapters::Store;
 use restante_core::{Letter, LetterFile, LetterSink, Refusal, Remote, Runner, Spool};
 use restante_kafka::DeadLetterTopic;
 
+use crate::queue_writer::QueueWriter;
 use crate::setup::Setup;
 use crate::{Home, Place};
 
 pub(crate) enum Opened<L> {
     Ledger(L),
     Kafka(DeadLetterTopic),
+    Queue(QueueWriter),
     Remote(Remote),
     File(LetterFile),
     Store(Store),
@@ -31,6 +33,7 @@ pub(crate) fn open<L: LetterSink + Clone>(
                 let kafka = pipeline.kafka()?;
                 Opened::Kafka(DeadLetterTopic::new(kafka.brokers, topic, kafka.properties)?)
             }
+            Place::Queue(queue) => Opened::Queue(QueueWriter::open(pipeline, queue, true)?),
             Place::Remote(url) => {
                 let remote = Remote::new(url).map_err(|error| anyhow!(error))?;
                 Opened::Remote(settings.letters_token.iter().fold(remote, Remote::token))
@@ -60,6 +63,7 @@ impl<L: LetterSink> LetterSink for Opened<L> {
         match self {
             Self::Ledger(place) => place.name(),
             Self::Kafka(place) => place.name(),
+            Self::Queue(place) => place.name(),
             Self::Remote(place) => place.name(),
             Self::File(place) => place.name(),
             Self::Store(place) => place.name(),
@@ -70,6 +74,7 @@ impl<L: LetterSink> LetterSink for Opened<L> {
         match self {
             Self::Ledger(place) => place.store(letters).await,
             Self::Kafka(place) => place.store(letters).await,
+            Self::Queue(place) => place.store(letters).await,
             Self::Remote(place) => place.store(letters).await,
             Self::File(place) => place.store(letters).await,
             Self::Store(place) => place.store(letters).await,

@@ -17,7 +17,7 @@ use serde::de::{Error, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 
 use crate::program::find_program;
-use crate::{Encoding, Format, Place, Sink, Source};
+use crate::{Encoding, Format, Place, Queue, Sink, Source};
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(deny_unknown_fields, default)]
@@ -116,6 +116,7 @@ impl Settings {
         let usual = match self.to {
             Sink::Http(_) | Sink::Exec(_) if !self.array => 1,
             Sink::Http(_) | Sink::Exec(_) | Sink::Bulk(_) | Sink::Telemetry => 500,
+            Sink::Queue(_) => 1000,
             Sink::Stdout | Sink::File(_) | Sink::Kafka(_) => 4096,
         };
         self.batch.map_or(usual, NonZeroUsize::get)
@@ -126,7 +127,7 @@ impl Settings {
         match self.to {
             Sink::Http(_) | Sink::Exec(_) => self.batch_size() > 1,
             Sink::Stdout | Sink::File(_) | Sink::Bulk(_) => true,
-            Sink::Kafka(_) | Sink::Telemetry => false,
+            Sink::Kafka(_) | Sink::Queue(_) | Sink::Telemetry => false,
         }
     }
 
@@ -181,11 +182,25 @@ impl Settings {
             || self.letters.iter().any(|place| matches!(place, Place::Kafka(_)))
     }
 
+    pub(crate) fn source_queue(&self) -> Option<&Queue> {
+        if let Some(Source::Queue(queue)) = self.source.first() { Some(queue) } else { None }
+    }
+
+    /// Those of its sink and its places.
+    pub(crate) fn written_queues(&self) -> impl Iterator<Item = &Queue> {
+        let places = self
+            .letters
+            .iter()
+            .filter_map(|place| if let Place::Queue(queue) = place { Some(queue) } else { None });
+        places.chain(if let Sink::Queue(queue) = &self.to { Some(queue) } else { None })
+    }
+
     /// Refuses what contradicts itself, or would have no effect.
     pub(crate) fn check(&self) -> Result<(), String> {
         let reads = |topic: &String| self.source.contains(&Source::Kafka(topic.clone()));
         let from_kafka = matches!(self.source.first(), Some(Source::Kafka(_)));
         let from_mqtt = self.subscriptions().next().is_some();
+        let from_queue = self.source_queue().is_some();
         let is_csv = self.format() == Some(Format::Csv);
         let is_spool = |place: &Place| matches!(place, Place::Spool(_));
         let mistakes = [
@@ -212,10 +227,15 @@ impl Settings {
                 self.letters.first().is_some_and(is_spool) || self.letters.iter().rev().skip(1).any(is_spool),
                 "a spool comes last, after the place that it drains to",
             ),
-            ((from_kafka || from_mqtt) && self.multiline.is_some(), "multiline is for files"),
-            (from_kafka && self.max_record.is_some(), "max_record is for files and MQTT"),
+            (from_queue && self.source.len() > 1, "a pipeline reads one queue or stream"),
             (
-                (from_kafka || from_mqtt) && is_csv && self.columns.is_empty(),
+                self.written_queues().any(|queue| Some(queue) == self.source_queue()),
+                "the pipeline would read the queue that it writes",
+            ),
+            ((from_kafka || from_mqtt || from_queue) && self.multiline.is_some(), "multiline is for files"),
+            ((from_kafka || from_queue) && self.max_record.is_some(), "max_record is for files and MQTT"),
+            (
+                (from_kafka || from_mqtt || from_queue) && is_csv && self.columns.is_empty(),
                 "a topic has no header line, so csv needs its columns",
             ),
             (
@@ -268,6 +288,7 @@ impl Settings {
             Sink::Stdout => "-".into(),
             Sink::File(file) => path(file),
             Sink::Kafka(topic) => format!("kafka:{topic}"),
+            Sink::Queue(queue) => queue.to_string(),
             Sink::Http(url) | Sink::Bulk(url) => url.clone(),
             Sink::Exec(words) => format!("exec:{}", words.join("\0")),
             Sink::Telemetry => "telemetry".into(),

@@ -4,10 +4,12 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Result, anyhow};
+use restante_adapters::Clusters;
+use restante_adapters::queues::Queues;
 use restante_core::Health;
 
-use crate::Settings;
 use crate::telemetry::Telemetry;
+use crate::{Queue, Settings};
 
 /// How much of its source a run reads.
 #[derive(Clone, Copy, Debug, Default)]
@@ -33,14 +35,19 @@ pub struct Home<L> {
 pub(crate) struct Setup<'a> {
     pub(crate) name: &'a str,
     pub(crate) settings: &'a Settings,
-    /// Or why no cluster is the pipeline's.
-    pub(crate) kafka: &'a Result<restante_rdkafka::Settings, String>,
+    pub(crate) clusters: &'a Clusters,
     pub(crate) telemetry: &'a Option<Arc<Telemetry>>,
     pub(crate) health: &'a Health,
 }
 
 impl Setup<'_> {
     pub(crate) fn kafka(&self) -> Result<restante_rdkafka::Settings> {
-        self.kafka.clone().map_err(|reason| anyhow!(reason))
+        self.clusters.choose_kafka(self.settings.cluster.as_deref()).map_err(|reason| anyhow!(reason))
+    }
+
+    pub(crate) fn server_of(&self, queue: &Queue) -> Result<Arc<dyn Queues>> {
+        self.clusters
+            .choose_queues(queue.kind, self.settings.cluster.as_deref())
+            .map_err(|reason| anyhow!(reason))
     }
 }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
-use restante_adapters::{Buckets, Registry};
+use restante_adapters::{Buckets, Clusters, Registry};
 use restante_engine::storage::settings::{LargeValues, Mirror, Retention, Storage};
 use restante_engine::{Settings, alerts, settings};
 use restante_formats::trace::Frames;
@@ -17,9 +17,9 @@ use serde::Deserialize;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue, Deserializer};
 
-use crate::Usage;
 use crate::cli::Common;
 use crate::replay_pipeline::for_replays;
+use crate::{Usage, servers};
 
 const DEFAULT_FILE: &str = "restante.toml";
 
@@ -27,7 +27,7 @@ type Properties = BTreeMap<String, String>;
 
 pub(crate) struct Config {
     pub(crate) ledger: Location,
-    pub(crate) clusters: BTreeMap<String, restante_rdkafka::Settings>,
+    pub(crate) clusters: Clusters,
     pub(crate) pipelines: BTreeMap<String, restante_pipeline::Settings>,
     pub(crate) buckets: Buckets,
     pub(crate) settings: Settings,
@@ -78,6 +78,11 @@ struct Cluster {
     #[serde(default)]
     properties: toml::Table,
     schema_registry: Option<restante_adapters::Registry>,
+    rabbitmq: Option<String>,
+    redis: Option<String>,
+    /// The dead-letter queues or streams.
+    #[serde(default)]
+    queues: Vec<String>,
 }
 
 #[derive(Deserialize)]
@@ -115,8 +120,21 @@ impl Config {
             .parse()
             .map_err(Usage)?;
 
-        let (mut clusters, mut registries) = (BTreeMap::new(), BTreeMap::new());
+        let (mut clusters, mut others, mut registries) = (BTreeMap::new(), BTreeMap::new(), BTreeMap::new());
         for (name, cluster) in std::mem::take(&mut file.cluster) {
+            let server =
+                servers::of(cluster.rabbitmq.as_deref(), cluster.redis.as_deref(), cluster.queues.clone());
+            if let Some(server) = server.map_err(|reason| Usage(format!("[cluster.{name}]: {reason}")))? {
+                if cluster.brokers.is_some()
+                    || cluster.properties_file.is_some()
+                    || !cluster.properties.is_empty()
+                {
+                    return Err(Usage(format!("[cluster.{name}]: brokers and properties are for Kafka")));
+                }
+                others.insert(name.clone(), server);
+                registries.extend(cluster.schema_registry.map(|registry| (name, Some(registry))));
+                continue;
+            }
             let (settings, registry) = read.cluster(&name, cluster)?;
             clusters.insert(name.clone(), settings);
             registries.insert(name, registry);
@@ -126,9 +144,9 @@ impl Config {
             let (key, value) = property.split_once('=').ok_or_else(|| Usage("-X takes KEY=VALUE".into()))?;
             given.insert(key.trim().into(), value.trim().into());
         }
-        if let Some(brokers) =
-            common.brokers.as_ref().or(given.get("bootstrap.servers").or(given.get("metadata.broker.list")))
-        {
+        let brokers =
+            common.brokers.as_ref().or(given.get("bootstrap.servers").or(given.get("metadata.broker.list")));
+        if let Some(brokers) = brokers {
             // A configured cluster's passwords go to its own brokers only.
             clusters.retain(|_, cluster| cluster.brokers == *brokers);
             if clusters.is_empty() {
@@ -138,6 +156,9 @@ impl Config {
         clusters.values_mut().for_each(|cluster| cluster.properties.extend(given.clone()));
 
         let schemas = crate::schemas::gather(common, file.schema, registries, &clusters, given_registry)?;
+
+        let mut clusters = Clusters { kafka: clusters, others };
+        servers::apply_flags(common, brokers.is_some(), &mut clusters)?;
 
         let pipelines = file.pipeline.0;
         let own_labels =
@@ -236,7 +257,7 @@ impl Read {
         flatten("", cluster.properties, &mut properties);
         let brokers = cluster.brokers.or_else(|| properties.get("bootstrap.servers").cloned());
         let brokers = brokers.ok_or_else(|| {
-            Usage(format!("[cluster.{name}] needs `brokers`, or a properties_file with bootstrap.servers"))
+            Usage(format!("[cluster.{name}] needs `brokers`, `rabbitmq`, `redis`, or a properties_file with bootstrap.servers"))
         })?;
         Ok((restante_rdkafka::Settings { brokers, properties }, cluster.schema_registry.or(registry)))
     }

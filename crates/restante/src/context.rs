@@ -4,8 +4,6 @@ use std::io::{self, IsTerminal};
 use std::sync::{Arc, OnceLock};
 
 use anyhow::{Result, bail};
-use restante_adapters::Broker;
-use restante_adapters::kafka::Kafka;
 use restante_api::requests::{Api, Caller, MAX_PAGE, Page, Request};
 use restante_engine::{Brokers, Engine, Stop};
 use restante_ledger::{Ledger, Open};
@@ -104,9 +102,7 @@ impl Context {
 
     pub(crate) fn brokers(&self) -> Brokers {
         let settings = &self.config.settings;
-        Brokers::new(self.config.clusters.iter().map(|(name, cluster)| -> Arc<dyn Broker> {
-            Arc::new(Kafka::new(name, cluster.clone(), settings.collect.clone(), settings.dialects()))
-        }))
+        self.config.clusters.brokers(&settings.collect, &settings.dialects())
     }
 
     /// The engine on a ledger that exists.

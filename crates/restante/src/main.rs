@@ -11,6 +11,7 @@ mod pipelines;
 mod replay_pipeline;
 mod schemas;
 mod server;
+mod servers;
 
 use std::io;
 use std::process::ExitCode;

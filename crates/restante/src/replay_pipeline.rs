@@ -1,16 +1,13 @@
 //! Pipelines, as the engine replays through them.
 
-use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
-use restante_adapters::Schemas;
+use restante_adapters::{Clusters, Schemas};
 use restante_engine::replay::{self};
 use restante_engine::{Error, Result};
 use restante_formats::mask::Masks;
 use restante_pipeline::{Pipeline, ReplayTarget, Settings};
-
-pub(crate) type Clusters = BTreeMap<String, restante_rdkafka::Settings>;
 
 pub(crate) struct Described {
     name: String,

@@ -98,7 +98,7 @@ impl PrivateBroker {
 
 /// The ports lie between those of `scripts/services` and the ephemeral range, so no outgoing
 /// connection takes one while the broker is stopped. They are given out in turn, so no other test does either.
-pub(crate) fn free_addresses() -> [String; 2] {
+pub fn free_addresses() -> [String; 2] {
     static NEXT: LazyLock<AtomicU16> = LazyLock::new(|| fastrand::u16(25_000..32_000).into());
     let bind = || TcpListener::bind((Ipv4Addr::LOCALHOST, NEXT.fetch_add(1, Ordering::Relaxed))).ok();
     let listeners = [(); 2].map(|()| wait_until("a free port", bind));

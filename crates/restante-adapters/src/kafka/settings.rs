@@ -51,11 +51,33 @@ impl Collect {
 
     /// Whether a pattern spells the name out, as `^name$` and `^(name|other)$` do.
     pub(crate) fn names_exactly(&self, topic: &str) -> bool {
+        self.spelled().any(|name| name == topic)
+    }
+
+    /// Whether `topics` is as it comes.
+    pub(crate) fn is_usual(&self) -> bool {
+        self.topics.0.as_str() == topic::DEAD_LETTER_NAMES
+    }
+
+    /// Whether the patterns leave a queue or stream in, that has been found to hold dead letters.
+    pub(crate) fn allows(&self, name: &str) -> bool {
+        if self.is_usual() { !self.excludes(name) } else { self.takes(name) }
+    }
+
+    /// Whether a pattern that the user has given matches.
+    pub(crate) fn asks_for(&self, name: &str) -> bool {
+        let mut given = self.include.iter().chain((!self.is_usual()).then_some(&self.topics));
+        given.any(|names| names.0.is_match(name)) && !self.excludes(name)
+    }
+
+    fn excludes(&self, name: &str) -> bool {
+        self.exclude.iter().any(|names| names.0.is_match(name))
+    }
+
+    pub(crate) fn spelled(&self) -> impl Iterator<Item = String> {
         let patterns = self.include.iter().chain([&self.topics]).map(|names| names.0.as_str());
         let spelled = patterns.filter_map(|pattern| pattern.strip_prefix('^')?.strip_suffix('$'));
-        spelled
-            .flat_map(|names| names.split('|'))
-            .any(|name| name.replace(['^', '$', '(', ')', '\\'], "") == topic)
+        spelled.flat_map(|names| names.split('|')).map(|name| name.replace(['^', '$', '(', ')', '\\'], ""))
     }
 }
 

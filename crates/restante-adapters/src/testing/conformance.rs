@@ -41,12 +41,12 @@ fn drain(inbox: &mut dyn Inbox) -> (Vec<Record>, Receipt) {
     panic!("the inbox does not finish");
 }
 
-/// `open` gives an inbox that holds [`awkward_records`] as dead letters, and reads until its end. `store` does what the
+/// `open` gives an inbox that holds these records as dead letters, and reads until its end. `store` does what the
 /// ledger does with a receipt.
-pub fn inbox<'a>(open: impl Fn() -> Box<dyn Inbox + 'a>, store: impl Fn(&Receipt)) {
+pub fn inbox<'a>(held: &[Record], open: impl Fn() -> Box<dyn Inbox + 'a>, store: impl Fn(&Receipt)) {
     let gives_all = |inbox: &mut dyn Inbox, when: &str| {
         let (records, receipt) = drain(inbox);
-        assert!(records.iter().map(bytes).eq(awkward_records().iter().map(bytes)), "{when}: {records:?}");
+        assert!(records.iter().map(bytes).eq(held.iter().map(bytes)), "{when}: {records:?}");
         receipt
     };
     gives_all(&mut *open(), "at first");
@@ -56,6 +56,7 @@ pub fn inbox<'a>(open: impl Fn() -> Box<dyn Inbox + 'a>, store: impl Fn(&Receipt
     let receipt = gives_all(&mut *inbox, "after a rewind");
     store(&receipt);
     inbox.ack(&receipt).unwrap();
+    drop(inbox);
     assert_eq!(drain(&mut *open()).0, [], "once they are acknowledged");
 }
 
@@ -82,12 +83,20 @@ pub fn target(target: &mut dyn Target, topic: &str, arrived: impl Fn() -> Vec<By
         Vec::from_iter(earlier.iter().chain(&batch).map(|sent| sent.record.value.clone().unwrap()))
     );
     let read = target.read_back(&marks, "job").unwrap();
+    let offsets = Vec::from_iter(deliveries.iter().filter_map(|one| {
+        if let Delivery::Written { partition: 0, offset } = one { Some(*offset) } else { None }
+    }));
     if has_topics {
-        assert_eq!(deliveries, [1, 2, 3].map(|offset| Delivery::Written { partition: 0, offset }));
-        let found = [("job.1", 1), ("job.3", 3)].map(|(id, offset)| (id.into(), ((topic.into(), 0), offset)));
-        assert_eq!((read.found, read.is_whole), (found.into(), true));
+        assert!(offsets.len() == 3 && offsets.is_sorted_by(|a, b| a < b), "{deliveries:?}");
+        assert!(target.log().is_none() || offsets == [1, 2, 3], "a log's offsets count its records");
     } else {
         assert_eq!(deliveries, [const { Delivery::Handled }; 3]);
+    }
+    if !marks.is_empty() || target.log().is_some() {
+        let found = [("job.1", offsets[0]), ("job.3", offsets[2])]
+            .map(|(id, offset)| (id.into(), ((topic.into(), 0), offset)));
+        assert_eq!((read.found, read.is_whole), (found.into(), true));
+    } else {
         assert!(!read.is_whole, "a target that cannot be read back says so");
     }
     if let Some(log) = target.log() {

@@ -4,7 +4,7 @@ use std::io::BufRead;
 
 use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
-use restante_core::{Event, Letter, LetterId, Origin, State};
+use restante_core::{BrokerKind, Event, Letter, LetterId, Origin, State};
 use restante_engine::replay::POSTED;
 use restante_engine::{Error, Result};
 use restante_formats::letter_lines::BYTE_ORDER_MARK;
@@ -132,7 +132,10 @@ impl Api<'_> {
 /// Makes a sender's letter one with the same failure from the collector, and not one with another failure.
 fn identify(letter: &mut Letter, clusters: &[(String, String)]) {
     if let Some(Origin::Kafka(origin)) = &mut letter.origin {
-        let is_meant = |(_, name): &&(String, String)| origin.cluster.as_ref().is_none_or(|own| own == name);
+        let is_meant = |(id, name): &&(String, String)| {
+            BrokerKind::of_cluster(id) == BrokerKind::Kafka
+                && origin.cluster.as_ref().is_none_or(|own| own == name)
+        };
         if let [(id, _)] = Vec::from_iter(clusters.iter().filter(is_meant))[..] {
             origin.cluster = Some(id.clone());
         }

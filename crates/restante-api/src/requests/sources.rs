@@ -2,7 +2,7 @@
 
 use jiff::{SignedDuration, Timestamp};
 use restante_adapters::Broker;
-use restante_core::State;
+use restante_core::{BrokerKind, State};
 use restante_engine::sources::{self, Condition, LATELY};
 use restante_engine::supervisor::{FailedPart, LastError};
 use restante_engine::{Engine, Result};
@@ -55,6 +55,7 @@ pub struct ClusterState {
 pub struct Source {
     pub cluster: String,
     pub topic: String,
+    /// 0 for a queue or a stream.
     pub partitions: u64,
     /// Whether a lasting collector follows it now.
     pub collected: bool,
@@ -171,7 +172,7 @@ fn topics_of_cluster(api: &Api<'_>, followed: &[Followed], with_lag: bool) -> Re
         };
         Source {
             cluster: name,
-            partitions,
+            partitions: if BrokerKind::of_cluster(cluster_id) == BrokerKind::Kafka { partitions } else { 0 },
             collected: attended,
             condition,
             last_error: last_error.filter(|_| condition != Condition::Deleted),
@@ -252,11 +253,15 @@ fn lags(
 ) -> Result<Vec<Option<u64>>> {
     let ends = broker.extent(Some(&Vec::from_iter(topics.iter().map(|one| one.topic.as_str()))))?.ends;
     let positions = engine.ledger.collected().positions(cluster_id)?;
+    let waiting = broker.waiting(&positions)?;
     let lag = |followed: &Followed| {
         let own = ends.iter().filter(|((topic, _), _)| *topic == followed.topic);
         let behind =
             own.map(|(partition, end)| end - positions.get(partition).map_or(0, |position| position.next));
-        behind.map(|offsets| offsets.max(0).cast_unsigned()).reduce(|a, b| a + b)
+        behind
+            .map(|offsets| offsets.max(0).cast_unsigned())
+            .reduce(|a, b| a + b)
+            .or(waiting.get(&followed.topic).copied())
     };
     Ok(topics.iter().map(lag).collect())
 }

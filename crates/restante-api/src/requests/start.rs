@@ -19,7 +19,7 @@ use super::{Api, JobDetail, Request, Role, Route, refuse_empty, refused};
 pub struct Order {
     /// A query, which must not be empty. It takes open letters; parked ones too, if it names that state.
     pub q: String,
-    /// `kafka:TOPIC`, instead of the origin.
+    /// `kafka:TOPIC`, `rabbitmq:QUEUE` or `redis:STREAM`, instead of the origin.
     #[schema(value_type = Option<String>)]
     pub to: Option<Sink>,
     /// The name of a configured pipeline to send through.
@@ -109,7 +109,7 @@ impl Api<'_> {
         refuse_empty(&order.q, State::Open)?;
         plan.confined_to.clone_from(&self.caller.query);
         let scope = self.scope()?;
-        if let Some(Sink { topic }) = plan.to.as_ref().filter(|to| !scope.admits_topic(&to.topic)) {
+        if let Some(Sink { topic, .. }) = plan.to.as_ref().filter(|to| !scope.admits_topic(&to.topic)) {
             return Err(Error::Forbidden(format!(
                 "{topic} is outside the query that the token is confined to"
             )));

@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 use std::ops::Range;
 
-use restante_core::Header;
+use restante_core::{Header, HeaderType};
 use serde::Serialize;
 use serde::de::IgnoredAny;
 
@@ -97,7 +97,21 @@ pub fn short_bytes(bytes: Option<&[u8]>) -> String {
 }
 
 pub fn header(header: &Header) -> String {
-    clean_line(&format!("{}: {}", short_bytes(Some(&header.name)), short_bytes(header.value.as_deref())))
+    clean_line(&format!(
+        "{}: {}{}",
+        short_bytes(Some(&header.name)),
+        short_bytes(header.value.as_deref()),
+        header_type(header)
+    ))
+}
+
+/// What follows a header's value, if that has a type.
+pub fn header_type(header: &Header) -> String {
+    match header.r#type {
+        None | Some(HeaderType::Property) => String::new(),
+        Some(HeaderType::Payload) => " (this field holds the value)".into(),
+        Some(other) => format!(" ({other:?})").to_lowercase(),
+    }
 }
 
 /// JSON with one member on each line, if the text is JSON. Its numbers are not parsed, so every digit stays.

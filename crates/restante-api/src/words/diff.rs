@@ -90,7 +90,12 @@ fn in_lines(record: &Record, decoded: Option<&Decoded>, from: usize) -> String {
     let record = decoded.map_or_else(|| record.clone(), |decoded| decoded.over(record));
     let key = clean_line(&format!("key: {}", whole_bytes(record.key.as_deref())));
     let headers = record.headers.iter().map(|one| {
-        clean_line(&format!("header {}: {}", whole_bytes(Some(&one.name)), whole_bytes(one.value.as_deref())))
+        clean_line(&format!(
+            "header {}: {}{}",
+            whole_bytes(Some(&one.name)),
+            whole_bytes(one.value.as_deref()),
+            super::bytes::header_type(one)
+        ))
     });
     let value = match record.value.as_deref().map(|bytes| (bytes, as_text(bytes))) {
         None => whole_bytes(None),

@@ -1,4 +1,4 @@
-use restante_core::{Decoding, Event, Incomplete, Letter, Origin};
+use restante_core::{BrokerKind, Decoding, Event, FoundAt, Incomplete, Letter, Origin, QueueOrigin};
 use restante_formats::schema::{Frame, Name, Part, glue_version};
 
 use super::{count, indented_json, short_bytes, time};
@@ -21,11 +21,16 @@ pub fn facts(letter: &Letter) -> Vec<(&'static str, String)> {
     let facts = [
         ("Consumer", Some(letter.consumer.clone())),
         ("Failed", failed),
-        ("Origin", letter.origin.as_ref().and_then(origin).or_else(|| Some("unknown".into()))),
         (
-            "Found at",
-            found_at.map(|at| format!("{}, partition {}, offset {}", at.topic, at.partition, at.offset)),
+            "Origin",
+            letter
+                .origin
+                .as_ref()
+                .and_then(origin)
+                .or_else(|| queue(letter.queue.as_ref()?))
+                .or_else(|| Some("unknown".into())),
         ),
+        ("Found at", found_at.map(found)),
         ("Dialect", letter.dialect().map(String::from)),
         ("Processor", joined([processor.name, processor.version, processor.host])),
         ("Schema", letter.decoded_value().map(schema).or_else(|| letter.schema.clone())),
@@ -92,6 +97,32 @@ fn origin(origin: &Origin) -> Option<String> {
             joined([Some(mqtt.topic.clone()), mqtt.broker.as_ref().map(|broker| format!("MQTT at {broker}"))])
         }
         _ => None,
+    }
+}
+
+fn queue(origin: &QueueOrigin) -> Option<String> {
+    joined([
+        Some(
+            origin
+                .name
+                .as_ref()
+                .map_or_else(|| "unknown".into(), |name| format!("{}:{name}", origin.broker.scheme())),
+        ),
+        origin.inferred.then(|| "guessed from the dead-letter queue's name".into()),
+        origin
+            .exchange
+            .as_ref()
+            .filter(|name| !name.is_empty())
+            .map(|name| format!("from the exchange {name}")),
+        origin.reason.clone(),
+    ])
+}
+
+fn found(FoundAt { cluster, topic, partition, offset, .. }: &FoundAt) -> String {
+    match cluster.as_deref().map(BrokerKind::of_cluster) {
+        Some(BrokerKind::RabbitMq) => topic.clone(),
+        Some(BrokerKind::Redis) => format!("{topic}, entry {}", restante_formats::stream::id(*offset)),
+        _ => format!("{topic}, partition {partition}, offset {offset}"),
     }
 }
 

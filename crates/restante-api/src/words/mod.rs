@@ -5,7 +5,9 @@ mod diff;
 mod letter;
 mod replay;
 
-pub use bytes::{clean, clean_line, header, hex_dump, indented_json, json_line, short_bytes, whole_bytes};
+pub use bytes::{
+    clean, clean_line, header, header_type, hex_dump, indented_json, json_line, short_bytes, whole_bytes,
+};
 pub use diff::{Line, diff};
 use jiff::Timestamp;
 pub use letter::{editable, event, facts, key, undecoded};

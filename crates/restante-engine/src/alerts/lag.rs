@@ -19,6 +19,8 @@ use crate::words::number;
 pub(super) struct Reading {
     pub(super) starts: Offsets,
     pub(super) ends: Offsets,
+    /// By queue, where offsets do not count letters.
+    pub(super) waiting: BTreeMap<String, u64>,
     /// Nothing while the ledger is away.
     pub(super) positions: Option<Positions>,
 }
@@ -27,7 +29,13 @@ impl Reading {
     pub(super) fn take(broker: &dyn Broker, ledger: Option<&Ledger>) -> Result<Self> {
         let (id, Extent { starts, ends }) = (broker.id()?, broker.extent(None)?);
         // Last, or a position could seem to be behind a start that has moved since.
-        Ok(Self { starts, ends, positions: ledger.and_then(|ledger| ledger.collected().positions(&id).ok()) })
+        let positions = ledger.and_then(|ledger| ledger.collected().positions(&id).ok());
+        Ok(Self {
+            starts,
+            ends,
+            waiting: broker.waiting(positions.as_ref().unwrap_or(&Positions::new()))?,
+            positions,
+        })
     }
 }
 
@@ -49,7 +57,7 @@ impl Lag {
         general: &General,
         now: Timestamp,
     ) -> Vec<(Fault, Finding)> {
-        let Reading { starts, ends, positions } = match reading {
+        let Reading { starts, ends, waiting, positions } = match reading {
             Ok(reading) => reading,
             Err(error) => {
                 let lasting = now.duration_since(*self.failing_since.get_or_insert(now)) >= general.grace.0;
@@ -89,6 +97,19 @@ impl Lag {
             }
             *lags.entry(topic.clone()).or_default() += lag;
             self.topics.insert(topic);
+        }
+        // A queue is behind if it has not been shorter since then.
+        for (queue, length) in waiting {
+            let (partition, count) = ((queue.clone(), 0), length.cast_signed());
+            let mark =
+                self.marks.remove(&partition).filter(|(mark, _)| count >= *mark).unwrap_or((count, now));
+            late.extend(
+                (count > 0 && now.duration_since(mark.1) >= general.collector_behind.0)
+                    .then(|| queue.clone()),
+            );
+            marks.extend((count > 0).then_some((partition, mark)));
+            lags.insert(queue.clone(), length);
+            self.topics.insert(queue);
         }
         self.marks = marks;
         for (topic, lag) in &lags {

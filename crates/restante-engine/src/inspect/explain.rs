@@ -54,10 +54,7 @@ impl Explainer<'_> {
             .first()
             .ok_or_else(|| restante_ledger::Error::NotFound(format!("the cause {cause} has no letter")))?;
         let of_consumer = format!("{} not:{of_cause}", Query::term("consumer", &first.consumer));
-        let topic = first
-            .kafka_origin()
-            .and_then(|origin| origin.topic.as_deref())
-            .map(|topic| Query::term("topic", topic));
+        let topic = first.topic().map(|topic| Query::term("topic", topic));
         let mut others = newest(&format!("{of_consumer} {}", topic.unwrap_or_default()))?;
         others.reverse();
         let stretch = self

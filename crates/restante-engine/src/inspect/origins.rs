@@ -47,6 +47,9 @@ impl Origins<'_> {
         scope: &Query,
         read: impl FnOnce(Opened<'_>) -> Result<Option<T>>,
     ) -> Result<T, String> {
+        if letter.queue.is_some() {
+            return Err("healthy messages are read from Kafka only".into());
+        }
         let topic = letter
             .kafka_origin()
             .and_then(|origin| origin.topic.as_deref())

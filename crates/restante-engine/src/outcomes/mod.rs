@@ -50,6 +50,8 @@ struct Round {
 
 enum Step {
     Settling(Instant),
+    /// The consumers must finish what they held, up to this count.
+    Finishing(u64),
     /// The retry topics must be read up to these ends, at most so many more times.
     Retrying(Offsets, u32),
     /// The collector must reach these ends.
@@ -104,12 +106,8 @@ impl Outcomes<'_> {
             awaited.entry(partition(one)).and_modify(|from| *from = one.from.min(*from)).or_insert(one.from);
         }
         // Also during a round, since a reset shows only while the group has no member.
-        let group = sent
-            .group
-            .as_ref()
-            .map(|name| evidence.group(name, awaited.keys().cloned().collect()))
-            .transpose()?
-            .flatten();
+        let group =
+            sent.group.as_ref().map(|name| evidence.group_from(name, &awaited)).transpose()?.flatten();
         let now = self.ledger.clock().instant();
         let is_read = group.map(|group| watch.commits.observe(group, &awaited, now)).is_some();
         if let Some(round) = watch.round.take() {
@@ -154,7 +152,9 @@ impl Outcomes<'_> {
         let since = passed.iter().map(|(unsettled, ..)| unsettled.since).min().unwrap_or_default();
         let step = match step {
             Step::Settling(until) if self.ledger.clock().instant() < until => Step::Settling(until),
-            Step::Settling(_) => match evidence.retry_ends(sent, since)? {
+            Step::Settling(_) if let Some(count) = evidence.in_hand(sent)? => Step::Finishing(count),
+            Step::Finishing(count) if !evidence.has_finished(sent, count)? => Step::Finishing(count),
+            Step::Settling(_) | Step::Finishing(_) => match evidence.retry_ends(sent, since)? {
                 // With retry topics that cannot be found, only a configured wait can stand in for them.
                 Some(ends)
                     if ends.is_empty() && sent.attempts > 1 && self.configured_wait(sent).is_none() =>
@@ -182,6 +182,7 @@ impl Outcomes<'_> {
                 for (unsettled, before, outcome) in &passed {
                     let outcome = match outcome {
                         Outcome::Recovered if sends_receipts => Outcome::Unconfirmed,
+                        Outcome::Recovered if !evidence.proves_recovery() => Outcome::Quiet,
                         Outcome::Quiet if sends_receipts => continue,
                         _ => *outcome,
                     };

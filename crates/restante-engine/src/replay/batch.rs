@@ -158,12 +158,11 @@ impl Worker<'_> {
             return Ok(());
         }
         let leads = records.iter().map(OutgoingRecord::lead);
-        let consumers: HashMap<_, _> =
-            leads.map(|lead| (replay_id(&self.lease.job, id(lead)), &lead.consumer)).collect();
+        let parents: HashMap<_, _> = leads.map(|lead| (replay_id(&self.lease.job, id(lead)), lead)).collect();
         for bounce in &mut bounces {
             // Only a letter of the same consumer is a bounce, whichever pipeline it went through.
-            if let Some(consumer) = bounce.replay_id.as_ref().and_then(|id| consumers.get(id)) {
-                bounce.consumer.clone_from(consumer);
+            if let Some(parent) = bounce.replay_id.as_ref().and_then(|id| parents.get(id)) {
+                (bounce.consumer, bounce.queue) = (parent.consumer.clone(), parent.queue.clone());
             }
         }
         self.preparer.replayer.intake.take_in(bounces)

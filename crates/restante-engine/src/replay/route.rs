@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use restante_adapters::target::Description;
-use restante_core::{Letter, Origin};
+use restante_core::{BrokerKind, Letter, Origin};
 use restante_formats::dialect::name;
 use restante_formats::topic;
 
@@ -36,14 +36,16 @@ pub(super) struct Route {
     pub(super) is_traced: bool,
 }
 
+/// The kind of a broker, the id of its cluster if that is known, and a topic.
+type Named = (BrokerKind, Option<String>, String);
+
 pub(super) struct Router<'a> {
     replayer: Replayer<'a>,
     to: Option<Sink>,
     through: Option<String>,
     confinement: Option<Confinement>,
 
-    /// By cluster id, then topic.
-    destinations: HashMap<(Option<String>, String), Result<Arc<Destination>, Refused>>,
+    destinations: HashMap<Named, Result<Arc<Destination>, Refused>>,
 }
 
 impl<'a> Router<'a> {
@@ -69,16 +71,31 @@ impl<'a> Router<'a> {
     fn destination(
         &self,
         targets: &mut Targets<'_>,
-        named: Option<&str>,
-        topic: &str,
+        (kind, named, topic): &Named,
     ) -> Result<Result<Arc<Destination>, Refused>> {
         if let Err(reason) = self.replayer.check_allowed(topic) {
             return Ok(Err(reason));
         }
-        let Some(cluster) = targets.broker_id(named)? else {
+        let mut cluster = targets.broker_id(*kind, named.as_deref())?;
+        // Only Kafka has an id that outlasts a change of its address.
+        if cluster.is_none() && *kind != BrokerKind::Kafka && self.to.is_some() {
+            cluster = targets.broker_id(*kind, None)?;
+        }
+        let Some(cluster) = cluster else {
+            let (scheme, has_any) =
+                (kind.scheme(), self.replayer.brokers.iter().any(|broker| broker.kind() == *kind));
+            let flag = if *kind == BrokerKind::Kafka { "brokers" } else { scheme };
             return Ok(Err(match named {
+                Some(id) if *kind != BrokerKind::Kafka && has_any => {
+                    format!(
+                        "its cluster, {id}, is not one of those configured; if that has moved, give --to {scheme}:{topic}"
+                    )
+                }
                 Some(id) => format!("its cluster, {id}, is not one of those configured"),
-                None => "it names no cluster, and several are configured; choose one with --brokers".into(),
+                None if has_any => {
+                    format!("it names no cluster, and several are configured; choose one with --{flag}")
+                }
+                None => format!("no cluster for {scheme}:{topic} is configured; give --{flag}"),
             }));
         };
         let about = targets.get(&TargetName::Broker(cluster.clone()))?.describe(topic)?;
@@ -94,11 +111,13 @@ impl<'a> Router<'a> {
         let consumer = self.replayer.consumers.get(&letter.consumer);
         let origin = letter.kafka_origin();
         let found_in = letter.found_at.as_ref().map(|found| found.topic.as_str());
-        let source =
-            origin.and_then(|origin| origin.topic.as_deref()).or_else(|| topic::without_suffix(found_in?));
-        let replay_to =
-            consumer.and_then(|consumer| consumer.replay_to.as_ref()).map(|sink| sink.topic.as_str());
-        let named = self.to.as_ref().map(|sink| sink.topic.as_str()).or(replay_to);
+        let queue = letter.queue.as_deref();
+        let source = letter.topic().or_else(|| topic::without_suffix(found_in.filter(|_| queue.is_none())?));
+        let replay_to = consumer.and_then(|consumer| consumer.replay_to.as_ref());
+        let (sink, own_kind) =
+            (self.to.as_ref().or(replay_to), queue.map(|queue| queue.broker).unwrap_or_default());
+        let (named, kind) = (sink.map(|sink| sink.topic.as_str()), sink.map_or(own_kind, |sink| sink.kind));
+        let replay_to = replay_to.map(|sink| sink.topic.as_str());
         let outside_kafka = matches!(letter.origin, Some(Origin::File(_) | Origin::Mqtt(_)));
         let Some(target) = named.or(source.filter(|_| !outside_kafka)) else {
             let consumer = &letter.consumer;
@@ -107,27 +126,35 @@ impl<'a> Router<'a> {
                     "{consumer} is not a configured pipeline; give its --parse, --schema and --to"
                 )));
             }
+            let to = match kind {
+                BrokerKind::RabbitMq => "rabbitmq:QUEUE",
+                BrokerKind::Redis => "redis:STREAM",
+                _ => "kafka:TOPIC",
+            };
             return Ok(Err(format!(
-                "its origin is unknown; give --to kafka:TOPIC, or replay_to under [consumer.\"{consumer}\"]"
+                "its origin is unknown; give --to {to}, or replay_to under [consumer.\"{consumer}\"]"
             )));
         };
-        if let Some(Err(reason)) =
-            self.confinement.as_ref().map(|own| own.check_topic(letter, target, source, replay_to))
-        {
+        if let Some(Err(reason)) = self.confinement.as_ref().map(|own| {
+            let configured = consumer.and_then(|consumer| consumer.replay_to.as_ref());
+            let replay_to = replay_to.filter(|_| configured.is_some_and(|sink| sink.kind == kind));
+            own.check_topic(letter, target, source.filter(|_| kind == own_kind), replay_to)
+        }) {
             return Ok(Err(reason));
         }
         if found_in == Some(target) {
             return Ok(Err(format!("{target} is a dead-letter topic")));
         }
-        if named.is_none() && topic::is_streams_internal(target) {
+        if named.is_none() && queue.is_none() && topic::is_streams_internal(target) {
             return Ok(Err(format!(
                 "{target} is internal to a Streams application; name it with --to if you mean it"
             )));
         }
-        let redirected = source.is_some_and(|source| source != target);
-        let key = (letter.cluster().map(String::from), target.to_owned());
+        let redirected = kind != own_kind || source.map_or(queue.is_some(), |source| source != target);
+        let cluster = letter.cluster().filter(|id| BrokerKind::of_cluster(id) == kind);
+        let key = (kind, cluster.map(String::from), target.to_owned());
         if !self.destinations.contains_key(&key) {
-            let destination = self.destination(targets, key.0.as_deref(), &key.1)?;
+            let destination = self.destination(targets, &key)?;
             self.destinations.insert(key.clone(), destination);
         }
         Ok(self.destinations[&key].clone().map(|destination| {
@@ -136,10 +163,14 @@ impl<'a> Router<'a> {
             let own = consumer
                 .and_then(|consumer| consumer.group.clone())
                 .or_else(|| origin?.group.clone())
+                .or_else(|| queue?.group.clone())
                 .or_else(default);
-            let group = if redirected { destination.reader_for(own) } else { own };
+            let group = if redirected || queue.is_some() { destination.reader_for(own) } else { own };
             let is_traced = origin.is_some_and(|origin| origin.position().is_some())
                 || letter.replay_id.is_some()
+                || kind == BrokerKind::RabbitMq
+                // Entries with no value would all be alike.
+                || kind == BrokerKind::Redis && letter.record.value.is_none()
                 || letter.dialect() == Some(name::WATERMILL)
                 || consumer.is_some_and(|consumer| consumer.copies_headers);
             Route { destination, redirected, group, is_traced }

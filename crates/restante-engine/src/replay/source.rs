@@ -51,14 +51,17 @@ impl<'a> Source<'a> {
         Ok(Self { replayer, plan: plan.clone(), pass: Pass::default(), rewriters })
     }
 
-    /// A pipeline's own letters are exact, and its sink is no consumer's state.
+    /// A pipeline's own letters are exact, and its sink is no consumer's state. Outside Kafka, a key names no state.
     pub(super) fn need(&self, letter: &Letter, is_for_pipeline: bool) -> Need {
         let Plan { from_origin, as_stored, ref accept, .. } = self.plan;
         let has_position = letter.kafka_origin().is_some_and(|origin| origin.position().is_some());
         // Who has posted a letter may have made its origin up, to read there.
         let is_usual = !as_stored && !is_posted(letter) && (!is_for_pipeline || letter.incomplete.is_some());
         let is_accepted = accept.contains(&Risk::Stale) || self.replayer.accepts(letter, Risk::Stale);
-        Need { original: has_position && (from_origin || is_usual), newer: !is_for_pipeline && !is_accepted }
+        Need {
+            original: has_position && (from_origin || is_usual),
+            newer: !is_for_pipeline && !is_accepted && letter.queue.is_none(),
+        }
     }
 
     pub(super) fn own(&self, letter: &Letter) -> Record {

@@ -213,8 +213,10 @@ impl<'a> Tally<'a> {
             let target = targets.get(&TargetName::Broker(cluster))?;
             let partitions: BTreeSet<Partition> =
                 (0..partitions).map(|partition| (topic.clone(), partition)).collect();
+            let evidence = target.evidence().filter(|evidence| evidence.proves_recovery());
+            let backlog = evidence.map(|evidence| evidence.backlog(&name, &topic)).transpose()?;
             let Some(group) =
-                target.evidence().map(|evidence| evidence.group(&name, partitions)).transpose()?.flatten()
+                evidence.map(|evidence| evidence.group(&name, partitions)).transpose()?.flatten()
             else {
                 found.unwatched.extend(consumers);
                 continue;
@@ -229,7 +231,7 @@ impl<'a> Tally<'a> {
                 name,
                 topic,
                 is_down: group.members == Members::None,
-                lag: behind.sum(),
+                lag: behind.chain(backlog).sum(),
             });
         }
         found.skipped = self.skipped.len() as u64;

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 
 use restante_adapters::target::{Log, Target};
+use restante_core::BrokerKind;
 
 use super::origin::Logs;
 use super::replayer::Replayer;
@@ -27,9 +28,9 @@ impl<'a> Targets<'a> {
         Self { replayer, open: HashMap::new() }
     }
 
-    /// The id of the broker that a letter names, if that is configured; of the only one, if it names none.
-    pub(super) fn broker_id(&self, named: Option<&str>) -> Result<Option<String>> {
-        self.replayer.brokers.with_id(named)?.map(|broker| broker.id()).transpose()
+    /// The id of the broker that a letter names, if that is configured; of the only one of the kind, if it names none.
+    pub(super) fn broker_id(&self, kind: BrokerKind, named: Option<&str>) -> Result<Option<String>> {
+        self.replayer.brokers.find(kind, named)?.map(|broker| broker.id()).transpose()
     }
 
     pub(super) fn get(&mut self, name: &TargetName) -> Result<&mut Box<dyn Target>> {
@@ -54,7 +55,7 @@ impl Logs for Targets<'_> {
         if self.replayer.brokers.require().is_err() {
             return Ok(None);
         }
-        let Some(id) = self.broker_id(cluster)? else { return Ok(None) };
+        let Some(id) = self.broker_id(BrokerKind::Kafka, cluster)? else { return Ok(None) };
         Ok(self.get(&TargetName::Broker(id.clone()))?.log().map(|log| (id, log)))
     }
 }

@@ -2,7 +2,7 @@
 //! ten times those that went well.
 
 use restante_adapters::target::Members;
-use restante_core::State;
+use restante_core::{BrokerKind, State};
 use restante_ledger::{Job, JobStatus, Query, Unsettled};
 
 use super::targets::TargetName;
@@ -125,12 +125,12 @@ impl Worker<'_> {
         self.end(JobStatus::Paused, Some(&note)).map(|()| Wave::Ended)
     }
 
-    fn waits_for(&mut self, Unsettled { sent_position: sent, to, .. }: &Unsettled) -> Result<String> {
+    fn waits_for(&mut self, Unsettled { sent_position: sent, from, to, .. }: &Unsettled) -> Result<String> {
         let partition = (sent.topic.clone(), sent.partition);
         let evidence = self.preparer.targets.get(&TargetName::Broker(sent.cluster.clone()))?.evidence();
         let group = evidence
             .zip(sent.group.as_ref())
-            .map(|(evidence, name)| evidence.group(name, [partition.clone()].into()));
+            .map(|(evidence, name)| evidence.group_from(name, &[(partition.clone(), *from)].into()));
         let (name, consumer) = (sent.group.as_deref().unwrap_or_default(), &sent.consumer);
         Ok(
             match group
@@ -140,6 +140,17 @@ impl Worker<'_> {
             {
                 Some((Members::None, _)) => {
                     format!("the group {name} has no member; is the consumer running?")
+                }
+                Some((_, commit))
+                    if commit < Some(*to) && BrokerKind::of_cluster(&sent.cluster) != BrokerKind::Kafka =>
+                {
+                    format!("the consumers of {} have yet to work it off; are they running?", sent.topic)
+                }
+                _ if BrokerKind::of_cluster(&sent.cluster) != BrokerKind::Kafka => {
+                    format!(
+                        "the consumers of {} must finish what they hold and retry, and its dead letters be collected",
+                        sent.topic
+                    )
                 }
                 Some((_, commit)) if commit < Some(*to) => format!(
                     "the group {name} has yet to commit offset {to} of {}[{}], and is at {}; is the consumer running?",

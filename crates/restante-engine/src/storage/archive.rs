@@ -42,8 +42,7 @@ fn folder(letter: &Letter) -> String {
     let day = letter.failure.failed_at.unwrap_or_default().strftime("%F");
     // A header can name any text as its topic.
     let plain = |c: char| if c.is_ascii_alphanumeric() || "._-".contains(c) { c } else { '_' };
-    let topic =
-        letter.kafka_origin().and_then(|origin| origin.topic.as_deref()).filter(|topic| !topic.is_empty());
+    let topic = letter.topic().filter(|topic| !topic.is_empty());
     format!("day={day}/topic={}", topic.unwrap_or(NO_TOPIC).chars().take(240).map(plain).collect::<String>())
 }
 

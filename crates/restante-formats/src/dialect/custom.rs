@@ -1,6 +1,6 @@
 use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
-use restante_core::{FileOrigin, Origin, Record, Timestamp};
+use restante_core::{FileOrigin, HeaderType, Origin, Record, Timestamp};
 use serde::Deserialize;
 
 use super::headers::{binary, decimal, from_millis};
@@ -104,6 +104,14 @@ impl Custom {
         Some(reading)
     }
 
+    /// The field of a stream's entry that it takes for the value, if the entry is of this dialect.
+    pub(super) fn payload_field(&self, found: &Found<'_>) -> Option<&str> {
+        match &self.value {
+            Some(Selector::Header(name)) => self.read("", found).map(|_| name.as_str()),
+            _ => None,
+        }
+    }
+
     fn number<T: TryFrom<u64>>(&self, part: &Option<Selector>, record: &Record) -> Option<T> {
         let bytes = part.as_ref()?.select(record)?;
         match self.numbers {
@@ -130,14 +138,14 @@ impl Custom {
             .headers
             .iter()
             .enumerate()
-            .filter(|(_, header)| is_own(&header.name))
+            .filter(|(_, header)| is_own(&header.name) && header.r#type != Some(HeaderType::Payload))
             .map(|(index, _)| index)
             .collect()
     }
 }
 
 /// RFC 3339, the same without an offset (as UTC), or seconds or milliseconds since the epoch.
-fn time(text: &str) -> Option<Timestamp> {
+pub(super) fn time(text: &str) -> Option<Timestamp> {
     // As seconds this would be in the year 5138, and as milliseconds it is in 1973.
     const MILLIS_FROM: f64 = 1e11;
     if let Ok(number) = text.parse::<f64>() {

@@ -3,10 +3,15 @@
 mod apache;
 mod cloud_stream;
 mod custom;
+mod deaths;
+mod dotnet;
 mod envelopes;
 mod headers;
 mod others;
+pub mod placed;
 mod position;
+mod rabbitmq;
+mod redis;
 mod smallrye;
 mod spring;
 mod suggest;
@@ -16,10 +21,14 @@ use std::collections::BTreeMap;
 pub use custom::Custom;
 pub use envelopes::open_decoded;
 use headers::Headers;
-use restante_core::{Bytes, FoundAt, Header, KafkaOrigin, Letter, Link, Origin, Record, Timestamp, replay};
+pub use rabbitmq::{REPLAY_EXCHANGE, REPUBLISHED};
+use restante_core::{
+    BrokerKind, Bytes, FoundAt, Header, KafkaOrigin, Letter, Link, Origin, QueueOrigin, Record, Timestamp,
+    replay,
+};
 pub use suggest::suggest;
 
-use crate::{Glob, topic, trace};
+use crate::{Glob, stream, topic, trace};
 
 /// The built-in dialects that write headers. Where several left theirs on a record, the newest is read.
 const READERS: [fn(&Found<'_>) -> Option<Reading>; 7] = [
@@ -51,6 +60,12 @@ struct Found<'a> {
     headers: Headers<'a>,
 }
 
+impl<'a> Found<'a> {
+    fn new(topic: &'a str, record: &'a Record) -> Self {
+        Self { topic, record, headers: Headers::new(&record.headers) }
+    }
+}
+
 /// What one dialect makes of a record.
 #[derive(Default)]
 struct Reading {
@@ -69,11 +84,20 @@ struct Reading {
     has_own_key: bool,
     /// More headers that are the dialect's, by index.
     own: Vec<usize>,
+    /// The record's headers, where the dialect has wrapped them.
+    unwrapped: Vec<Header>,
+    /// In RabbitMQ.
+    exchange: Option<String>,
+    reason: Option<String>,
 }
 
 impl Reading {
     fn new(dialect: &str, rank: usize) -> Self {
         Self { dialect: dialect.into(), rank, ..Self::default() }
+    }
+
+    fn republished(dialect: &str, rank: usize) -> Self {
+        Self { reason: Some(REPUBLISHED.into()), ..Self::new(dialect, rank) }
     }
 
     fn set_error(&mut self, r#type: Option<String>, message: Option<String>) {
@@ -111,22 +135,66 @@ impl Dialects {
         self.configured.contains_key(name)
     }
 
-    /// The letter for a record that was found at `at`. With no dialect that knows it, the record is all there is.
-    pub fn read(&self, mut record: Record, mut at: FoundAt) -> Letter {
-        let found = Found { topic: &at.topic, record: &record, headers: Headers::new(&record.headers) };
-        let custom = |(name, dialect): (&String, &Custom)| dialect.read(name, &found);
-        let built_in = || {
-            let readings =
-                READERS.iter().filter_map(|read| read(&found)).chain(self.shipped.iter().filter_map(custom));
-            readings.max_by_key(|reading| reading.rank).map(|reading| others::refine(reading, &found))
+    fn reading(&self, kind: BrokerKind, found: &Found<'_>) -> Reading {
+        let custom = |(name, dialect): (&String, &Custom)| dialect.read(name, found);
+        let built_in = || match kind {
+            BrokerKind::RabbitMq => rabbitmq::read(found),
+            BrokerKind::Redis => redis::read(found),
+            _ => {
+                let readings = READERS
+                    .iter()
+                    .filter_map(|read| read(found))
+                    .chain(self.shipped.iter().filter_map(custom));
+                readings.max_by_key(|reading| reading.rank).map(|reading| others::refine(reading, found))
+            }
         };
-        let reading = self.configured.iter().find_map(custom).or_else(built_in).unwrap_or_else(|| {
-            let mut reading = Reading { timestamp: record.timestamp, ..Reading::default() };
-            reading.letter.failure.failed_at = record.timestamp;
+        let time = found.record.timestamp;
+        let mut reading = self.configured.iter().find_map(custom).or_else(built_in).unwrap_or_else(|| {
+            let mut reading =
+                Reading { timestamp: time.filter(|_| kind == BrokerKind::Kafka), ..Reading::default() };
+            reading.letter.failure.failed_at = time;
             reading
         });
-        let Reading { dialect, mut letter, mut origin, timestamp, key, value, has_own_key, own, .. } =
-            reading;
+        if kind == BrokerKind::RabbitMq {
+            rabbitmq::complete(&mut reading, found);
+        }
+        if kind != BrokerKind::Kafka {
+            reading.letter.failure.failed_at = reading.letter.failure.failed_at.or(time);
+        }
+        reading
+    }
+
+    /// The letter for a record that was found at `at`. With no dialect that knows it, the record is all there is.
+    pub fn read(&self, mut record: Record, mut at: FoundAt) -> Letter {
+        let kind = at.cluster.as_deref().map(BrokerKind::of_cluster).unwrap_or_default();
+        if kind != BrokerKind::Kafka
+            && let Some(letter) = placed::unwrap(&record, &at)
+        {
+            return letter;
+        }
+        if kind == BrokerKind::Redis {
+            stream::join(&mut record);
+            let field = self
+                .configured
+                .values()
+                .find_map(|dialect| dialect.payload_field(&Found::new(&at.topic, &record)));
+            stream::split(&mut record, field);
+        }
+        let found = Found::new(&at.topic, &record);
+        let Reading {
+            dialect,
+            mut letter,
+            mut origin,
+            timestamp,
+            key,
+            value,
+            has_own_key,
+            own,
+            unwrapped,
+            exchange,
+            reason,
+            ..
+        } = self.reading(kind, &found);
         // Headers mostly name a wrapper. Our own library states the whole chain, and has no errors in its trace.
         let chain = trace::chain_of(&letter.failure);
         if !chain.is_empty() && dialect != name::RESTANTE {
@@ -134,7 +202,10 @@ impl Dialects {
                 letter.failure.trace.take().or_else(|| Some(letter.failure.message.clone()));
             letter.failure.set_chain(chain);
         }
-        letter.replay_id = found.headers.text(replay::ID_HEADER);
+        letter.replay_id = found
+            .headers
+            .text(replay::ID_HEADER)
+            .or_else(|| Headers::new(&unwrapped).text(replay::ID_HEADER));
 
         at.dialect = Some(dialect).filter(|name| !name.is_empty());
         at.timestamp = std::mem::replace(&mut record.timestamp, timestamp);
@@ -156,19 +227,28 @@ impl Dialects {
         if at.record_headers_at.last().is_some_and(|last| last + 1 == record.headers.len()) {
             at.record_headers_at.clear();
         }
+        record.headers.extend(unwrapped.into_iter().filter(|header| !self.is_own(header)));
 
         origin.topic = origin.topic.filter(|topic| !topic.is_empty());
         if origin.topic.is_none() {
-            origin.topic = topic::without_suffix(&at.topic).map(String::from);
+            let stem =
+                if kind == BrokerKind::Kafka { topic::without_suffix } else { topic::queue_without_suffix };
+            origin.topic = stem(&at.topic).map(String::from);
             origin.inferred = origin.topic.is_some();
         }
         origin.group = origin.group.filter(|group| !group.is_empty());
         if let Some(group) = &origin.group {
             letter.consumer.clone_from(group);
         } else if letter.consumer.is_empty() {
-            letter.consumer.clone_from(&at.topic);
+            let queue = origin.topic.as_ref().filter(|_| kind == BrokerKind::RabbitMq);
+            letter.consumer.clone_from(queue.unwrap_or(&at.topic));
         }
-        if letter.origin.is_none() && origin != KafkaOrigin::default() {
+        if letter.origin.is_none() && kind != BrokerKind::Kafka {
+            let mut queue = QueueOrigin::new(kind, origin.topic);
+            (queue.exchange, queue.reason, queue.group, queue.inferred) =
+                (exchange, reason, origin.group, origin.inferred);
+            letter.queue = Some(queue.into());
+        } else if letter.origin.is_none() && origin != KafkaOrigin::default() {
             origin.cluster.clone_from(&at.cluster);
             letter.origin = Some(Origin::Kafka(origin));
         }

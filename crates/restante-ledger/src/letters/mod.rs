@@ -6,7 +6,7 @@ use std::panic::resume_unwind;
 use std::sync::mpsc;
 use std::thread;
 
-use restante_core::{Incomplete, Letter, LetterId};
+use restante_core::{Incomplete, Letter, LetterId, Place};
 use restante_sql::{Sql, sql};
 
 use crate::columns::Id;
@@ -54,6 +54,37 @@ impl Letters<'_> {
             let seqs = tx.all(&sql!("SELECT seq FROM letters WHERE id = ?", Id(id)))?;
             Ok(self.0.with_history(tx, &seqs)?.pop())
         })
+    }
+
+    /// Shows `visit` the letters that were found in a queue from this offset on, and have no position of their own.
+    pub fn found_since(
+        &self,
+        cluster: &str,
+        queue: &str,
+        from: i64,
+        visit: &mut dyn FnMut(&Letter),
+    ) -> Result<()> {
+        let ids = |offset| Place::kafka(Some(cluster), queue, 0, offset).ids();
+        let between = sql!(
+            "SELECT seq FROM letters WHERE id BETWEEN ? AND ? ORDER BY id",
+            Id(*ids(from).start()),
+            Id(*ids(i64::MAX).end())
+        );
+        let is_here = |letter: &&Letter| {
+            letter
+                .found_at
+                .as_ref()
+                .is_some_and(|found| found.topic == queue && found.cluster.as_deref() == Some(cluster))
+        };
+        for seqs in self.0.database.read(|tx| tx.all::<i64>(&between))?.chunks(200) {
+            self.0
+                .database
+                .read(|tx| self.0.with_history(tx, seqs))?
+                .iter()
+                .filter(is_here)
+                .for_each(&mut *visit);
+        }
+        Ok(())
     }
 
     /// The letter that a replay of this one bounced as.

@@ -13,9 +13,10 @@ use std::sync::Arc;
 use anyhow::{Context, Result, anyhow};
 use file::OutputFile;
 use restante_adapters::Fault;
-use restante_core::{Failure, Kind, Letter, Message, Origin};
+use restante_core::{BrokerKind, Failure, Kind, Letter, Message, Origin};
 
 use crate::Sink;
+use crate::queue_writer::QueueWriter;
 use crate::setup::Setup;
 
 /// A record that has passed its stages.
@@ -31,6 +32,7 @@ pub(crate) enum Output {
     Stdout(stdout::Stdout),
     File(Arc<OutputFile>),
     Topic(topic::Topic),
+    Queue(QueueWriter),
     Http(http::Http),
     Bulk(http::Http),
     Exec(exec::Exec),
@@ -48,6 +50,17 @@ impl Output {
                 Self::File(Arc::new(file.with_context(|| format!("cannot write to {}", path.display()))?))
             }
             Sink::Kafka(topic) => Self::Topic(topic::Topic::open(pipeline.kafka()?, topic, settings).await?),
+            Sink::Queue(queue) => {
+                // A server that is away is waited for, but a mistyped queue would be waited for in vain.
+                let is_missing = || {
+                    Ok::<_, anyhow::Error>(pipeline.server_of(queue)?.has(&queue.name).is_ok_and(|has| !has))
+                };
+                anyhow::ensure!(
+                    queue.kind == BrokerKind::Redis || !tokio::task::block_in_place(is_missing)?,
+                    "{queue} does not exist"
+                );
+                Self::Queue(QueueWriter::open(pipeline, queue, false)?)
+            }
             Sink::Http(url) => {
                 Self::Http(http::Http::new(name, url, settings).map_err(|error| anyhow!(error))?)
             }
@@ -62,6 +75,7 @@ impl Output {
     pub(crate) async fn send(&self, items: &[Item<'_>]) -> Sent {
         let whole = match self {
             Self::Topic(topic) => return topic.send(items).await,
+            Self::Queue(queue) => return queue.write(items.iter().map(topic::record_of).collect()).await,
             Self::Telemetry(recorder) => return recorder.send(items).await,
             Self::Bulk(http) => return http.index(items).await,
             Self::Stdout(stdout) => stdout.write(lines(items)).await,

@@ -102,7 +102,7 @@ impl Topic {
     }
 }
 
-fn record_of(item: &Item<'_>) -> Record {
+pub(super) fn record_of(item: &Item<'_>) -> Record {
     let mut record = item.message.record().clone();
     record.value = item.value.as_deref().map(Bytes::copy_from_slice);
     record.headers.retain(|header| header.name != csv::HEADER && header.name != mqtt::TOPIC_HEADER);

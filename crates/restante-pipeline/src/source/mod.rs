@@ -5,6 +5,7 @@ mod framer;
 mod lines;
 pub(crate) mod mqtt;
 pub(crate) mod probe;
+pub(crate) mod queue;
 pub(crate) mod stream;
 #[cfg(test)]
 mod tests;

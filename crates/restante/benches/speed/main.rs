@@ -9,6 +9,7 @@ mod load;
 mod logs;
 mod measure;
 mod queries;
+mod rabbitmq;
 mod standard;
 #[allow(dead_code, reason = "the tests use the rest")]
 #[path = "../../tests/binary/support/mod.rs"]
@@ -30,6 +31,7 @@ enum Workload {
     Queries,
     Causes,
     Load,
+    Rabbitmq,
 }
 
 #[derive(Parser)]
@@ -101,6 +103,7 @@ fn main() {
             Workload::Queries => queries::run(&options),
             Workload::Causes => causes::run(&options),
             Workload::Load => load::run(&options),
+            Workload::Rabbitmq => rabbitmq::run(&options),
         }
     }
 }

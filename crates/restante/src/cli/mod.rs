@@ -24,7 +24,7 @@ Fields: id cause state consumer cluster topic partition offset dlt file key type
 trace_id replay replays day since until, your labels, and value.PATH, key.PATH and header.NAME.
 Other words search key, value and failure.";
 
-/// The dead-letter engine for Kafka: collects dead letters, groups them by cause, and replays them safely.
+/// A dead-letter queue manager for Kafka, RabbitMQ and Redis: collects dead letters, groups them by cause, and replays them safely.
 #[derive(Parser)]
 #[command(name = "restante", version, after_help = QUERY_HELP)]
 pub(crate) struct Cli {
@@ -48,6 +48,12 @@ pub(crate) struct Common {
     /// Kafka brokers, as HOST:PORT,…; these stand in for the configured clusters
     #[arg(long, short, global = true, env = "RESTANTE_BROKERS", value_name = "LIST")]
     pub(crate) brokers: Option<String>,
+    /// RabbitMQ, as amqp(s)://USER:PASSWORD@HOST/VHOST; collecting takes letters out of its dead-letter queues
+    #[arg(long, global = true, env = "RESTANTE_RABBITMQ", hide_env_values = true, value_name = "URL")]
+    pub(crate) rabbitmq: Option<String>,
+    /// Redis or Valkey with streams, as redis(s)://USER:PASSWORD@HOST:PORT/DATABASE
+    #[arg(long, global = true, env = "RESTANTE_REDIS", hide_env_values = true, value_name = "URL")]
+    pub(crate) redis: Option<String>,
     /// A librdkafka client property, such as security.protocol=SASL_SSL
     #[arg(short = 'X', global = true, value_name = "KEY=VALUE")]
     pub(crate) properties: Vec<String>,
@@ -257,7 +263,7 @@ pub(crate) struct Topics {
 pub(crate) struct Replay {
     #[command(flatten)]
     pub(crate) terms: Terms,
-    /// Send to kafka:TOPIC instead of the origin, or to any other sink that `run` takes
+    /// Send to kafka:TOPIC, rabbitmq:QUEUE or redis:STREAM instead of the origin, or to any other sink that `run` takes
     #[arg(long, value_name = "SINK")]
     pub(crate) to: Option<Sink>,
     /// Send through this configured pipeline

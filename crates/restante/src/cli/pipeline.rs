@@ -16,13 +16,13 @@ use crate::Usage;
 
 #[derive(Args)]
 pub(crate) struct Run {
-    /// A path or glob, - for standard input, kafka:TOPIC or mqtt(s)://HOST/FILTER; with none, the configured pipelines run
+    /// A path or glob, - for standard input, kafka:TOPIC, rabbitmq:QUEUE, redis:STREAM or mqtt(s)://HOST/FILTER; with none, the configured pipelines run
     #[arg(value_name = "SOURCE")]
     pub(crate) sources: Vec<Source>,
     /// Names the checkpoints, the Kafka group, the MQTT session and the letters' consumer, or chooses a configured pipeline
     #[arg(long, value_name = "NAME")]
     pub(crate) name: Option<String>,
-    /// A path, kafka:TOPIC, an http(s) URL, a URL ending in /INDEX/_bulk, or exec:COMMAND [default: -]
+    /// A path, kafka:TOPIC, rabbitmq:QUEUE, redis:STREAM, an http(s) URL, a URL ending in /INDEX/_bulk, or exec:COMMAND [default: -]
     #[arg(long, value_name = "SINK")]
     pub(crate) to: Option<restante_pipeline::Sink>,
     /// Wait for more at the end
@@ -40,7 +40,7 @@ pub(crate) struct Run {
     /// Where checkpoints are kept [default: beside a SQLite ledger]
     #[arg(long, env = "RESTANTE_CHECKPOINTS", value_name = "FOLDER")]
     checkpoints: Option<PathBuf>,
-    /// The places to try for a letter: ledger, kafka:TOPIC, a Restante's URL, a path, spool:FOLDER [default: ledger]
+    /// The places to try for a letter: ledger, kafka:TOPIC, rabbitmq:QUEUE, redis:STREAM, a Restante's URL, a path, spool:FOLDER [default: ledger]
     #[arg(long, value_name = "PLACE", value_delimiter = ',')]
     letters: Vec<Place>,
     /// The token for a Restante among those places

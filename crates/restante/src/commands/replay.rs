@@ -7,9 +7,7 @@ use restante_api::requests::{
 };
 use restante_core::State;
 use restante_engine::replay::fix::without_added_newline;
-use restante_engine::settings;
 use restante_ledger::Job;
-use restante_pipeline::Sink;
 
 use super::{driving, preview};
 use crate::Usage;
@@ -91,15 +89,12 @@ fn here(
 
 /// The server does.
 fn there(context: &Context, mut order: Order, target: Target, has_exec: bool, manner: Manner) -> Result<()> {
-    if has_exec || target.handling.is_given() || !matches!(target.to, None | Some(Sink::Kafka(_))) {
+    if has_exec || target.handling.is_given() || target.to.is_some() && target.broker().is_none() {
         let refusal =
             "a server replays only to a topic or through one of its own pipelines, and runs no command";
         bail!(Usage(refusal.into()));
     }
-    order.pipeline = target.name;
-    if let Some(Sink::Kafka(topic)) = target.to {
-        order.to = Some(settings::Sink { topic });
-    }
+    (order.to, order.pipeline) = (target.broker(), target.name);
     let previewed = with_spinner(|_| context.ask(PreviewReplay(order.clone())))?;
     if !agree(context, &previewed, &mut order, manner)? {
         return Ok(());

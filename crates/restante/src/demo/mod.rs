@@ -33,7 +33,7 @@ pub(crate) fn run(common: &Common, once: bool, listen: Option<SocketAddr>) -> Re
         }
         None => {
             let settings =
-                Config::load(common)?.clusters.into_values().next().context("no brokers are given")?;
+                Config::load(common)?.clusters.kafka.into_values().next().context("no brokers are given")?;
             let shop = Shop::new(&format!("restante-demo-{:04x}.", fastrand::u16(..)));
             say(&format!(
                 "This demo makes topics named {}* on {}, and deletes them at its end.",

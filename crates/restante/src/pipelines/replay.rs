@@ -2,9 +2,10 @@
 
 use std::path::Path;
 
+use restante_core::BrokerKind;
 use restante_engine::replay::Plan;
-use restante_engine::{Engine, Result};
-use restante_pipeline::Sink;
+use restante_engine::{Engine, Result, settings};
+use restante_pipeline::{Queue, Sink};
 
 use super::Handling;
 use crate::config::Config;
@@ -19,16 +20,22 @@ pub(crate) struct Target {
 }
 
 impl Target {
+    /// The topic, queue or stream that `--to` names.
+    pub(crate) fn broker(&self) -> Option<settings::Sink> {
+        match self.to.clone()? {
+            Sink::Kafka(topic) => Some(settings::Sink { kind: BrokerKind::Kafka, topic }),
+            Sink::Queue(Queue { kind, name }) => Some(settings::Sink { kind, topic: name }),
+            _ => None,
+        }
+    }
+
     /// The plan, with its target. A pipeline that flags describe is known only to this process's engine.
     pub(crate) fn aim(self, plan: Plan, config: &Config, engine: &mut Engine) -> Result<Plan, Usage> {
         let configured = self.name.as_deref().map(|name| super::configured(config, name)).transpose()?;
         match (&self.to, &self.name, self.handling.is_given()) {
             (None, _, false) => return Ok(Plan { through: self.name, ..plan }),
-            (Some(Sink::Kafka(topic)), None, false) => {
-                return Ok(Plan {
-                    to: Some(restante_engine::settings::Sink { topic: topic.clone() }),
-                    ..plan
-                });
+            (Some(Sink::Kafka(_) | Sink::Queue(_)), None, false) => {
+                return Ok(Plan { to: self.broker(), ..plan });
             }
             (Some(Sink::File(path)), ..) if may_be_topic(path) => {
                 let name = path.display();

@@ -23,7 +23,7 @@ fn the_broker_in_memory_conforms() {
     let (desk, broker) = (Desk::sqlite(), MemoryBroker::default());
     let ledger = ledger(&desk);
     broker.dead_letter(letters());
-    conformance::inbox(|| broker.inbox(&ledger, Mode::UntilEnd), |_| {});
+    conformance::inbox(&conformance::awkward_records(), || broker.inbox(&ledger, Mode::UntilEnd), |_| {});
     broker.create_topic("orders");
     let arrived = || broker.records("orders").into_iter().filter_map(|(_, record)| record.value).collect();
     conformance::target(&mut *broker.target(&ledger).unwrap(), "orders", arrived);
@@ -36,7 +36,7 @@ fn an_object_store_conforms() {
     let store = Store::new(&address, &Default::default()).unwrap();
     let object = restante_adapters::gzip(letters().map(|letter| serde_json::to_vec(&letter))).unwrap();
     store.put([("a.jsonl.gz", object)]).unwrap();
-    conformance::inbox(|| Box::new(StoreInbox::new(&store, true)), |_| {});
+    conformance::inbox(&conformance::awkward_records(), || Box::new(StoreInbox::new(&store, true)), |_| {});
 }
 
 #[test]
@@ -66,6 +66,7 @@ fn kafka_conforms() {
         restante_engine::Settings::default().dialects(),
     );
     conformance::inbox(
+        &conformance::awkward_records(),
         || broker.inbox(&ledger, Mode::UntilEnd),
         |receipt| _ = ledger.arrivals().store(&[], &receipt.advances).unwrap(),
     );

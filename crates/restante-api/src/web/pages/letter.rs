@@ -226,7 +226,7 @@ fn headers<'a>(headers: impl Iterator<Item = &'a Header> + Clone, limits: &Limit
     let more = headers.clone().count().saturating_sub(limits.most(ITEMS));
     html! {
         dl.facts.mono {
-            @for header in headers.take(limits.most(ITEMS)) { dt { (bytes(Some(&header.name), limits)) } dd { (bytes(header.value.as_deref(), limits)) } }
+            @for header in headers.take(limits.most(ITEMS)) { dt { (bytes(Some(&header.name), limits)) } dd { (bytes(header.value.as_deref(), limits)) (words::header_type(header)) } }
         }
         @if more > 0 { p.small { "… and " (words::number(more as u64)) " more." (limits.link(true)) } }
     }

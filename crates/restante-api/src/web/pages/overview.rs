@@ -168,7 +168,7 @@ fn first_visit(sources: &Sources) -> Markup {
                 p { "Restante is watching these. A record that fails there shows here within seconds." }
                 p.chips { @for name in watched.iter().take(30) { a.chip href="sources" { (line(name, 100)) } } }
             } @else if sources.clusters.is_empty() {
-                p { "No Kafka is named. Start it again as " code { "restante serve --brokers HOST:PORT" } ", and it finds the dead-letter topics by itself." }
+                p { "No broker is named. Start it again as " code { "restante serve --brokers HOST:PORT" } " for Kafka, or with " code { "--rabbitmq URL" } " or " code { "--redis URL" } ", and it finds the dead-letter topics by itself." }
             } @else if let Some(names) = clusters(Condition::Working) {
                 p {
                     "Restante has reached " (names) ", and found no dead-letter topic. "

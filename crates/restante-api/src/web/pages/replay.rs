@@ -144,7 +144,7 @@ fn options(api: &Api<'_>, form: &Form) -> Markup {
             details open[MORE_OPTIONS.iter().any(|name| form.get(name).is_some())] {
                 summary { "More options" }
                 div.stack {
-                    @if api.caller.query.is_none() || form.get("to").is_some() { (field("Send to", "to", "the origin, or kafka:TOPIC")) }
+                    @if api.caller.query.is_none() || form.get("to").is_some() { (field("Send to", "to", "the origin, or kafka:TOPIC, rabbitmq:QUEUE, redis:STREAM")) }
                     @if !api.engine.settings.pipelines.is_empty() { (field("Send through the pipeline", "pipeline", "its own")) }
                     div.pair.mono { (field("Fix the key with jq", "fix_key", "")) (field("Fix the headers with jq", "fix_headers", "")) }
                     (field("Encode under the schema", "fix_schema", "its own, or latest, v4 or id57"))

@@ -20,7 +20,7 @@ pub(super) fn page(api: &Api<'_>, _: ListSources) -> Result<Answer> {
         |name: &str, content: Markup| html! { section.card.flush { header { h2 { (name) } } (content) } };
     let content = html! {
         h1 { "Sources" }
-        @if sources.clusters.is_empty() { (card("Clusters", html! { p.empty { "No Kafka is named; " code { "restante serve --brokers HOST:PORT" } " does that." } })) }
+        @if sources.clusters.is_empty() { (card("Clusters", html! { p.empty { "No broker is named; " code { "restante serve --brokers HOST:PORT" } " names Kafka, and " code { "--rabbitmq URL" } " and " code { "--redis URL" } " name the others." } })) }
         @else { (card("Clusters", table("List of clusters", &[Long("Cluster"), Plain("State")], sources.cluster_states.iter().map(cluster)))) }
         @if !sources.topics.is_empty() {
             @let columns = [Long("Topic"), Plain("State"), Number("To collect"), Number("Open letters"), Number("All letters")];

@@ -160,6 +160,24 @@ fn a_loss_that_a_collector_noted_is_told_once() {
 }
 
 #[test]
+fn the_collector_is_behind_a_queue_that_gets_no_shorter() {
+    let (mut lag, general, mut now) = (Lag::default(), General::default(), Timestamp::UNIX_EPOCH);
+    let alerts = [9, 3, 0, 5, 5, 8].map(|waiting| {
+        now += length("4m");
+        let (starts, ends, waiting) =
+            (Offsets::new(), Offsets::new(), [("orders.dlq".into(), waiting)].into());
+        lag.judge(
+            "mq",
+            Ok(Reading { starts, ends, waiting, positions: Some(Default::default()) }),
+            &general,
+            now,
+        )
+        .len()
+    });
+    assert_eq!(alerts, [0, 0, 0, 0, 0, 1]);
+}
+
+#[test]
 fn the_collector_is_behind_when_one_letter_waits_too_long() {
     let (mut lag, general, mut now) = (Lag::default(), General::default(), Timestamp::UNIX_EPOCH);
     let mut after = |time, offsets: Option<(i64, Option<i64>, i64)>| {
@@ -168,6 +186,7 @@ fn the_collector_is_behind_when_one_letter_waits_too_long() {
         let reading = offsets.map(|(start, next, end)| Reading {
             starts: Offsets::from([(partition(), start)]),
             ends: Offsets::from([(partition(), end)]),
+            waiting: Default::default(),
             positions: next.map(|next| [(partition(), Position { topic_id: None, next })].into()),
         });
         let found = lag.judge("prod", reading.ok_or(Error::Failed("no broker".into())), &general, now);

@@ -65,7 +65,8 @@ pub(crate) struct Pass {
 
 fn topic_of(letter: &Letter) -> Option<TopicName> {
     let named = letter.kafka_origin().and_then(|origin| origin.topic.as_deref());
-    let topic = named.or_else(|| without_suffix(&letter.found_at.as_ref()?.topic))?;
+    let topic = named
+        .or_else(|| without_suffix(&letter.found_at.as_ref().filter(|_| letter.queue.is_none())?.topic))?;
     Some((letter.cluster().map(String::from), topic.into()))
 }
 
