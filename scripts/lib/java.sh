@@ -8,9 +8,10 @@ fetch_jars() {
     org.apache.maven.plugins:maven-dependency-plugin:3.11.0:copy-dependencies
 }
 
-fetch_opensearch() {
-  say 'Fetching OpenSearch'
-  quietly mvn -B -q -Dartifact="$OPENSEARCH" -Dmdep.stripVersion=true -DoutputDirectory="$1" \
+fetch_artifact() {
+  local artifact=$1 folder=$2
+  say "Fetching $artifact"
+  quietly mvn -B -q -Dartifact="$artifact" -Dmdep.stripVersion=true -DoutputDirectory="$folder" \
     org.apache.maven.plugins:maven-dependency-plugin:3.11.0:copy
 }
 
@@ -33,7 +34,7 @@ OPENSEARCH=org.opensearch.distribution.integ-test-zip:opensearch:2.19.4:zip
 OPENSEARCH_FOLDER=$CACHE/opensearch-$(digest <<<"$OPENSEARCH")
 
 prepare_java() {
-  cached "$OPENSEARCH_FOLDER" fetch_opensearch
+  cached "$OPENSEARCH_FOLDER" fetch_artifact "$OPENSEARCH"
   cached "$KAFKA_JARS" fetch_jars "$KAFKA_POM"
   cached "$INTEROP_JARS" fetch_jars "$INTEROP/pom.xml"
   cached "$INTEROP_CLASSES" compile_interop

@@ -52,7 +52,12 @@ pub(crate) fn self_timed(command: &mut Command, warm_up: u64, timed: u64) -> (Ru
 /// Runs a class of `com.shop.bench`, on a JVM with its defaults. It warms up on as many records as are timed.
 pub(crate) fn java(class: &str, timed: u64, arguments: &[&str]) -> (Run, u64) {
     let mut command = Command::new("java");
-    command.env("CLASSPATH", std::env::var_os("TEST_INTEROP_CLASSPATH").unwrap());
+    let first = if class == "Parallel" {
+        std::env::var("BENCH_PARALLEL_CLIENT").unwrap() + ":"
+    } else {
+        String::new()
+    };
+    command.env("CLASSPATH", first + &std::env::var("TEST_INTEROP_CLASSPATH").unwrap());
     command.arg("-Dorg.slf4j.simpleLogger.defaultLogLevel=off").arg(format!("com.shop.bench.{class}"));
     self_timed(command.args([timed.to_string(), timed.to_string()]).args(arguments), timed, timed)
 }
