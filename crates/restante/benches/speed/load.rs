@@ -28,6 +28,9 @@ pub(crate) fn run(options: &Options) {
     let (stored, arriving) = (options.size(1_000_000), options.size(200_000));
     let backlog = Backlog::new(arriving);
     for (name, desk) in [("SQLite", Desk::sqlite()), ("PostgreSQL", Desk::postgres())] {
+        // The server reads its file again when that changes, and must not collect.
+        backlog.kafka.configure(&desk, LABEL);
+        std::fs::rename(desk.path("restante.toml"), desk.path("kafka.toml")).unwrap();
         desk.write("restante.toml", LABEL);
         fill(&desk, stored);
         let (served, posted) = (desk.serve(), AtomicU64::new(0));
@@ -50,12 +53,11 @@ pub(crate) fn run(options: &Options) {
         println!("  target {LONGEST_POST_MS}: {}", verdict(longest < LONGEST_POST_MS));
         desk.run("restore topic:orders0,orders1,orders2");
 
-        backlog.kafka.configure(&desk, LABEL);
         let cause = desk.json("causes topic:orders2")[0]["id"].as_str().unwrap().to_owned();
-        let collect = || assert_eq!(desk.one("collect --until-end")["new"], arriving);
+        let collect = || assert_eq!(desk.one("collect --until-end --config kafka.toml")["new"], arriving);
         let replay = || {
             let replay = format!(
-                "replay topic:orders2 --to kafka:{} --canary 0 --accept stale --yes",
+                "replay topic:orders2 --to kafka:{} --canary 0 --accept stale --yes --config kafka.toml",
                 backlog.origins[0]
             );
             assert_eq!(desk.one(&replay)["sent"], stored / 10);
