@@ -13,6 +13,7 @@ use crate::Result;
 use crate::target::{Delivery, Waiting};
 
 const WINDOW_BYTES: usize = 4 << 20;
+const HEAD_START: usize = 250;
 const MANDATORY: u8 = 1;
 pub(super) const FULL: &str = "refused it; it may be full";
 pub(super) const MISSING: &str = "does not exist";
@@ -82,6 +83,10 @@ impl Publisher {
             match self.put(channel, one) {
                 Ok(()) => sent.push(index),
                 Err(reason) => deliveries[index] = Delivery::Refused(reason),
+            }
+            // The broker can begin while the rest is encoded.
+            if index == HEAD_START {
+                self.connection.flush()?;
             }
         }
         self.channel = Some((channel, before + sent.len() as u64));

@@ -141,6 +141,6 @@ impl Target for RabbitTarget {
 
     fn abilities(&self) -> Abilities {
         // A queue cannot be read back, so a crash repeats one batch.
-        Abilities { most_in_batch: 2000, stops_cleanly: false }
+        Abilities { most_in_batch: 2500, stops_cleanly: false }
     }
 }
