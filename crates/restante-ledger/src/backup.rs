@@ -13,7 +13,7 @@ const TABLES: &[&str] = &[
     "schemas", "dictionaries", "labels", "label_names", "label_totals", "counts", "audit", "history", "deleted", "loose_objects",
     "mirror", "outbox", "replays", "send_pages", "landings", "send_digests", "refusals", "sent_positions", "arrivals",
     "alert_checks", "alerts", "deliveries", "ended_sessions", "rewriters", "blocked_rules", "purges",
-    "receipt_positions", "receipt_counts", "receipt_senders",
+    "receipt_positions", "receipt_counts", "receipt_senders", "submissions",
 ];
 
 #[derive(Clone, Copy)]
