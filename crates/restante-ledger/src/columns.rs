@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use restante_core::{LetterId, State};
 use restante_sql::Column::{self, Bytes, Int, Small, Text};
-use restante_sql::{FromValue, Value};
+use restante_sql::{Engine, FromValue, Value};
 
 pub(crate) const PAGE_BYTES: usize = 16 << 20;
 pub(crate) const MINUTE: i64 = 60_000;
@@ -15,7 +15,13 @@ pub(crate) const EVER: i64 = DAY << 26;
 pub(crate) const GRAINS: [i64; 4] = [EVER, DAY, HOUR, MINUTE];
 
 /// How many letters one transaction of a long change takes, so that no other writer waits long.
-pub(crate) const STEP: usize = 2000;
+pub(crate) fn step(engine: Engine) -> usize {
+    match engine {
+        Engine::Sqlite => 2000,
+        // It writes a new version of each row, and of its entry in every index.
+        Engine::Postgres => 500,
+    }
+}
 
 /// Of a new row of `letters`.
 #[rustfmt::skip]

@@ -57,6 +57,13 @@ impl Database {
         &self.location
     }
 
+    pub fn engine(&self) -> Engine {
+        match self.location {
+            Location::Sqlite(_) => Engine::Sqlite,
+            Location::Postgres(_) => Engine::Postgres,
+        }
+    }
+
     fn version(&self, tx: &mut Tx, versions: &'static str, migrations: &[Migration]) -> Result<usize> {
         let found = if tx.has_table(versions)? {
             tx.one(&sql!("SELECT MAX(version) FROM ?", sql!(versions)))?

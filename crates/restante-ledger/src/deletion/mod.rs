@@ -10,7 +10,7 @@ use restante_core::{Letter, LetterId};
 use restante_sql::Column::{Bytes, Int};
 use restante_sql::{Sql, Tx, sql};
 
-use crate::columns::{GRAINS, Id, InState, PAGE_BYTES, STEP};
+use crate::columns::{GRAINS, Id, InState, PAGE_BYTES, step};
 use crate::contents::{self, Edit, Part, Section};
 use crate::states::Tally;
 use crate::{Action, Audit, Query, Result, Shared, audit, labels, loose, outbox, sends};
@@ -54,7 +54,11 @@ impl Deletions<'_> {
     /// The oldest letters that are left, less those that a replay holds.
     pub fn next_batch(&self, deletion: &mut Deletion, with_letters: bool) -> Result<Option<DeletionBatch>> {
         deletion.is_tight = self.0.database.location().make_room();
-        let (most, most_bytes) = if deletion.is_tight { (SMALL_BATCH, 1 << 20) } else { (STEP, PAGE_BYTES) };
+        let (most, most_bytes) = if deletion.is_tight {
+            (SMALL_BATCH, 1 << 20)
+        } else {
+            (step(self.0.database.engine()), PAGE_BYTES)
+        };
         self.0.database.read(|tx| {
             // Once, and not for each batch.
             deletion.query = self.0.resolve(tx, &deletion.query)?.into_owned();
@@ -174,7 +178,7 @@ impl Deletions<'_> {
         self.0.database.write(|tx| {
             let entry = audit::next(tx)?;
             audit::record(tx, action, Some(ids.len() as u64))?;
-            for ids in Vec::from_iter(ids.iter().copied()).chunks(STEP) {
+            for ids in Vec::from_iter(ids.iter().copied()).chunks(step(tx.engine())) {
                 let held =
                     sql!("SELECT id FROM letters WHERE id IN ?", Sql::list(ids.iter().copied().map(Id)));
                 let held: BTreeSet<_> = tx.all::<Id>(&held)?.into_iter().map(|id| id.0).collect();

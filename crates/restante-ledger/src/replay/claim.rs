@@ -6,7 +6,7 @@ use restante_core::{LetterId, State};
 use restante_sql::{Sql, Tx, sql};
 
 use super::{Lease, job, lease};
-use crate::columns::{Id, InState, STEP};
+use crate::columns::{self, Id, InState};
 use crate::lineage::LONGEST_LINE;
 use crate::sends::{self, Send};
 use crate::states::{self, transition_each};
@@ -55,7 +55,7 @@ impl Replays<'_> {
         })?;
         let (mut rest, mut job) = (&selected[..], None);
         while !rest.is_empty() {
-            let (letters, after) = rest.split_at(rest.len().min(STEP));
+            let (letters, after) = rest.split_at(rest.len().min(columns::step(self.0.database.engine())));
             match self.0.database.write(|tx| step(tx, new, &mut job, (letters, version), after.is_empty()))? {
                 Step::Done if after.is_empty() => break,
                 Step::Done => {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use restante_core::State;
 use restante_sql::{Sql, Tx, sql};
 
-use crate::columns::STEP;
+use crate::columns::step;
 use crate::sends::{self, PAGE, Send, Status};
 use crate::states::transition_each;
 use crate::{Result, Shared};
@@ -41,15 +41,16 @@ pub(super) fn release(tx: &mut Tx, job: i64, sends: &[Send]) -> Result<()> {
 /// If the job has ended, lets go of some letters that are certainly unsent. Those under way stay claimed until that is
 /// settled. Returns whether there may be more.
 pub(super) fn release_some(tx: &mut Tx, job: i64) -> Result<bool> {
+    let most = (step(tx.engine()) / PAGE).max(1);
     let mut pages: Vec<i64> = tx.all(&sql!(
         "SELECT id FROM send_pages WHERE replay = ? AND held > 0 AND held > sending
          AND (SELECT ended_at FROM replays WHERE seq = ?) IS NOT NULL ORDER BY id LIMIT ?",
         job,
         job,
-        STEP / PAGE + 1
+        most + 1
     ))?;
-    let (has_more, mut unsent) = (pages.len() > STEP / PAGE, Vec::new());
-    pages.truncate(STEP / PAGE);
+    let (has_more, mut unsent) = (pages.len() > most, Vec::new());
+    pages.truncate(most);
     if !pages.is_empty() {
         sends::change(tx, &Sql::among("id", &pages), &mut |page| {
             unsent.extend(page.sends.extract_if(.., |send| send.status == Status::Pending))

@@ -10,7 +10,7 @@ use restante_core::fail_point::fail_point;
 use restante_sql::Column::{Int, Text};
 use restante_sql::{Sql, Tx, sql};
 
-use crate::columns::{InState, STEP};
+use crate::columns::{InState, step};
 use crate::states::{list, transition};
 use crate::{Action, Outcome, Query, Result, Shared, audit, sends};
 
@@ -66,7 +66,7 @@ impl Triage<'_> {
         })?;
         seqs.sort_unstable();
         let (mut entry, mut changed) = (None, 0);
-        for (index, seqs) in seqs.chunks(STEP).enumerate() {
+        for (index, seqs) in seqs.chunks(step(self.0.database.engine())).enumerate() {
             if index > 0 {
                 fail_point("triage.stepped");
                 self.0.database.give_way();
