@@ -14,12 +14,21 @@ from typing import Any, Iterator, NamedTuple
 
 FAULTS = {"truncated": 0.04, "out_of_range": 0.04, "incomplete": 0.04}
 
+# Its sensor is stuck, and it starts again and again, so it reports three times as often.
+STUCK = "d-7"
+# Every fourth device has it, and the registry does not know. It has renamed the humidity's field.
+BAD_FIRMWARE = "2.0"
+
 
 class Device(NamedTuple):
     id: str
     model: str
     firmware: str
     is_registered: bool
+
+    @property
+    def running(self) -> str:
+        return BAD_FIRMWARE if int(self.id[2:]) % 4 == 0 else self.firmware
 
 
 class Report(NamedTuple):
@@ -44,18 +53,22 @@ def fleet(size: int) -> list[Device]:
 def report(device: Device, millis: int, chance: random.Random) -> Report:
     kinds = {"good": 1 - sum(FAULTS.values()), **FAULTS} if device.is_registered else {"unregistered": 1.0}
     kind = chance.choices(list(kinds), list(kinds.values()))[0]
+    kind = "stuck" if device.id == STUCK else "renamed" if device.running == BAD_FIRMWARE else kind
     celsius = chance.uniform(120, 200) if kind == "out_of_range" else chance.uniform(-10, 40)
+    celsius = 850.0 if kind == "stuck" else celsius
     humidity = None if kind == "incomplete" else chance.randint(20, 99)
     moment = datetime.datetime.fromtimestamp(millis // 1000, datetime.timezone.utc)
     text = f"{moment:%Y-%m-%dT%H:%M:%S}.{millis % 1000:03}Z"
 
-    head: dict[str, Any] = {"model": device.model, "firmware": device.firmware}
+    head: dict[str, Any] = {"model": device.model, "firmware": device.running}
     if device.model == "th-100":
         head |= {"device_id": device.id, "time": text}
         values: dict[str, Any] = {"temp": round(celsius, 1), "hum": humidity}
     else:
         head |= {"id": device.id, "ts": millis}
         values = {"temp_f": round(celsius * 9 / 5 + 32, 1), "rh": humidity, "battery": chance.randint(5, 100)}
+    if kind == "renamed":
+        values["humidity"] = values.pop("rh")
     values = {name: value for name, value in values.items() if value is not None}
     payload = json.dumps(head | (values if device.model == "th-100" else {"data": values}))
     if kind == "truncated":
@@ -69,7 +82,8 @@ def reports(devices: list[Device], each: int, seed: int) -> Iterator[Report]:
     chance, now = random.Random(seed), time.time_ns() // 1_000_000
     for minutes_ago in reversed(range(each)):
         for device in devices:
-            yield report(device, now - minutes_ago * 60_000, chance)
+            for seconds_ago in [40, 20, 0] if device.id == STUCK else [0]:
+                yield report(device, now - minutes_ago * 60_000 - seconds_ago * 1000, chance)
 
 
 class Publisher:
@@ -111,8 +125,8 @@ def send(arguments: argparse.Namespace) -> None:
             print(json.dumps({"topic": one.topic, "payload": one.payload}))
     if arguments.tally:
         with open(arguments.tally, "w", encoding="utf-8") as tally:
-            for (device_id, model, firmware, _), kind, moment, payload in sent:
-                names = {"device_id": device_id, "model": model, "firmware": firmware}
+            for device, kind, moment, payload in sent:
+                names = {"device_id": device.id, "model": device.model, "firmware": device.running}
                 print(json.dumps(names | {"kind": kind, "time": moment, "payload": payload}), file=tally)
     kinds = collections.Counter(one.kind for one in sent)
     print(", ".join(f"{count} {kind}" for kind, count in kinds.most_common()), file=sys.stderr)

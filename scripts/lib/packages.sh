@@ -96,6 +96,7 @@ install_missing() {
   has kinit || missing+=(krb5-user)
   [[ -x /usr/sbin/krb5kdc && -x /usr/sbin/kadmin.local ]] || missing+=(krb5-kdc krb5-admin-server)
   compgen -G '/usr/lib/*/sasl2/libgssapiv2.so' >/dev/null || missing+=(libsasl2-modules-gssapi-mit)
+  [[ -d /usr/share/zoneinfo/Europe ]] || missing+=(tzdata)
   has prlimit || missing+=(util-linux)
   has_jdk || missing+=("$(jdk_package)")
   has mvn || missing+=(maven)

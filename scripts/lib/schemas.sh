@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Assembles a schema registry, and installs Confluent's Python client and AWS's signer for MSK, in the cache.
+# Assembles a schema registry, and installs the tests' Python clients in the cache.
 
 REGISTRY_SOURCE=$ROOT/tests/schemas/registry
 REGISTRY_FOLDER=$CACHE/registry-$(cd "$REGISTRY_SOURCE" && find pom.xml src -type f -exec sha256sum {} + | sort | digest)

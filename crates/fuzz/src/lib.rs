@@ -7,6 +7,7 @@ mod dialects;
 mod ledger;
 mod letters;
 mod lines;
+mod otlp;
 mod queries;
 #[cfg(test)]
 mod tests;
@@ -27,6 +28,7 @@ impl Target {
             "queries" => Self { seeds: queries::seeds, check: queries::check },
             "letters" => Self { seeds: letters::seeds, check: letters::check },
             "lines" => Self { seeds: lines::seeds, check: lines::check },
+            "otlp" => Self { seeds: otlp::seeds, check: otlp::check },
             "codecs" => Self { seeds: codecs::seeds, check: codecs::check },
             _ => panic!("there is no target {name}"),
         }

@@ -63,3 +63,8 @@ fn a_files_records_do_not_depend_on_how_it_is_read() {
 fn any_record_or_schema_is_refused_or_survives_its_codec() {
     survives_damage("codecs", 5000);
 }
+
+#[test]
+fn any_otlp_request_is_refused_or_gives_an_object_on_each_line() {
+    survives_damage("otlp", 3000);
+}

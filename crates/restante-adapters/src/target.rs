@@ -23,6 +23,11 @@ pub trait Target {
         None
     }
 
+    /// The record as JSON, if the target parses it to that and takes it so too.
+    fn parsed(&self, _record: &Record) -> Option<Record> {
+        None
+    }
+
     /// From where [`read_back`](Self::read_back) would find these records. Nothing if a topic has gone since it was
     /// described.
     fn mark(&mut self, _batch: &[Outgoing]) -> Result<Option<Vec<Mark>>> {

@@ -57,13 +57,19 @@ impl<'a> Collector<'a> {
 
 impl<'a> Service<'a> for Collector<'a> {
     fn step(&mut self, _: &Stop) -> Result<Next<'a>> {
-        let (arrivals, may_read) =
-            (self.reader.intake.ledger.arrivals(), self.then.is_none() && self.unstored.len() < 2);
+        let (intake, may_read) = (self.reader.intake, self.then.is_none() && self.unstored.len() < 2);
+        let store = move |Batch { entries, receipt }: &Batch| {
+            let stored = intake.ledger.arrivals().store(entries, &receipt.advances)?;
+            // A crash here leaves those letters whole, with no dead-letter topic.
+            if stored.repeats > 0
+                && let Err(error) = intake.note_found(entries)
+            {
+                tracing::warn!("some letters are not told their dead-letter topic: {error}");
+            }
+            Ok(stored)
+        };
         let (stored, read) = thread::scope(|scope| {
-            let storing = self
-                .unstored
-                .front()
-                .map(|batch| scope.spawn(move || arrivals.store(&batch.entries, &batch.receipt.advances)));
+            let storing = self.unstored.front().map(|batch| scope.spawn(move || store(batch)));
             let read = may_read.then(|| self.reader.read());
             (storing.map(|storing| storing.join().unwrap_or_else(|panic| resume_unwind(panic))), read)
         });

@@ -1,5 +1,7 @@
 //! The one way in: every letter is completed, classified and packed here.
 
+use std::collections::HashMap;
+
 use restante_core::{Failure, FoundAt, Incomplete, Letter, Link, Record};
 use restante_formats::dialect::{self, Dialects};
 use restante_formats::mask::Masks;
@@ -177,6 +179,20 @@ impl Intake<'_> {
         let entries: Result<Vec<_>> =
             letters.into_iter().map(|letter| self.admit(&mut packer, letter)).collect();
         Ok(self.ledger.arrivals().store(&entries?, &[]).map(drop)?)
+    }
+
+    /// Tells the letters that came directly, before these repeats of them were collected, their dead-letter topic.
+    pub(crate) fn note_found(&self, collected: &[Entry]) -> restante_ledger::Result<()> {
+        let (entries, mut packer) = (
+            HashMap::<_, _>::from_iter(collected.iter().map(|entry| (entry.id(), entry))),
+            Packer::default(),
+        );
+        let direct = Query::parse("not:dlt:*")?.with_ids(entries.keys().copied().collect());
+        let with_place = |mut letter: Letter| {
+            letter.found_at = Some(entries.get(&letter.id?)?.found_at().ok()??);
+            self.admit(&mut packer, letter).ok()
+        };
+        self.ledger.triage().repack(&direct, with_place).map(drop)
     }
 
     /// Decodes and labels the letters that waited for a schema, if the registry now answers.

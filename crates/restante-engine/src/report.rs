@@ -6,7 +6,7 @@ use std::ops::Range;
 use jiff::{SignedDuration, Timestamp};
 use restante_core::State;
 use restante_formats::mask::Masks;
-use restante_ledger::{Cause, Discarded, Ledger, Query, Recoveries, Result};
+use restante_ledger::{Cause, Discarded, Ledger, Query, Recoveries, Result, zone};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -94,8 +94,9 @@ impl Report {
 
     /// With so many of each list. Only the lines that begin with a space quote anyone's text.
     pub fn lines(&self, listed: usize, now: Timestamp) -> Vec<String> {
-        let [from, to] = [self.from, self.to].map(|time| time.strftime("%F %R"));
-        let mut lines = vec![format!("{} failed from {from} to {to} UTC.", count(self.failed, "letter"))];
+        let (from, to) =
+            (zone::local(self.from).strftime("%F %R"), zone::local(self.to).strftime("%F %R %Z"));
+        let mut lines = vec![format!("{} failed from {from} to {to}.", count(self.failed, "letter"))];
         for (kind, causes) in [("New", &self.new_causes), ("Recurring", &self.recurring_causes)] {
             lines.push(format!("{kind} causes: {}", number(causes.count)));
             lines.extend(causes.largest.iter().take(listed).map(|cause| {

@@ -6,6 +6,7 @@ use jaq_core::load::{self, Arena, File, Loader};
 use jaq_core::{Compiler, Ctx, Vars};
 use jaq_json::{Val, read};
 use serde::de::IgnoredAny;
+use serde_json::Value;
 
 /// jaq's parser recurses without a limit of its own.
 const MAX_DEPTH: usize = 128;
@@ -14,6 +15,11 @@ pub struct Filter(jaq_core::Filter<JustLut<Val>>);
 
 impl Filter {
     pub fn compile(code: &str) -> Result<Self, String> {
+        Self::compile_with(code, &[])
+    }
+
+    /// With variables such as `$file`, whose values [`Self::transform_with`] takes.
+    pub fn compile_with(code: &str, variables: &[&'static str]) -> Result<Self, String> {
         let definitions = jaq_core::defs().chain(jaq_std::defs()).chain(jaq_json::defs());
         let functions = jaq_core::funs()
             .chain(jaq_std::funs())
@@ -25,10 +31,14 @@ impl Filter {
             reasons.collect::<Vec<_>>().join("; ")
         })?;
         load::import(&modules, |_| Err(String::new())).map_err(|_| "a fix reads no files")?;
-        let filter = Compiler::default().with_funs(functions).compile(modules).map_err(|errors| {
-            let undefined = errors.into_iter().flat_map(|(_, undefined)| undefined);
-            undefined.map(|(name, _)| format!("`{name}` is not defined")).collect::<Vec<_>>().join("; ")
-        })?;
+        let filter = Compiler::default()
+            .with_funs(functions)
+            .with_global_vars(variables.iter().copied())
+            .compile(modules)
+            .map_err(|errors| {
+                let undefined = errors.into_iter().flat_map(|(_, undefined)| undefined);
+                undefined.map(|(name, _)| format!("`{name}` is not defined")).collect::<Vec<_>>().join("; ")
+            })?;
         Ok(Self(filter))
     }
 
@@ -58,7 +68,7 @@ impl Filter {
         };
         let before = input.to_string();
         let output = self
-            .run(input.clone(), "fix")
+            .run(input.clone(), "fix", &[])
             .and_then(|output| output.ok_or_else(|| "the fix gave no result".into()))
             .map_err(|error| if is_json { error } else { format!("it is not JSON, and as text: {error}") })?;
         let output = in_order_of(&input, output);
@@ -76,11 +86,15 @@ impl Filter {
 
     /// Filters valid JSON, as a pipeline does: no result drops the record.
     pub fn transform(&self, json: &str) -> Result<Option<String>, String> {
+        self.transform_with(json, &[])
+    }
+
+    pub fn transform_with(&self, json: &str, values: &[Value]) -> Result<Option<String>, String> {
         if depth(json) > MAX_DEPTH {
             return Err(format!("its JSON nests deeper than {MAX_DEPTH}"));
         }
         let input = read::parse_single(json.as_bytes()).map_err(|error| error.to_string())?;
-        let output = match self.run(input.clone(), "filter")? {
+        let output = match self.run(input.clone(), "filter", values)? {
             None => return Ok(None),
             Some(Val::Null) => return Err("the filter gave null".into()),
             Some(output) => in_order_of(&input, output).to_string(),
@@ -89,9 +103,13 @@ impl Filter {
         Ok(Some(output))
     }
 
-    fn run(&self, input: Val, role: &str) -> Result<Option<Val>, String> {
+    fn run(&self, input: Val, role: &str, values: &[Value]) -> Result<Option<Val>, String> {
+        let values = values.iter().map(|value| match value {
+            Value::Null => Val::Null,
+            other => read::parse_single(other.to_string().as_bytes()).unwrap_or(Val::Null),
+        });
         let mut outputs =
-            self.0.id.run((Ctx::<JustLut<Val>>::new(&self.0.lut, Vars::new([])), input)).map(|output| {
+            self.0.id.run((Ctx::<JustLut<Val>>::new(&self.0.lut, Vars::new(values)), input)).map(|output| {
                 output.map_err(|exception| {
                     exception
                         .get_err()

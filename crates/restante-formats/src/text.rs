@@ -4,6 +4,19 @@ use std::ops::Range;
 
 use memchr::memmem;
 
+/// The text of a file that a person has saved: UTF-8, or what its byte-order mark names.
+pub fn read(bytes: &[u8]) -> std::io::Result<String> {
+    let (text, _, is_damaged) = encoding_rs::UTF_8.decode(bytes);
+    // UTF-16 with no mark is mostly valid UTF-8.
+    match is_damaged || text.contains('\0') {
+        true => Err(std::io::Error::new(
+            std::io::ErrorKind::InvalidData,
+            "it is not UTF-8 text; save it as UTF-8",
+        )),
+        false => Ok(text.into()),
+    }
+}
+
 /// Bytes that were made of others, and where each came from.
 pub struct Plain {
     pub bytes: Vec<u8>,

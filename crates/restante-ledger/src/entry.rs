@@ -1,14 +1,14 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use restante_core::{Bytes, LetterId, State};
+use restante_core::{Bytes, FoundAt, LetterId, State};
 
 use crate::Occurrence;
 use crate::contents::{Content, Part};
 use crate::decoded::DecodedParts;
 use crate::dictionary::Dictionary;
 use crate::dimensions::{Dimensions, Reason};
-use crate::encoding::Encoded;
+use crate::encoding::{Decoder, Encoded};
 use crate::original::Original;
 
 /// What the rules make of a letter. Unlike the letter, it can be worked out again.
@@ -60,6 +60,11 @@ pub(crate) struct Inherited {
 impl Entry {
     pub fn id(&self) -> LetterId {
         self.id
+    }
+
+    /// Where its letter was collected.
+    pub fn found_at(&self) -> crate::Result<Option<FoundAt>> {
+        Ok(Decoder::default().whole(&self.content(), &self.dictionary.shared)?.found_at)
     }
 
     /// About how much memory it holds.

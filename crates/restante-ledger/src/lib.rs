@@ -54,6 +54,7 @@ mod triage;
 mod upgrade;
 mod value_store;
 mod varint;
+pub mod zone;
 
 pub use arrivals::{Arrivals, Stored};
 pub use audit::{Action, Audit, AuditFilter, AuditTrail, ITSELF, Whose, as_member_of};

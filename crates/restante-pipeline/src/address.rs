@@ -1,5 +1,6 @@
 //! How sources, sinks and places for letters are written.
 
+use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::str::FromStr;
 
@@ -38,6 +39,8 @@ pub enum Source {
     Kafka(String),
     Queue(Queue),
     Mqtt(Subscription),
+    /// HTTP requests.
+    Listen(SocketAddr),
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
@@ -98,7 +101,11 @@ impl FromStr for Source {
             Some(("kafka", name)) => topic(name).map(Self::Kafka),
             Some((scheme @ ("rabbitmq" | "redis"), name)) => Queue::new(scheme, name).map(Self::Queue),
             Some(("mqtt" | "mqtts", _)) => text.parse().map(Self::Mqtt),
-            _ => Err("a source is a path or glob, -, kafka:TOPIC, rabbitmq:QUEUE, redis:STREAM or mqtt://HOST/FILTER; \
+            Some(("listen", address)) => {
+                let address = address.replace("localhost", "127.0.0.1").parse();
+                address.map(Self::Listen).map_err(|_| "that is written listen:IP:PORT, as listen:127.0.0.1:4318".into())
+            }
+            _ => Err("a source is a path or glob, -, kafka:TOPIC, rabbitmq:QUEUE, redis:STREAM, mqtt://HOST/FILTER or listen:IP:PORT; \
                       begin a path that has a colon with ./"
                 .into()),
         }

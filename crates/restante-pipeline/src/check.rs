@@ -24,7 +24,7 @@ impl Pipeline {
                 }
                 Source::Kafka(topic) => topics.push(topic.clone()),
                 Source::Queue(queue) => checks.push(self.has_queue(queue, true)),
-                Source::Stdin | Source::Mqtt(_) => {}
+                Source::Stdin | Source::Mqtt(_) | Source::Listen(_) => {}
             }
         }
         if let Some(client) = &self.mqtt {

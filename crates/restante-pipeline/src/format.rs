@@ -3,20 +3,20 @@
 use std::fmt;
 use std::str::FromStr;
 
-use serde::Deserialize;
-
 /// How a record's text becomes JSON.
-#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
-#[serde(try_from = "String")]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Format {
     Json,
     Csv,
     Logfmt,
     Nginx,
+    /// One of nginx's own.
+    LogFormat(String),
     Syslog,
     Container,
     Text,
-    Grok(String),
+    /// Patterns, of which the first that matches counts.
+    Grok(Vec<String>),
     /// By a registry's or a file's schema.
     Encoded(restante_formats::schema::Format),
 }
@@ -34,20 +34,36 @@ pub(crate) const NAMES: [(&str, Format); 10] = [
     ("json-schema", Format::Encoded(restante_formats::schema::Format::JsonSchema)),
 ];
 
+impl Format {
+    /// The one that several stand for, which must then be grok patterns.
+    pub fn of_all(formats: Vec<Self>) -> Result<Option<Self>, String> {
+        formats.into_iter().try_fold(None, |all, next| match (all, next) {
+            (None, only) => Ok(Some(only)),
+            (Some(Self::Grok(earlier)), Self::Grok(later)) => Ok(Some(Self::Grok([earlier, later].concat()))),
+            _ => Err("parse takes one parser, or several grok patterns".into()),
+        })
+    }
+}
+
 impl FromStr for Format {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
         let named = NAMES.into_iter().find(|(name, _)| *name == text).map(|(_, format)| format);
-        let format = named.or_else(|| Some(Self::Grok(text.strip_prefix("grok:")?.into())));
-        format.ok_or_else(|| "a parser is json, csv, logfmt, nginx, syslog, cri, text, avro, protobuf, json-schema or grok:PATTERN".into())
+        let format = named.or_else(|| match text.split_once(':') {
+            Some(("grok", pattern)) => Some(Self::Grok(vec![pattern.into()])),
+            Some(("nginx", format)) => Some(Self::LogFormat(format.into())),
+            _ => None,
+        });
+        format.ok_or_else(|| "a parser is json, csv, logfmt, nginx, syslog, cri, text, avro, protobuf, json-schema, nginx:FORMAT or grok:PATTERN".into())
     }
 }
 
 impl fmt::Display for Format {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Grok(pattern) => write!(f, "grok:{pattern}"),
+            Self::Grok(patterns) => write!(f, "grok:{}", patterns.join("\n")),
+            Self::LogFormat(format) => write!(f, "nginx:{format}"),
             _ => {
                 NAMES.iter().filter(|(_, format)| format == self).try_for_each(|(name, _)| f.write_str(name))
             }

@@ -10,6 +10,7 @@ use restante_core::{Handler, HandlerError, Kind, Link, Message, Origin};
 use restante_formats::mqtt;
 use serde::de::IgnoredAny;
 
+use crate::first_refusals::FirstRefusals;
 use crate::sink::{Item, Output, telemetry};
 use crate::stage::{Rejection, Staged, Stages};
 use crate::tally::Tally;
@@ -30,6 +31,7 @@ pub(crate) struct RecordHandler {
     pub(crate) wraps: bool,
     /// Whether the source's transaction writes the records, in place of the sink.
     pub(crate) emits: bool,
+    pub(crate) first_refusals: Option<Arc<FirstRefusals>>,
 }
 
 impl Handler for RecordHandler {
@@ -59,8 +61,13 @@ impl Handler for RecordHandler {
         };
         fail_point("pipeline.delivered");
         let faults = match sent {
-            Ok(faults) => faults,
-            Err(fault) if items.len() == 1 => vec![(0, fault)],
+            Ok(faults) => {
+                self.first_refusals.iter().filter(|_| !items.is_empty()).for_each(|first| first.note_taken());
+                faults
+            }
+            Err(fault) if items.len() == 1 => {
+                vec![(0, self.first_refusals.iter().fold(fault, |fault, first| first.judge(fault)))]
+            }
             Err(fault) => return Err(self.fail(&items, fault)),
         };
         // Only now, since after an error every record comes again.
@@ -85,7 +92,7 @@ impl RecordHandler {
         // The header is looked for first, since an origin is made anew for each record.
         let topic = mqtt::topic(message.record())
             .filter(|_| self.wraps && matches!(message.origin(), Some(Origin::Mqtt(_))));
-        match (self.stages.apply(message.record(), &self.stages.topic(message))?, topic) {
+        match (self.stages.apply(message.record(), self.stages.origin(message).as_ref())?, topic) {
             (Staged::Kept(Some(value)), Some(topic)) => {
                 Ok(Staged::Kept(Some(mqtt::wrap(topic, &value).into())))
             }

@@ -6,6 +6,7 @@
 mod address;
 mod check;
 mod encoding;
+mod first_refusals;
 mod format;
 mod handler;
 mod kafka;

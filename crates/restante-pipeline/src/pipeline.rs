@@ -10,10 +10,12 @@ use restante_core::{Health, LetterSink, Origin, Policy, QueueOrigin, Runner};
 use restante_formats::mask::Masks;
 use restante_rdkafka as broker;
 
+use crate::first_refusals::FirstRefusals;
 use crate::handler::RecordHandler;
 use crate::setup::{Extent, Home, Setup};
 use crate::sink::{Output, telemetry};
 use crate::source::files::{Files, Written};
+use crate::source::listener::Listener;
 use crate::source::stream::Stream;
 use crate::source::{Framing, mqtt, queue, topics};
 use crate::stage::Stages;
@@ -30,6 +32,7 @@ pub struct Pipeline {
     settings: Settings,
     clusters: Clusters,
     pub(crate) mqtt: Option<mqtt::Client>,
+    listener: Option<Listener>,
     framing: Arc<Framing>,
     pub(crate) stages: Arc<Stages>,
     pub(crate) telemetry: Option<Arc<Telemetry>>,
@@ -43,6 +46,7 @@ enum Input {
     Topics(Vec<String>),
     Queue(Queue),
     Mqtt(mqtt::Client),
+    Listen(Listener),
 }
 
 impl Pipeline {
@@ -71,6 +75,7 @@ impl Pipeline {
             name: name.into(),
             clusters: clusters.clone(),
             mqtt: mqtt::Client::new(name, &settings)?,
+            listener: Listener::new(&settings)?,
             framing: Arc::new(Framing::new(&settings)?),
             stages: Arc::new(Stages::new(&settings, schemas)?),
             telemetry: telemetry.map(Telemetry::new).transpose()?.map(Arc::new),
@@ -128,7 +133,19 @@ impl Pipeline {
         let output = Arc::new(Output::open(&self.setup(), matches!(input, Input::Files(_))).await?);
         let has_keys = matches!(input, Input::Topics(_) | Input::Mqtt(_));
         let (runner, first) = places::open(&self.setup(), self.runner(has_keys), home)?;
-        let handler = RecordHandler { emits: self.settings.exactly_once, ..self.handler(&output) };
+        let is_lasting = extent.follow || self.listener.is_some();
+        let first_refusals = FirstRefusals::new(&self.settings, is_lasting).map(Arc::new);
+        let handler = RecordHandler {
+            emits: self.settings.exactly_once,
+            first_refusals: first_refusals.clone(),
+            ..self.handler(&output)
+        };
+        let stop = async {
+            tokio::select! {
+                () = stop => {}
+                Some(_) = async { Some(first_refusals.as_ref()?.too_many().await) } => {}
+            }
+        };
         let framing = Arc::clone(&self.framing);
         let stop_or_closed = async |stop| {
             tokio::select! {
@@ -154,15 +171,21 @@ impl Pipeline {
                 let session = mqtt::Session::open(client, extent.follow).await?;
                 runner.run(session, handler, first, stop_or_closed(stop)).await
             }
+            Input::Listen(listener) => {
+                runner.run(listener.bind(framing).await?, handler, first, stop_or_closed(stop)).await
+            }
             Input::Files(globs) => {
                 let open = || Files::open(&self.name, &globs, framing, extent, self.written(home, &output));
                 runner.run(tokio::task::block_in_place(open)?, handler, first, stop_or_closed(stop)).await
             }
         };
+        if let Some(reason) = first_refusals.as_ref().and_then(|first| first.reason()) {
+            bail!("{reason}");
+        }
         ran?;
         match output.flush().await {
             // A service that is stopped goes on later, whereas a run to the end has not done all that it was asked.
-            Err(error) if extent.follow => tracing::warn!("{error:#}"),
+            Err(error) if is_lasting => tracing::warn!("{error:#}"),
             flushed => flushed?,
         }
         Ok(())
@@ -171,6 +194,9 @@ impl Pipeline {
     fn input(&self) -> Result<Input> {
         if let Some(client) = &self.mqtt {
             return Ok(Input::Mqtt(client.clone()));
+        }
+        if let Some(listener) = &self.listener {
+            return Ok(Input::Listen(listener.clone()));
         }
         let is_pipe =
             |path: &String| Path::new(path).metadata().is_ok_and(|found| !found.is_file() && !found.is_dir());
@@ -185,7 +211,7 @@ impl Pipeline {
                 Source::Files(path) => bail!("{path} is a pipe or a device, which must be the only source"),
                 Source::Kafka(topic) => topics.push(topic.clone()),
                 Source::Queue(queue) => return Ok(Input::Queue(queue.clone())),
-                Source::Mqtt(_) => {}
+                Source::Mqtt(_) | Source::Listen(_) => {}
             }
         }
         Ok(if topics.is_empty() { Input::Files(globs) } else { Input::Topics(topics) })
@@ -251,6 +277,7 @@ impl Pipeline {
             takes_lines: self.settings.takes_lines(),
             wraps: self.settings.wraps(),
             emits: false,
+            first_refusals: None,
         }
     }
 }

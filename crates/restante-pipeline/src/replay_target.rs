@@ -73,13 +73,17 @@ impl ReplayTarget {
 
 impl Target for ReplayTarget {
     /// It touches no sink.
-    fn refusal(&self, Outgoing { record, topic, .. }: &Outgoing) -> Option<String> {
+    fn refusal(&self, Outgoing { record, origin, .. }: &Outgoing) -> Option<String> {
         if let Some(telemetry) = &self.pipeline.telemetry {
             let rejection = telemetry.refusal(record)?;
             return Some(format!("{}: {}", rejection.stage.name(), rejection.message));
         }
-        let rejection = self.pipeline.stages.apply(record, topic).err()?;
+        let rejection = self.pipeline.stages.apply(record, origin.as_ref()).err()?;
         Some(format!("{}: {}", rejection.stage, rejection.failure.message))
+    }
+
+    fn parsed(&self, record: &Record) -> Option<Record> {
+        self.pipeline.stages.parsed(record)
     }
 
     fn send(
@@ -87,7 +91,13 @@ impl Target for ReplayTarget {
         batch: &[Outgoing],
         go_on: &mut dyn FnMut(Waiting) -> bool,
     ) -> restante_adapters::Result<Sent> {
-        let records = batch.iter().map(|one| (one.record.clone(), one.origin.clone())).collect();
+        let records = batch.iter().map(|Outgoing { record, origin, .. }| {
+            // Telemetry needs the time of arrival. A topic could refuse an old time, or delete the record at once.
+            let mut record = record.clone();
+            record.timestamp.take_if(|_| self.pipeline.telemetry.is_none());
+            (record, origin.clone())
+        });
+        let records = records.collect();
         let passed = self.run(records, &mut || !go_on(Waiting::default()));
         let Passed { finished, letters } =
             passed.map_err(|error| restante_adapters::Error::Failed(format!("{error:#}")))?;

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 use std::mem::discriminant;
+use std::net::SocketAddr;
 use std::num::NonZeroUsize;
 use std::path::{PathBuf, absolute};
 use std::str::FromStr;
@@ -33,8 +34,14 @@ pub struct Settings {
     pub checkpoints: Option<PathBuf>,
     pub cluster: Option<String>,
     pub mqtt: crate::subscription::MqttSettings,
+    pub listen_token: Option<String>,
+    pub tls: Option<restante_http::tls::Files>,
 
+    #[serde(deserialize_with = "one_format")]
     pub parse: Option<Format>,
+    /// Files of grok patterns, or folders of those.
+    #[serde(deserialize_with = "one_or_many")]
+    pub patterns: Vec<PathBuf>,
     pub separator: Option<Separator>,
     pub columns: Vec<String>,
     pub schema: Option<PathBuf>,
@@ -110,6 +117,11 @@ impl Settings {
 
     pub(crate) fn subscriptions(&self) -> impl Iterator<Item = &crate::subscription::Subscription> {
         self.source.iter().filter_map(|source| if let Source::Mqtt(one) = source { Some(one) } else { None })
+    }
+
+    /// The address at which it takes HTTP requests.
+    pub fn listens(&self) -> Option<SocketAddr> {
+        if let Some(Source::Listen(address)) = self.source.first() { Some(*address) } else { None }
     }
 
     pub(crate) fn batch_size(&self) -> usize {
@@ -208,7 +220,7 @@ impl Settings {
                 self.source
                     .windows(2)
                     .any(|pair| pair[0] == Source::Stdin || discriminant(&pair[0]) != discriminant(&pair[1])),
-                "a pipeline reads files, or Kafka, or MQTT, or standard input",
+                "a pipeline reads files, or Kafka, or MQTT, or standard input, or listens",
             ),
             (
                 matches!(&self.to, Sink::Kafka(topic) if reads(topic))
@@ -226,6 +238,15 @@ impl Settings {
             (
                 self.letters.first().is_some_and(is_spool) || self.letters.iter().rev().skip(1).any(is_spool),
                 "a spool comes last, after the place that it drains to",
+            ),
+            (self.listens().is_some() && self.source.len() > 1, "a pipeline listens at one address"),
+            (
+                self.tls.is_some() && self.listens().is_none() && !self.source.is_empty(),
+                "tls is for a pipeline that listens",
+            ),
+            (
+                !self.patterns.is_empty() && !matches!(self.parse, Some(Format::Grok(_))),
+                "patterns are for grok",
             ),
             (from_queue && self.source.len() > 1, "a pipeline reads one queue or stream"),
             (
@@ -249,7 +270,10 @@ impl Settings {
             (
                 matches!(self.parse, Some(Format::Encoded(_)))
                     && (!self.encoding.is_utf8()
-                        || self.source.iter().any(|one| matches!(one, Source::Stdin | Source::Files(_)))),
+                        || self
+                            .source
+                            .iter()
+                            .any(|one| matches!(one, Source::Stdin | Source::Files(_) | Source::Listen(_)))),
                 "avro, protobuf and json-schema are for messages as they are, not for files or an encoding",
             ),
             (self.array && !matches!(self.to, Sink::Http(_)), "array is for an HTTP sink"),
@@ -306,7 +330,8 @@ impl Settings {
         ]);
         // An MQTT session keeps its subscriptions, so other filters must not share it.
         let filters: String = self.subscriptions().map(|one| format!("\0{}", one.filter)).collect();
-        let hash = blake3::hash(format!("{parts}{filters}").as_bytes()).to_hex();
+        let patterns = String::from_iter(self.patterns.iter().map(|file| format!("\0{}", path(file))));
+        let hash = blake3::hash(format!("{parts}{filters}{patterns}").as_bytes()).to_hex();
         format!("{}-{}", format.split(':').next().unwrap_or_default(), &hash[..12])
     }
 }
@@ -394,7 +419,7 @@ impl<'de> Visitor<'de> for Tables {
 fn one_or_many<'de, D, T>(deserializer: D) -> Result<Vec<T>, D::Error>
 where
     D: Deserializer<'de>,
-    T: FromStr<Err = String>,
+    T: FromStr<Err: fmt::Display>,
 {
     #[derive(Deserialize)]
     #[serde(untagged, expecting = "expected a string, or an array of strings")]
@@ -409,6 +434,10 @@ where
     texts.iter().map(|text| text.parse().map_err(Error::custom)).collect()
 }
 
+fn one_format<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Format>, D::Error> {
+    Format::of_all(one_or_many(deserializer)?).map_err(Error::custom)
+}
+
 /// The configuration is read as the command line is.
 macro_rules! from_string {
     ($($parsed:ty),*) => {$(
@@ -421,7 +450,7 @@ macro_rules! from_string {
         }
     )*};
 }
-from_string!(Encoding, Format, Place, Separator, Sink, Source, Wait);
+from_string!(Encoding, Place, Separator, Sink, Source, Wait);
 
 #[cfg(test)]
 mod tests {

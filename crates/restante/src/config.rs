@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
+use jiff::tz::TimeZone;
 use regex::{Captures, Regex};
 use restante_adapters::{Buckets, Clusters, Registry};
 use restante_engine::storage::settings::{LargeValues, Mirror, Retention, Storage};
@@ -27,6 +28,7 @@ type Properties = BTreeMap<String, String>;
 
 pub(crate) struct Config {
     pub(crate) ledger: Location,
+    pub(crate) time_zone: TimeZone,
     pub(crate) clusters: Clusters,
     pub(crate) pipelines: BTreeMap<String, restante_pipeline::Settings>,
     pub(crate) buckets: Buckets,
@@ -44,6 +46,7 @@ pub(crate) struct Config {
 #[serde(default, deny_unknown_fields)]
 struct File {
     ledger: Option<String>,
+    time_zone: Option<Zone>,
     cluster: BTreeMap<String, Cluster>,
     pipeline: restante_pipeline::Tables,
     collect: settings::Collect,
@@ -83,6 +86,18 @@ struct Cluster {
     /// The dead-letter queues or streams.
     #[serde(default)]
     queues: Vec<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(try_from = "String")]
+struct Zone(TimeZone);
+
+impl TryFrom<String> for Zone {
+    type Error = String;
+
+    fn try_from(name: String) -> Result<Self, String> {
+        restante_ledger::zone::named(&name).map(Self)
+    }
 }
 
 #[derive(Deserialize)]
@@ -199,6 +214,7 @@ impl Config {
         };
         Ok(Self {
             ledger,
+            time_zone: file.time_zone.map_or(TimeZone::UTC, |zone| zone.0),
             clusters,
             pipelines,
             buckets: file.bucket,
@@ -276,9 +292,8 @@ fn flatten(prefix: &str, table: toml::Table, properties: &mut Properties) {
 }
 
 fn read_text(path: &Path) -> Result<String, Usage> {
-    let text = std::fs::read_to_string(path)
-        .map_err(|error| Usage(format!("cannot read {}: {error}", path.display())))?;
-    Ok(text.trim_start_matches('\u{feff}').into())
+    let text = std::fs::read(path).and_then(|bytes| restante_formats::text::read(&bytes));
+    text.map_err(|error| Usage(format!("cannot read {}: {error}", path.display())))
 }
 
 /// An offset in the file, and what is wrong there.

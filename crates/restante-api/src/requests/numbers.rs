@@ -32,7 +32,7 @@ impl Request for CountLetters {
     }
 }
 
-/// Counts each value of a field or label, the most frequent first.
+/// Counts each value of a field or label, the most frequent first. By a label, replays that failed again do not raise a value's rank.
 #[derive(Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct CountBy {
@@ -62,7 +62,10 @@ impl Request for CountBy {
         if exposes {
             api.expose(&query, "counting by this field")?;
         }
-        let items = ledger.counts().by_all(&query, &names, !exposes, self.limit)?;
+        let items = match names.iter().any(|name| Query::label_named(name).is_some()) {
+            true => ledger.counts().by_failures(&query, &names, !exposes, self.limit)?,
+            false => ledger.counts().by_all(&query, &names, !exposes, self.limit)?,
+        };
         Ok(Page { items, next: None })
     }
 }

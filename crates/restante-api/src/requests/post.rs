@@ -7,11 +7,12 @@ use base64::engine::general_purpose::STANDARD;
 use restante_core::{BrokerKind, Event, Letter, LetterId, Origin, State};
 use restante_engine::replay::POSTED;
 use restante_engine::{Error, Result};
-use restante_formats::letter_lines::BYTE_ORDER_MARK;
+use restante_formats::letter_lines;
 use restante_ledger::{Packer, Stored};
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
+use serde_json::value::RawValue;
 use utoipa::ToSchema;
 
 use super::{Api, Role, Route};
@@ -21,6 +22,7 @@ use crate::words;
 pub const MAX_POSTED: usize = 50_000;
 const MAX_LINKS: usize = 1000;
 pub const POST_LETTERS: Route = Route::post("/letters", Role::Intake);
+const NO_LETTERS: &str = "the body must be one letter as a JSON object, or an array or JSON Lines of them";
 const BAD_LINES_SHOWN: usize = 20;
 
 /// Stores the letters of an export, with their states and histories. Lines that are not letters are named, and
@@ -65,27 +67,11 @@ struct Chain {
 }
 
 impl Api<'_> {
-    /// Stores one letter, or JSON Lines of them, all or none.
+    /// Stores one letter, or an array or JSON Lines of them, all or none.
     pub fn post(&self, body: &[u8]) -> Result<Stored> {
         self.caller.require(POST_LETTERS.role)?;
-        let body = body.strip_prefix(BYTE_ORDER_MARK).unwrap_or(body);
-        if !body.trim_ascii_start().starts_with(b"{") {
-            return Err(Error::Usage(
-                "the body must be one letter as a JSON object, or JSON Lines of them".into(),
-            ));
-        }
-        // Counting is cheap, so too many are refused before any is packed.
-        let sizes = serde_json::Deserializer::from_slice(body).into_iter::<Sizes>().map_while(Result::ok);
-        for (index, Sizes { failure }) in sizes.enumerate() {
-            if index == MAX_POSTED {
-                return Err(Error::Usage(format!("one request can hold at most {MAX_POSTED} letters")));
-            } else if failure.chain.len() > MAX_LINKS {
-                return Err(Error::Usage(format!(
-                    "nothing was stored, since the chain of letter {} has more than {MAX_LINKS} errors",
-                    index + 1
-                )));
-            }
-        }
+        let body = restante_formats::text::read(body).map_err(|_| Error::Usage(NO_LETTERS.into()))?;
+        let letters = split(&body)?;
         let (mut packer, mut entries, clusters) =
             (Packer::default(), Vec::new(), self.engine.ledger.collected().clusters()?);
         let posted = self.only_own().filter(|_| self.caller.has(Role::Operator)).map(|own| {
@@ -93,15 +79,9 @@ impl Api<'_> {
             event.actor = Some(own.actor.into());
             event
         });
-        for letter in serde_json::Deserializer::from_slice(body).into_iter::<Letter>() {
-            let refusal = |error: serde_json::Error| {
-                let reason = words::cut(&error.to_string(), 300);
-                Error::Usage(format!(
-                    "nothing was stored, since letter {} cannot be read: {reason}",
-                    entries.len() + 1
-                ))
-            };
-            let mut letter = letter.map_err(refusal)?;
+        for letter in letters {
+            let mut letter =
+                letter_lines::letter(letter.get()).map_err(|error| unreadable(entries.len(), &error))?;
             // What was done with a letter is for this ledger to say, not for the service that failed.
             (letter.state, letter.cause, letter.parent, letter.stored_at) = (State::Open, None, None, None);
             (letter.replays, letter.repeats, letter.history) = (0, 0, Vec::new());
@@ -126,6 +106,50 @@ impl Api<'_> {
             }
         })?;
         Ok(Imported { stored, refused, bad_lines })
+    }
+}
+
+fn unreadable(index: usize, error: &serde_json::Error) -> Error {
+    Error::Usage(format!(
+        "nothing was stored, since letter {} cannot be read: {}",
+        index + 1,
+        words::cut(&error.to_string(), 300)
+    ))
+}
+
+/// Each letter's JSON. Counting is cheap, so too many are refused before any is packed.
+fn split(body: &str) -> Result<Vec<&RawValue>> {
+    let too_many = || Error::Usage(format!("one request can hold at most {MAX_POSTED} letters"));
+    let letters: Vec<&RawValue> = match body.trim_ascii_start().as_bytes() {
+        [b'[', ..] => {
+            let broken =
+                |error| Error::Usage(format!("nothing was stored, since the array cannot be read: {error}"));
+            if serde_json::from_str::<Vec<IgnoredAny>>(body).map_err(broken)?.len() > MAX_POSTED {
+                return Err(too_many());
+            }
+            serde_json::from_str(body).map_err(broken)?
+        }
+        [b'{', ..] => {
+            let letters =
+                serde_json::Deserializer::from_str(body).into_iter().take(MAX_POSTED + 1).enumerate();
+            letters
+                .map(|(index, letter)| letter.map_err(|error| unreadable(index, &error)))
+                .collect::<Result<_>>()?
+        }
+        _ => return Err(Error::Usage(NO_LETTERS.into())),
+    };
+    if letters.len() > MAX_POSTED {
+        return Err(too_many());
+    }
+    let has_long_chain = |letter: &&RawValue| {
+        serde_json::from_str(letter.get()).is_ok_and(|Sizes { failure }| failure.chain.len() > MAX_LINKS)
+    };
+    match letters.iter().position(has_long_chain) {
+        Some(index) => Err(Error::Usage(format!(
+            "nothing was stored, since the chain of letter {} has more than {MAX_LINKS} errors",
+            index + 1
+        ))),
+        None => Ok(letters),
     }
 }
 

@@ -62,6 +62,6 @@ impl MetricsServer {
     /// Answers until `stop` is set.
     pub fn run(self, stop: &Stop) -> io::Result<()> {
         let routes = || Router::new().route("/metrics", get(async || exposition(meters::of_process())));
-        crate::web::answer(self.0, Arc::new(routes), None, stop)
+        restante_http::answer(self.0, Arc::new(routes), None, || stop.is_set())
     }
 }

@@ -2,7 +2,6 @@
 
 mod access;
 mod app;
-mod connections;
 mod guard;
 mod input;
 mod metrics;
@@ -13,7 +12,6 @@ mod problem;
 mod routes;
 mod session;
 pub mod settings;
-mod tls;
 
 use std::io;
 use std::net::{SocketAddr, TcpListener};
@@ -23,7 +21,6 @@ use app::App;
 use axum::Router;
 use axum::extract::State;
 use axum::routing::get;
-use connections::answer;
 pub use metrics::MetricsServer;
 use problem::Problem;
 use restante_core::lock;
@@ -60,7 +57,12 @@ impl Server {
     /// Answers until `stop` is set.
     pub fn run(&self, stop: &Stop) -> io::Result<()> {
         let (current, tls) = (Arc::clone(&self.current), lock(&self.current).0.settings.tls.clone());
-        answer(self.listener.try_clone()?, Arc::new(move || lock(&current).1.clone()), tls, stop)
+        restante_http::answer(
+            self.listener.try_clone()?,
+            Arc::new(move || lock(&current).1.clone()),
+            tls,
+            || stop.is_set(),
+        )
     }
 }
 

@@ -8,14 +8,15 @@ use std::time::Duration;
 use axum::http::HeaderName;
 use ipnet::IpNet;
 use restante_engine::settings::Wait;
+use restante_http::tls;
 use restante_ledger::Query;
 use serde::Deserialize;
 use url::Url;
 
 use crate::requests::{Caller, Role};
+use crate::web::oidc;
 use crate::web::people::Roles;
 pub use crate::web::people::Team;
-use crate::web::{oidc, tls};
 
 const USUAL_ADDRESS: SocketAddr = SocketAddr::new(IpAddr::V4(Ipv4Addr::LOCALHOST), 7878);
 const SHORTEST_SECRET: usize = 16;

@@ -17,7 +17,7 @@ pub use restante_engine::words::*;
 use serde_json::Value;
 
 pub fn time(time: Timestamp) -> String {
-    time.strftime("%F %T UTC").to_string()
+    restante_ledger::zone::local(time).strftime("%F %T %Z").to_string()
 }
 
 /// How long ago, in its largest unit: `3h`.

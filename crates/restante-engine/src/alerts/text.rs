@@ -92,7 +92,11 @@ fn section(item: &Item, digest: bool) -> Section {
     if item.change != Change::Resolved && !alert.labels.is_empty() {
         lines.push(format!("Labels: {}", alert.labels_in_words()));
     }
-    lines.push(format!("Rule {}, since {}", alert.rule, alert.started_at.strftime("%F %R UTC")));
+    lines.push(format!(
+        "Rule {}, since {}",
+        alert.rule,
+        restante_ledger::zone::local(alert.started_at).strftime("%F %R %Z")
+    ));
     Section { lines: lines.iter().map(|line| cut(&inert(line), 600)).collect(), url: alert.url.clone() }
 }
 

@@ -165,17 +165,20 @@ impl<'a> Preparer<'a> {
         letter: Letter,
         record: Result<Record, Refused>,
     ) -> Result<Result<OutgoingRecord, Refused>> {
-        Ok(self.fixed(&letter, record)?.map(|(record, unfixed)| {
+        let (target, mut fixed) = (TargetName::Pipeline(name), self.fixed(&letter, record.clone())?);
+        // A fix that makes no sense for a line's text is meant for its fields.
+        if let (Err(_), Ok(record)) = (&fixed, record)
+            && self.fixer.may_see_fields(&letter, &record)
+            && let Some(parsed) = self.targets.get(&target)?.parsed(&record)
+        {
+            fixed = self.fixed(&letter, Ok(parsed))?;
+        }
+        Ok(fixed.map(|(mut record, unfixed)| {
+            record.timestamp = letter.record.timestamp.or(letter.failure.failed_at);
             self.replayer.intake.decoder.recall_schema(&letter, &record);
             let topic = letter.source().unwrap_or_default().into();
             let outgoing = Outgoing { topic, partition: None, record, origin: letter.origin.clone() };
-            OutgoingRecord {
-                target: TargetName::Pipeline(name),
-                outgoing,
-                unfixed,
-                members: vec![(letter, None)],
-                origin_key: None,
-            }
+            OutgoingRecord { target, outgoing, unfixed, members: vec![(letter, None)], origin_key: None }
         }))
     }
 

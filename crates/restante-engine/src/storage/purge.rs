@@ -73,8 +73,7 @@ impl Purge<'_> {
             self.ledger.inspection().matches(&self.query(request)?.unchanged_since(request.version))?;
         let archived = self.sift(request, None)?;
         archived.values.into_iter().for_each(|(text, letters)| *values.entry(text).or_default() += letters);
-        let mut values =
-            Vec::from_iter(values.into_iter().map(|(text, count)| Count { value: text.into(), count }));
+        let mut values = Vec::from_iter(values.into_iter().map(|(text, count)| Count::new(text, count)));
         values.sort_by_key(|value| Reverse(value.count));
         Ok(Matches { letters, archived: archived.matching, values })
     }

@@ -120,9 +120,8 @@ fn indexes(input: &mut Cursor<'_>) -> Result<Vec<i64>, String> {
 fn text(path: &Path, read: ReadFile) -> Result<String, String> {
     let unreadable = |reason: &dyn std::fmt::Display| format!("cannot read {}: {reason}", path.display());
     let bytes = read(path).map_err(|error| unreadable(&error))?;
-    let text = String::from_utf8(bytes).ok().filter(|text| !text.contains('\0'));
-    let text = text.ok_or_else(|| unreadable(&"it is not UTF-8; save it as UTF-8"))?;
-    Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n"))
+    let text = crate::text::read(&bytes).map_err(|error| unreadable(&error))?;
+    Ok(text.replace("\r\n", "\n").replace('\r', "\n"))
 }
 
 impl File {

@@ -89,7 +89,7 @@ impl Readings<'_> {
     /// Those of the `known` causes that have matching letters, those with most first.
     pub fn by_cause(&self, known: &KnownCauses, query: &Query) -> Result<Vec<Seen>> {
         let counted = crate::Counts(self.0).by(query, "cause", None)?.into_iter().filter_map(
-            |Count { value, count }| {
+            |Count { value, count, .. }| {
                 let mut cause = known.get(value.as_str()?)?.clone();
                 cause.share.letters = count;
                 Some(cause)

@@ -54,7 +54,7 @@ fn facet(field: String, of: u64, values: impl IntoIterator<Item = (String, u64)>
     let mut counts = Vec::from_iter(counts);
     counts.sort_unstable_by(|a, b| (b.1, &a.0).cmp(&(a.1, &b.0)));
     let distinct = counts.len() as u64;
-    let values = counts.into_iter().take(VALUES).map(|(value, count)| Count { value: value.into(), count });
+    let values = counts.into_iter().take(VALUES).map(|(value, count)| Count::new(value, count));
     (distinct > 0).then(|| Facet { field, of, distinct, values: values.collect() })
 }
 

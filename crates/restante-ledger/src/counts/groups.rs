@@ -10,12 +10,13 @@ use restante_sql::{FromRow, Row, Sql, Tx, Value, sql};
 use serde_json::Value as Json;
 use xxhash_rust::xxh3::Xxh3DefaultBuilder;
 
+use super::days::Days;
 use super::{Count, json};
-use crate::columns::{DAY, short};
+use crate::columns::short;
 use crate::contents::{self, Content, Part, Section};
 use crate::detail::Extent;
 use crate::query::Field;
-use crate::{Error, Query, Result, Shared};
+use crate::{Error, Query, Result, Shared, zone};
 
 const MOST_FIELDS: usize = 8;
 /// Of one letter's values at a path, and of their combinations.
@@ -53,7 +54,7 @@ fn source(field: &Field) -> Result<Source> {
         Field::Path(Selector::Value(_)) => return Ok(Source::Content(Section::Payloads)),
         Field::Id => sql!("l.id"),
         Field::State => sql!("l.state"),
-        Field::Day => sql!("l.failed_at / ?", DAY),
+        Field::Day => Days::of(&zone::get()).number("l.failed_at"),
         Field::Replay => sql!(
             "(SELECT r.id FROM send_pages s JOIN replays r ON r.seq = s.replay WHERE s.id = l.send_page)"
         ),
@@ -255,7 +256,7 @@ pub(super) fn count(
     counts.truncate(limit.map_or(usize::MAX, |limit| limit.try_into().unwrap_or(usize::MAX)));
     let read = |(values, count): (Values, u64)| {
         let values = if fields.len() == 1 { values } else { [b"[", &values[..], b"]"].concat() };
-        Count { value: serde_json::from_slice::<Json>(&values).unwrap_or_default(), count }
+        Count::new(serde_json::from_slice::<Json>(&values).unwrap_or_default(), count)
     };
     Ok(counts.into_iter().map(read).collect())
 }

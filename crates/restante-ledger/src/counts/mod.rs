@@ -1,12 +1,15 @@
 pub mod census;
+mod days;
 mod facets;
 mod groups;
 mod series;
 
 use std::collections::HashMap;
 
+use days::Days;
 pub use facets::{Facet, Facets};
 use jiff::Timestamp;
+use restante_core::State;
 use restante_sql::{Sql, Tx, Value, sql};
 use serde::{Deserialize, Serialize};
 pub use series::Series;
@@ -14,13 +17,27 @@ use utoipa::ToSchema;
 
 use crate::columns::DAY;
 use crate::query::Field;
-use crate::{Query, Result, Shared, labels, sends};
+use crate::{Query, Result, Shared, labels, sends, zone};
 
 /// How many letters have one value; null stands for those that have none.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct Count {
     pub value: serde_json::Value,
     pub count: u64,
+    /// In a count by a label: how many of them are replays that failed again, if any are.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub replays: Option<u64>,
+}
+
+impl Count {
+    pub fn new(value: impl Into<serde_json::Value>, count: u64) -> Self {
+        Self { value: value.into(), count, replays: None }
+    }
+
+    /// Without their replays.
+    pub fn failures(&self) -> u64 {
+        self.count.saturating_sub(self.replays.unwrap_or_default())
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -48,7 +65,12 @@ impl Counts<'_> {
                 }
                 Field::State => sql!("SELECT t.state AS value, t.n FROM ? t", self.0.tally(tx, query)?),
                 Field::Day => {
-                    sql!("SELECT t.start / ? AS value, t.n FROM ? t", DAY, self.0.tally_by(tx, query, DAY)?)
+                    let days = Days::of(&zone::get());
+                    sql!(
+                        "SELECT ? AS value, t.n FROM ? t",
+                        days.number("t.start"),
+                        self.0.tally_by(tx, query, days.step())?
+                    )
                 }
                 Field::Id => each(sql!("l.id"), sql!(""), matching),
                 Field::Number(column) => each(sql!(column), sql!(""), matching),
@@ -80,12 +102,10 @@ impl Counts<'_> {
                 limit.unwrap_or(u64::MAX)
             ))?;
             let without = self.0.total(tx, query)?.saturating_sub(rows.first().map_or(0, |row| row.2));
-            let mut counts: Vec<_> = rows
-                .into_iter()
-                .map(|(value, count, _)| Count { value: json(&field, value), count })
-                .collect();
+            let mut counts: Vec<_> =
+                rows.into_iter().map(|(value, count, _)| Count::new(json(&field, value), count)).collect();
             if without > 0 && limit.is_none_or(|limit| (counts.len() as u64) < limit) {
-                counts.push(Count { value: serde_json::Value::Null, count: without });
+                counts.push(Count::new((), without));
             }
             Ok(counts)
         })
@@ -107,6 +127,33 @@ impl Counts<'_> {
             _ => self.0.database.read(|tx| groups::count(self.0, tx, query, &fields, is_masked, limit)),
         }
     }
+
+    /// The same, with the replays that failed again told apart and left out of the ranking. A query that chooses states or replays
+    /// has one letter for a failure anyway.
+    pub fn by_failures(
+        &self,
+        query: &Query,
+        names: &[&str],
+        is_masked: bool,
+        limit: Option<u64>,
+    ) -> Result<Vec<Count>> {
+        if query.chooses_attempts() || self.total(&Query::default().in_state(State::Bounced))? == 0 {
+            return self.by_all(query, names, is_masked, limit);
+        }
+        let replays = self.by_all(&query.clone().with_replays(1..i64::MAX), names, is_masked, None)?;
+        let replays = HashMap::<_, _>::from_iter(replays.into_iter().map(|one| (one.value, one.count)));
+        // Only those with replays can fall in the ranking.
+        let mut counts = self.by_all(
+            query,
+            names,
+            is_masked,
+            limit.map(|limit| limit.saturating_add(replays.len() as u64)),
+        )?;
+        counts.iter_mut().for_each(|count| count.replays = replays.get(&count.value).copied());
+        counts.sort_by_key(|count| (count.value.is_null(), std::cmp::Reverse(count.failures())));
+        counts.truncate(limit.map_or(usize::MAX, |limit| limit.try_into().unwrap_or(usize::MAX)));
+        Ok(counts)
+    }
 }
 
 /// A letter counts for each job that has claimed it.
@@ -123,13 +170,9 @@ fn by_replay(shared: &Shared, tx: &mut Tx, query: &Query, limit: Option<u64>) ->
     })?;
     let mut jobs: Vec<(String, i64)> = tx.all(&sql!("SELECT id, seq FROM replays ORDER BY id"))?;
     jobs.sort_by_key(|(_, job)| std::cmp::Reverse(letters.get(job)));
-    let counts = jobs
-        .into_iter()
-        .map(|(id, job)| Count { value: id.into(), count: letters.get(&job).copied().unwrap_or_default() });
-    let without = Count {
-        value: serde_json::Value::Null,
-        count: shared.total(tx, query)?.saturating_sub(seqs.len() as u64),
-    };
+    let counts =
+        jobs.into_iter().map(|(id, job)| Count::new(id, letters.get(&job).copied().unwrap_or_default()));
+    let without = Count::new((), shared.total(tx, query)?.saturating_sub(seqs.len() as u64));
     let limit = limit.map_or(usize::MAX, |limit| limit.try_into().unwrap_or(usize::MAX));
     Ok(counts.chain([without]).filter(|count| count.count > 0).take(limit).collect())
 }

@@ -8,8 +8,9 @@ use restante_sql::sql;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use super::days;
 use crate::columns::{DAY, HOUR, MINUTE};
-use crate::{Counts, Error, Query, Result};
+use crate::{Counts, Error, Query, Result, zone};
 
 const STEPS: [i64; 7] = [MINUTE, 5 * MINUTE, HOUR, 6 * HOUR, DAY, 7 * DAY, 30 * DAY];
 const MAX_STEPS: i64 = 72;
@@ -30,13 +31,17 @@ impl Counts<'_> {
         let span = i64::try_from(span.as_millis()).map_err(|_| refusal())?;
         let step = STEPS.into_iter().find(|step| span <= step * MAX_STEPS).ok_or_else(refusal)?;
         let steps = ((span + step - 1) / step).max(1);
-        let first = Timestamp::now().as_millisecond() / step + 1 - steps;
-        let start = Timestamp::from_millisecond(first * step).map_err(|_| refusal())?;
+        // Steps begin at the hours and the midnights that the time zone has now.
+        let (now, offset) = (Timestamp::now(), days::millis(zone::local(Timestamp::now()).offset()));
+        let (first, slot) =
+            ((now.as_millisecond() + offset) / step + 1 - steps, days::slot([step, offset].into_iter()));
+        let start = Timestamp::from_millisecond(first * step - offset).map_err(|_| refusal())?;
         let rows: Vec<(String, usize, u64)> = self.0.database.read(|tx| -> Result<_> {
-            let tally = self.0.tally_by(tx, &query.clone().failed_since(start), step)?;
+            let tally = self.0.tally_by(tx, &query.clone().failed_since(start), slot)?;
             Ok(tx.all(&sql!(
-                "SELECT p.cause, t.start / ? - ?, CAST(SUM(t.n) AS BIGINT) FROM ? t JOIN dimension_sets p ON p.id = t.dimensions
+                "SELECT p.cause, (t.start + ?) / ? - ?, CAST(SUM(t.n) AS BIGINT) FROM ? t JOIN dimension_sets p ON p.id = t.dimensions
                  GROUP BY 1, 2",
+                offset,
                 step,
                 first,
                 tally

@@ -323,6 +323,16 @@ impl Query {
         if self.names_states() { self } else { self.and(Test::States(usual.into())) }
     }
 
+    /// Whether it says which of a failure's letters it wants: those in some state, or of some replay.
+    pub(crate) fn chooses_attempts(&self) -> bool {
+        self.terms.iter().any(|term| {
+            matches!(
+                term.test,
+                Test::States(_) | Test::Replay(_) | Test::BounceOf(_) | Test::Numbers("l.replays", _)
+            )
+        })
+    }
+
     fn names_states(&self) -> bool {
         self.terms.iter().any(|term| !term.negated && matches!(term.test, Test::States(_)))
     }

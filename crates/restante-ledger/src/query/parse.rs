@@ -2,17 +2,15 @@ use std::ops::Range;
 use std::time::Duration;
 
 use jiff::civil::{Date, DateTime};
-use jiff::fmt::temporal::Pieces;
-use jiff::tz::{Offset, TimeZone};
-use jiff::{Span, SpanRelativeTo, Timestamp};
+use jiff::tz::TimeZone;
+use jiff::{Span, SpanRelativeTo, Timestamp, ZonedDateTime};
 use restante_core::LetterId;
 use restante_formats::fields;
 use restante_formats::text::{Needle, fold};
 
 use super::field::Column;
 use super::{Field, Pattern, Term, Test, Wanted};
-use crate::columns::DAY;
-use crate::{Error, Result};
+use crate::{Error, Result, zone};
 
 const MAX_BYTES: usize = 16 * 1024;
 const MAX_TERMS: usize = 64;
@@ -130,7 +128,9 @@ fn test(field: Field, values: &[Char], now: Timestamp) -> Result<Test, String> {
         ),
         Field::Since => Test::Times(times(|time| time..i64::MAX)?),
         Field::Until => Test::Times(times(|time| i64::MIN..time)?),
-        Field::Day => Test::Times(texts().map(|text| day(&text, now)).collect::<Result<_, _>>()?),
+        Field::Day => {
+            Test::Times(texts().map(|text| day(&text, now, &zone::get())).collect::<Result<_, _>>()?)
+        }
         Field::Number(column) => {
             Test::Numbers(column, texts().map(|text| numbers(&text)).collect::<Result<_, _>>()?)
         }
@@ -184,28 +184,42 @@ pub fn parse_time(text: &str, now: Timestamp) -> Result<Timestamp, String> {
 }
 
 fn time(text: &str, now: Timestamp) -> Result<i64, String> {
+    let zone = zone::get();
     let ago = || now.checked_sub(parse_duration(text).ok()?).ok();
-    let civil = || TimeZone::UTC.to_timestamp(text.parse::<DateTime>().ok()?).ok();
-    let exact = text.parse::<Timestamp>().ok().or_else(ago).or_else(civil).map(Timestamp::as_millisecond);
-    let time = exact.or_else(|| Some(day(text, now).ok()?.start));
+    let zoned = || Some(text.parse::<ZonedDateTime>().ok()?.timestamp());
+    let civil = || zone.to_timestamp(text.parse::<DateTime>().ok().filter(|_| !text.contains('['))?).ok();
+    let exact = text
+        .parse::<Timestamp>()
+        .ok()
+        .or_else(ago)
+        .or_else(zoned)
+        .or_else(civil)
+        .map(Timestamp::as_millisecond);
+    let time = exact.or_else(|| Some(day(text, now, &zone).ok()?.start));
     time.ok_or_else(|| "expected a time such as 24h, 2026-12-25 or 2026-12-25T08:00+01:00".into())
 }
 
-/// `today`, `yesterday`, or a date, in UTC unless an offset follows it.
-fn day(text: &str, now: Timestamp) -> Result<Range<i64>, String> {
-    let today = now.as_millisecond() / DAY * DAY;
-    let dated = || {
-        let (date, offset) = text.split_at_checked(10)?;
-        let midnight = format!("{date}T00:00{offset}");
-        let offset = Pieces::parse(&midnight).ok()?.to_numeric_offset().unwrap_or(Offset::UTC);
-        Some(offset.to_timestamp(date.parse::<Date>().ok()?.into()).ok()?.as_millisecond())
+/// `today`, `yesterday` or a date; in `usual`, unless an offset or a `[zone]` follows it.
+fn day(text: &str, now: Timestamp, usual: &TimeZone) -> Result<Range<i64>, String> {
+    let expected =
+        "expected today, yesterday or a date, as in 2026-12-25, today+08:00 or today[Asia/Shanghai]";
+    let word = ["today", "yesterday"].into_iter().find(|word| text.starts_with(word));
+    let (name, rest) = text.split_at_checked(word.map_or("2026-12-25".len(), str::len)).ok_or(expected)?;
+    let zone = match rest.strip_suffix(']').and_then(|rest| rest.split_once('[')) {
+        Some((_, named)) => zone::named(named)?,
+        None if rest.is_empty() => usual.clone(),
+        None => zone::named(rest).map_err(|_| expected)?,
     };
-    let start = match text {
-        "today" => today,
-        "yesterday" => today - DAY,
-        _ => dated().ok_or("expected today, yesterday, or a date such as 2026-12-25 or 2026-12-25+08:00")?,
+    let today = zone.to_datetime(now).date();
+    let date = match name {
+        "today" => Ok(today),
+        "yesterday" => today.yesterday(),
+        _ => name.parse::<Date>(),
     };
-    Ok(start..start + DAY)
+    let start = |date: Date| {
+        date.to_zoned_datetime(zone.clone()).map(|midnight| midnight.timestamp().as_millisecond())
+    };
+    date.and_then(|date| Ok(start(date)?..start(date.tomorrow()?)?)).map_err(|_| expected.into())
 }
 
 #[cfg(test)]
@@ -226,10 +240,22 @@ mod tests {
             ("since:2026-12-01T08:00+08:00", "2026-12-01T00:00:00Z"),
             ("day:yesterday", "2026-12-24T00:00:00Z"),
             ("day:2026-12-25+08:00", "2026-12-24T16:00:00Z"),
+            ("day:today+08:00", "2026-12-24T16:00:00Z"),
+            ("day:today+14:00", "2026-12-25T10:00:00Z"),
+            ("day:yesterday-05:00", "2026-12-24T05:00:00Z"),
+            ("since:today[Asia/Kolkata]", "2026-12-24T18:30:00Z"),
+            ("since:2026-07-01T08:00[Europe/Berlin]", "2026-07-01T06:00:00Z"),
         ] {
             let Test::Times(ranges) = only(text) else { panic!("{text}") };
             assert_eq!(Timestamp::from_millisecond(ranges[0].start).unwrap().to_string(), start, "{text}");
         }
+    }
+
+    #[test]
+    fn a_day_is_as_long_as_its_zone_makes_it() {
+        let range = day("2026-03-29", Timestamp::now(), &zone::named("Europe/Berlin").unwrap()).unwrap();
+        assert_eq!(range.end - range.start, 23 * 3_600_000);
+        assert!(zone::named("UTC+8").is_err());
     }
 
     #[test]

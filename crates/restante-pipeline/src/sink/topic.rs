@@ -10,7 +10,7 @@ use tokio::sync::oneshot;
 
 use super::{Item, Sent};
 use crate::kafka::existing;
-use crate::stage::csv;
+use crate::stage::{PARSED, csv};
 use crate::{Settings, lock};
 
 pub(crate) struct Topic {
@@ -105,6 +105,8 @@ impl Topic {
 pub(super) fn record_of(item: &Item<'_>) -> Record {
     let mut record = item.message.record().clone();
     record.value = item.value.as_deref().map(Bytes::copy_from_slice);
-    record.headers.retain(|header| header.name != csv::HEADER && header.name != mqtt::TOPIC_HEADER);
+    record
+        .headers
+        .retain(|header| ![csv::HEADER, PARSED, mqtt::TOPIC_HEADER].iter().any(|own| header.name == own));
     record
 }

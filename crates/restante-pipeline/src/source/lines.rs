@@ -40,6 +40,16 @@ impl Line {
     }
 }
 
+/// What is kept of a record past the limit. It is a copy, which does not keep the whole buffer alive.
+pub(super) fn head(bytes: &[u8], limit: usize) -> Bytes {
+    let mut head = &bytes[..bytes.len().min(HEAD).min(limit)];
+    // Half a character would make all of it show as binary.
+    if let Some(error) = str::from_utf8(head).err().filter(|error| error.error_len().is_none()) {
+        head = &head[..error.valid_up_to()];
+    }
+    Bytes::copy_from_slice(head)
+}
+
 pub(super) struct Lines {
     encoding: Encoding,
     limit: usize,
@@ -105,19 +115,9 @@ impl Lines {
             (line.at.offset, line.length) = (line.at.offset + mark as u64, line.length - mark as u64);
         }
         if line.length > self.limit as u64 {
-            line.bytes = self.head(&line.bytes);
+            line.bytes = head(&line.bytes, self.limit);
         }
         Some(line)
-    }
-
-    /// A copy, which does not keep the whole buffer alive.
-    pub(super) fn head(&self, bytes: &[u8]) -> Bytes {
-        let mut head = &bytes[..bytes.len().min(HEAD).min(self.limit)];
-        // Half a character would make all of it show as binary.
-        if let Some(error) = str::from_utf8(head).err().filter(|error| error.error_len().is_none()) {
-            head = &head[..error.valid_up_to()];
-        }
-        Bytes::copy_from_slice(head)
     }
 
     /// The index after the first line feed.
@@ -134,8 +134,8 @@ impl Lines {
         /// Room for a byte-order mark and for half a line end.
         const SLACK: usize = 8;
         if self.buffer.len() > self.limit.saturating_add(SLACK) {
-            let (spare, head) = ((self.buffer.len() - SLACK / 2) & !1, self.head(&self.buffer));
-            self.dropped.get_or_insert((head, 0)).1 += spare as u64;
+            let (spare, kept) = ((self.buffer.len() - SLACK / 2) & !1, head(&self.buffer, self.limit));
+            self.dropped.get_or_insert((kept, 0)).1 += spare as u64;
             self.buffer.advance(spare);
         }
         self.searched = self.buffer.len().saturating_sub(1);

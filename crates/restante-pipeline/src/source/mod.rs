@@ -3,6 +3,7 @@
 pub(crate) mod files;
 mod framer;
 mod lines;
+pub(crate) mod listener;
 pub(crate) mod mqtt;
 pub(crate) mod probe;
 pub(crate) mod queue;

@@ -12,7 +12,6 @@ use tokio::sync::mpsc;
 
 use super::files::GZIP;
 use super::framer::{Framer, Rest};
-use super::lines::Mark;
 use super::{CHUNK, Framing, drain, pause};
 
 const TICK: Duration = Duration::from_millis(250);
@@ -41,7 +40,7 @@ impl Source for Stream {
             read(self.path, &sender).map_err(|error| sender.blocking_send(Err(error)).is_ok())
         });
 
-        let mut framer = Framer::new(&self.framing, Mark::default(), None);
+        let mut framer = Framer::new(&self.framing);
         let ended = loop {
             if feed.is_stopping() {
                 break Ok(());
@@ -58,7 +57,7 @@ impl Source for Stream {
                 Ok(None) => Rest::End,
                 Err(_) => Rest::Idle,
             };
-            lane.push(framer.entries(rest), framer.mark().offset);
+            lane.push(framer.records(rest).entries, framer.mark().offset);
             if rest == Rest::End {
                 break Ok(());
             }

@@ -2,11 +2,15 @@
 
 use std::borrow::Cow;
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use super::object::Object;
 
-#[derive(Clone, Copy, PartialEq, Eq, Deserialize, strum::EnumString, strum::IntoStaticStr)]
+pub(crate) const PARTIAL: &str = "it is only a part of a line, whose other parts did not come with it";
+
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::EnumString, strum::IntoStaticStr,
+)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub(crate) enum Stream {
@@ -40,9 +44,33 @@ pub(crate) fn part(line: &str) -> Option<Part<'_>> {
 pub(super) fn parse(text: &str, object: &mut Object<'_>) -> Result<(), String> {
     let parts = text.lines().map(part).collect::<Option<Vec<_>>>().unwrap_or_default();
     let first = parts.first().ok_or("it is a line of neither a CRI log nor a Docker JSON log")?;
+    if parts.last().is_some_and(|last| last.is_partial) {
+        return Err(PARTIAL.into());
+    }
     object.text("time", first.time);
     object.text("stream", first.stream.into());
     let pieces = parts.iter().flat_map(|part| [&*part.log, if part.is_partial { "" } else { "\n" }]);
     object.text("message", &pieces.take(2 * parts.len() - 1).collect::<String>());
     Ok(())
+}
+
+/// The same lines, with the parts of each as one. CRI cuts by bytes, so a part need not be text by itself.
+pub(super) fn without_cuts(lines: &[u8]) -> Vec<u8> {
+    let (mut joined, mut tag_at) = (Vec::with_capacity(lines.len()), None);
+    for line in lines.split(|byte| *byte == b'\n').map(|line| line.strip_suffix(b"\r").unwrap_or(line)) {
+        match (tag_at, &Vec::from_iter(line.splitn(4, |byte| *byte == b' '))[..]) {
+            (Some(at), [_, _, [tag, ..], log @ ..]) => {
+                joined[at] = *tag;
+                joined.extend(log.concat());
+            }
+            (_, words) => {
+                joined.extend((!joined.is_empty()).then_some(b'\n'));
+                tag_at =
+                    words.first_chunk().map(|[time, stream]| joined.len() + time.len() + stream.len() + 2);
+                joined.extend(line);
+            }
+        }
+        tag_at = tag_at.filter(|at| joined.get(*at) == Some(&b'P'));
+    }
+    joined
 }

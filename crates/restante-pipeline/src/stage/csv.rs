@@ -12,28 +12,44 @@ use crate::{Settings, lock};
 pub(crate) const HEADER: &str = "restante-csv-header";
 
 /// Of those that a header has equally often, the last is taken.
-const SEPARATORS: [char; 4] = ['|', '\t', ';', ','];
+pub(crate) const SEPARATORS: [char; 4] = ['|', '\t', ';', ','];
+
+/// The names of `#Fields: date time s-ip`.
+fn fields_directive(line: &str) -> Option<&str> {
+    let (name, rest) = line.split_at_checked("#Fields".len())?;
+    rest.strip_prefix([':', '\t']).filter(|_| name.eq_ignore_ascii_case("#Fields")).map(str::trim)
+}
+
+pub(crate) fn is_fields_directive(line: &str) -> bool {
+    fields_directive(line).is_some()
+}
 
 /// What stands between fields.
 #[derive(Clone, Copy)]
 pub(crate) struct Gap {
     pub(crate) separator: char,
     /// Whether spaces after the separator belong to it, as in `id, name`.
-    is_padded: bool,
+    pub(crate) is_padded: bool,
+    /// Whether it is a W3C log, as IIS writes. There `#` begins a directive, `-` is no value, and a tab can stand for a space.
+    pub(crate) is_w3c: bool,
 }
 
 impl Gap {
     pub(crate) fn plain(separator: char) -> Self {
-        Self { separator, is_padded: false }
+        Self { separator, is_padded: false, is_w3c: false }
     }
 
     /// The given separator, or the one that this header has most of outside its quotes.
     pub(crate) fn of_header(header: &str, given: Option<char>) -> Self {
+        if let Some(names) = fields_directive(header) {
+            let separator = given.or(names.chars().find(|c| SEPARATORS.contains(c))).unwrap_or(' ');
+            return Self { separator, is_padded: false, is_w3c: true };
+        }
         let count = |gap: &str| header.split('"').step_by(2).flat_map(|bare| bare.matches(gap)).count();
         let most = || SEPARATORS.into_iter().max_by_key(|separator| count(&separator.to_string()));
         let separator = given.or_else(most).unwrap_or(',');
         let padded = count(&format!("{separator} "));
-        Self { separator, is_padded: padded > 0 && padded == count(&separator.to_string()) }
+        Self { separator, is_padded: padded > 0 && padded == count(&separator.to_string()), is_w3c: false }
     }
 }
 
@@ -64,7 +80,7 @@ impl Columns {
 
     pub(crate) fn of_header(header: &str, separator: Option<char>) -> Self {
         let gap = Gap::of_header(header, separator);
-        Self::new(gap, &Row::of(header, gap).fields)
+        Self::new(gap, &Row::of(fields_directive(header).unwrap_or(header), gap).fields)
     }
 }
 
@@ -89,7 +105,7 @@ pub(crate) enum End {
 pub(crate) struct Row {
     gap: Gap,
     state: State,
-    fields: Vec<String>,
+    pub(crate) fields: Vec<String>,
 }
 
 impl Row {
@@ -97,7 +113,7 @@ impl Row {
         Self { gap, state: State::Start, fields: vec![String::new()] }
     }
 
-    fn of(text: &str, gap: Gap) -> Self {
+    pub(crate) fn of(text: &str, gap: Gap) -> Self {
         let mut row = Self::new(gap);
         row.feed(text);
         row
@@ -117,7 +133,7 @@ impl Row {
                     field.push(c);
                     State::Quoted
                 }
-                _ if c == self.gap.separator => {
+                _ if c == self.gap.separator || c == '\t' && self.gap.is_w3c && self.gap.separator == ' ' => {
                     self.fields.push(String::new());
                     State::Start
                 }
@@ -182,7 +198,10 @@ impl Parser {
     ) -> Result<Parsed, String> {
         const NO_HEADER: &str = "the first line must be the header, or --columns must name the columns";
         let columns = self.columns(record).ok_or("it has no header; --columns names the columns")?;
-        let row = Row::of(text.trim_end_matches(['\r', '\n']), columns.gap);
+        let row = Row::of(
+            text.trim_end_matches(|c| c == '\r' || c == '\n' || c == ' ' && columns.gap.is_w3c),
+            columns.gap,
+        );
         let (fields, names) = (row.width(), columns.names.len());
         match row.end() {
             End::InQuotes => return Err(format!("the quote of field {fields} is not closed")),
@@ -205,6 +224,7 @@ impl Parser {
         for (index, (name, field)) in columns.names.iter().zip(&row.fields).enumerate() {
             match (name.is_empty(), field.is_empty()) {
                 (true, true) => {}
+                _ if columns.gap.is_w3c && field == "-" => {}
                 // A data frame's index is written with no name, in the first column.
                 (true, false) if index > 0 => {
                     return Err(format!("column {} has no name; {NO_HEADER}", index + 1));

@@ -1,7 +1,9 @@
 //! The JSON object that a parser writes, with its fields in the order in which they are added.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 
+use restante_formats::fields::{self, Kind};
 use serde_json::{Number, Value};
 
 /// The types that the schema allows for each field that may not be a string. Formats such as CSV have no types of
@@ -41,6 +43,21 @@ impl<'a> Object<'a> {
     pub(super) fn json(&mut self, name: &str, json: &str) {
         let lead = if self.json.is_empty() { "{" } else { "," };
         self.json.extend([lead, &quoted(name), ":", json]);
+    }
+
+    /// Valid JSON, with its strings typed as a parser's would be.
+    pub(super) fn retyped(mut self, json: Cow<'_, str>) -> Cow<'_, str> {
+        if self.types.is_empty() || !json.starts_with('{') {
+            return json;
+        }
+        for (name, field) in fields::members(json.as_bytes()) {
+            let name = String::from_utf8_lossy(name.as_deref().unwrap_or_default());
+            match field.kind {
+                Kind::String => self.text(&name, &String::from_utf8_lossy(&field.text())),
+                _ => self.json(&name, &String::from_utf8_lossy(field.raw)),
+            }
+        }
+        self.finish().into()
     }
 
     pub(super) fn finish(self) -> String {

@@ -14,9 +14,11 @@ pub(super) struct Schema(Validator);
 impl Schema {
     pub(super) fn load(path: &Path) -> Result<(Self, Types), String> {
         let unusable = |reason: String| format!("cannot use the schema {}: {reason}", path.display());
-        let text = std::fs::read_to_string(path).map_err(|error| unusable(error.to_string()))?;
-        let schema: Value = serde_json::from_str(text.trim_start_matches('\u{feff}'))
-            .map_err(|error| unusable(format!("it is not JSON: {error}")))?;
+        let text = std::fs::read(path)
+            .and_then(|bytes| restante_formats::text::read(&bytes))
+            .map_err(|error| unusable(error.to_string()))?;
+        let schema: Value =
+            serde_json::from_str(&text).map_err(|error| unusable(format!("it is not JSON: {error}")))?;
         let validator = jsonschema::options().offline().should_validate_formats(true).build(&schema);
         let validator = validator.map_err(|error| match error.kind() {
             ValidationErrorKind::Referencing(_) => {

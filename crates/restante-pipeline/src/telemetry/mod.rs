@@ -6,6 +6,7 @@
 mod access;
 mod command;
 mod connection;
+mod drift;
 mod event;
 mod models;
 mod pattern;
@@ -17,7 +18,9 @@ mod store;
 #[cfg(test)]
 mod tests;
 mod text;
+mod watched;
 
+pub use drift::{Drift, UnreadField};
 pub use event::{Event, Reading};
 pub use rejection::{Labels, Rejection, Stage};
 pub use service::Telemetry;

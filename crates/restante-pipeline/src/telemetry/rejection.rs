@@ -2,7 +2,7 @@ use std::collections::BTreeMap;
 
 use restante_core::Kind;
 
-/// `device_id`, `mqtt_topic`, `model` and `firmware`, as far as they are known.
+/// `device_id`, `mqtt_topic`, `model` and `firmware`, as far as they are known; and `registry_firmware` if that is another.
 pub type Labels = BTreeMap<&'static str, String>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumString, strum::IntoStaticStr)]

@@ -1,6 +1,5 @@
 //! The two halves, put together.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use restante_core::{Alarm, Kind, Record};
@@ -10,14 +9,16 @@ use crate::telemetry::command::Command;
 use crate::telemetry::connection::{Address, Blame};
 use crate::telemetry::event::Metrics;
 use crate::telemetry::models::Models;
-use crate::telemetry::schema::Schema;
 use crate::telemetry::store::Store;
+use crate::telemetry::watched::Watched;
 use crate::telemetry::{Labels, Rejection, Relay, Settings, Stage};
+
+/// A good report's readings, and the labels for its letter if the store refuses it.
+type Examined = (Vec<(Command, Metrics)>, Labels);
 
 pub struct Telemetry {
     access: Access,
-    /// By the model's name.
-    schemas: BTreeMap<String, Arc<Schema>>,
+    models: Watched<Models>,
     store: Arc<Store>,
     store_address: Address,
 }
@@ -25,10 +26,11 @@ pub struct Telemetry {
 impl Telemetry {
     /// Reads the models, and touches neither the registry nor the store.
     pub fn new(settings: &Settings) -> Result<Self, String> {
-        let Models { models, schemas } = Models::load(&settings.models)?;
+        let models = Watched::new(&settings.models, Models::load);
+        models.get()?;
         Ok(Self {
-            access: Access::new(settings, models)?,
-            schemas,
+            access: Access::new(settings)?,
+            models,
             store: Arc::new(Store::new(settings.store.clone(), settings.events().is_some())),
             store_address: settings.store.clone(),
         })
@@ -60,10 +62,10 @@ impl Telemetry {
     /// A failure of that transaction rejects all the good ones. It is transient if one of them may be to blame.
     pub fn take(&self, records: &[Record]) -> Vec<(usize, Rejection)> {
         let (mut good, mut places, mut rejections) = (Vec::new(), Vec::new(), Vec::new());
-        for (index, examined) in self.examine(records).enumerate() {
+        for (index, examined) in self.examine(records).into_iter().enumerate() {
             match examined {
-                Ok((command, metrics, labels)) => {
-                    good.push((command, metrics));
+                Ok((readings, labels)) => {
+                    good.extend(readings);
                     places.push((index, labels));
                 }
                 Err(rejection) => rejections.push((index, rejection)),
@@ -83,13 +85,15 @@ impl Telemetry {
 
     /// Why the report would be refused before the store, if it would.
     pub fn refusal(&self, record: &Record) -> Option<Rejection> {
-        self.examine(std::slice::from_ref(record)).next()?.err()
+        self.examine(std::slice::from_ref(record)).pop()?.err()
     }
 
     /// The labels of a record's letter, with what the registry knows.
     pub fn labels(&self, record: &Record) -> Labels {
-        let admitted = self.access.admit(std::slice::from_ref(record)).pop();
-        admitted.map(|admitted| admitted.labels).unwrap_or_default()
+        let examined = self.examine(std::slice::from_ref(record)).pop();
+        examined
+            .map(|one| one.map_or_else(|rejection| rejection.labels, |(_, labels)| labels))
+            .unwrap_or_default()
     }
 
     /// The labels that the record itself gives, for when the registry does not answer.
@@ -107,19 +111,28 @@ impl Telemetry {
         Relay::start(Arc::clone(&self.store), kafka, topic, alarm)
     }
 
-    fn examine(
-        &self,
-        records: &[Record],
-    ) -> impl Iterator<Item = Result<(Command, Metrics, Labels), Rejection>> {
-        self.access.admit(records).into_iter().map(|Admitted { command, labels }| {
-            let measured = command.and_then(|command| {
-                // Access admits only the models of the file, and each of those has a schema.
-                Ok((self.schemas[&command.model].apply(&command.fields)?, command))
-            });
-            match measured {
-                Ok((metrics, command)) => Ok((command, metrics, labels)),
-                Err(rejection) => Err(Rejection { labels, ..rejection }),
+    /// One bad reading rejects its report, so that the mended report stores none twice.
+    fn examine(&self, records: &[Record]) -> Vec<Result<Examined, Rejection>> {
+        let file = match self.models.get() {
+            Ok(file) => file,
+            Err(reason) => {
+                let outage = Rejection::unavailable(Stage::Admission, "ModelsUnavailable", reason);
+                return records
+                    .iter()
+                    .map(|record| Err(Rejection { labels: self.claims(record), ..outage.clone() }))
+                    .collect();
             }
-        })
+        };
+        // Access admits only the models of the file, and each of those has a schema.
+        let measure = |command: Command| {
+            file.schemas[&command.model].apply(&command.reported.fields).map(|metrics| (command, metrics))
+        };
+        let examine = |Admitted { commands, labels }| match commands
+            .and_then(|commands| commands.into_iter().map(measure).collect())
+        {
+            Ok(readings) => Ok((readings, labels)),
+            Err(rejection) => Err(Rejection { labels, ..rejection }),
+        };
+        self.access.admit(records, &file.models).into_iter().map(examine).collect()
     }
 }

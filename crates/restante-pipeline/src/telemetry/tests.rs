@@ -1,11 +1,11 @@
 //! Reports through both halves, on the example's models.
 
-use restante_core::{Kind, Record};
+use restante_core::{Failure, Kind, Letter, Record};
 use restante_formats::mqtt;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::telemetry::{Settings, Telemetry};
+use crate::telemetry::{Drift, Settings, Telemetry};
 
 const MODELS: &str = include_str!("../../../../examples/telemetry/models.toml");
 const DEVICES: &str = "device_id,model,firmware,status\n\
@@ -116,9 +116,14 @@ fn a_letter_is_labelled_wherever_its_report_or_envelope_is_cut() {
     let report =
         r#"{"model": "th-7", "firmware": "0.9", "ts": 1700000000000, "data": {"on": true, "t": -1.5}}"#;
     let known = ["d-2", "1.2", "th-200", "iot/d-2/telemetry"];
+    let (rolled_out, named_at) =
+        (["d-2", "0.9", "th-200", "iot/d-2/telemetry", "1.2"], report.find(", \"ts").unwrap());
     for length in 0..report.len() {
         assert_eq!(bench.take(from("d-2", &report[..length])), "parse TruncatedReport", "{length}");
-        assert_eq!(labels(from("d-2", &report[..length])), known);
+        assert_eq!(
+            labels(from("d-2", &report[..length])),
+            if length < named_at { &known[..] } else { &rolled_out }
+        );
     }
     assert_eq!(labels(Record::new(from("d-2", report).value.unwrap().slice(..50))), known);
     assert_eq!(labels(from("d-9", &report[..40])), ["d-9", "0.9", "th-7", "iot/d-9/telemetry"]);
@@ -173,4 +178,116 @@ fn models_that_cannot_work_are_refused_with_the_reason() {
         let error = schema(&metrics).err().unwrap();
         assert!(error.contains(reason), "{metrics}: {error}");
     }
+}
+
+/// One model, `th-100`, with these keys, and with the optional numbers `a` and `b`.
+fn model(keys: &str) -> String {
+    format!("[model.th-100]\n{keys}\n[schema.th-100]\na = {{ type = 'number' }}\nb = {{ type = 'number' }}")
+}
+
+impl Bench {
+    fn events(&self) -> Vec<Value> {
+        let events = self.settings.history("d-1", 100).unwrap().map_or(Vec::new(), |history| history.events);
+        events.iter().rev().map(|event| json!(event)).collect()
+    }
+
+    /// Each event's time and its values of `a` and `b`.
+    fn readings(&self) -> Value {
+        let reading = |event: &Value| {
+            json!([event["reported_at"], event["metrics"]["a"]["value"], event["metrics"]["b"]["value"]])
+        };
+        self.events().iter().map(reading).collect()
+    }
+}
+
+#[test]
+fn an_event_has_the_reports_firmware_and_the_registrys() {
+    let bench =
+        Bench::with(&model("time = 't'\nfirmware = 'meta.fw'\nfields = { a = 'a' }"), "devices.csv", DEVICES)
+            .unwrap();
+    for report in [
+        r#"{"t": "2024-01-01T00:00:00Z", "a": 1, "meta": {"fw": 2.10}}"#,
+        r#"{"t": "2024-01-02T00:00:00Z", "a": 1}"#,
+    ] {
+        assert_eq!(bench.take(from("d-1", report)), "stored");
+    }
+    let firmwares = Value::from_iter(
+        bench.events().iter().map(|event| json!([event["firmware"], event["registry_firmware"]])),
+    );
+    assert_eq!(firmwares, json!([["2.10", "1.0"], ["1.0", "1.0"]]));
+}
+
+#[test]
+fn a_report_with_no_metric_is_rejected_until_the_models_file_reads_one() {
+    let reading = |path: &str| model(&format!("time = 't'\nfields = {{ a = '{path}' }}"));
+    let bench = Bench::with(&reading("temp"), "devices.csv", DEVICES).unwrap();
+    let report = || from("d-1", json!({"t": "2024-01-01T00:00:00Z", "temperature": 7}));
+    assert_eq!(bench.take(report()), "schema NoMetric");
+    let write = |text: &str| std::fs::write(bench.folder.path().join("models.toml"), text).unwrap();
+    write("[model.th-100");
+    let rejection = bench.telemetry.refusal(&report()).unwrap();
+    assert_eq!((rejection.kind, rejection.r#type), (Kind::Unavailable, "ModelsUnavailable"));
+    write(&reading("temperature"));
+    assert_eq!((bench.take(report()), bench.latest("d-1")), ("stored".into(), json!({"a": 7})));
+}
+
+#[test]
+fn equal_reports_of_a_device_with_no_clock_are_told_apart_by_their_arrival() {
+    let bench = Bench::with(&model("fields = { a = 'a' }"), "devices.csv", DEVICES).unwrap();
+    for arrival in ["2024-01-01T00:00:00.0015Z", "2024-01-01T00:01:00Z", "2024-01-01T00:01:00Z"] {
+        let mut record = from("d-1", json!({"a": 7}));
+        record.timestamp = arrival.parse().ok();
+        assert_eq!(bench.take(record), "stored");
+    }
+    assert_eq!(
+        bench.readings(),
+        json!([["2024-01-01T00:00:00.001Z", 7, null], ["2024-01-01T00:01:00Z", 7, null]])
+    );
+}
+
+#[test]
+fn each_reading_of_a_report_is_an_event_and_a_bad_one_holds_back_all() {
+    let keys = "time = 't'\nreadings = 'data.list'\nfields = { a = 'a', b = 'battery' }";
+    let (bench, [first, second]) = (
+        Bench::with(&model(keys), "devices.csv", DEVICES).unwrap(),
+        ["2024-01-01T00:00:00Z", "2024-01-02T00:00:00Z"],
+    );
+    let report = |list: Value| from("d-1", json!({"t": second, "battery": 9, "data": {"list": list}}));
+    assert_eq!(bench.take(report(json!([]))), "parse MissingReadings");
+    assert_eq!(bench.take(report(json!([{"a": 1}, {"a": "x"}]))), "schema WrongType");
+    for _ in 0..2 {
+        assert_eq!(bench.take(report(json!([{"t": first, "a": 1}, {"a": 2}, {"a": 2}]))), "stored");
+    }
+    assert_eq!(bench.readings(), json!([[first, 1, 9], [second, 2, 9], [second, 2, 9]]));
+
+    let bench = Bench::with(&model(&keys.replace("data.list", ".")), "devices.csv", DEVICES).unwrap();
+    assert_eq!(bench.take(from("d-1", json!([{"t": first, "a": 1}, {"t": second, "a": 2}]))), "stored");
+    assert_eq!(bench.readings(), json!([[first, 1, null], [second, 2, null]]));
+}
+
+#[test]
+fn drift_lists_what_events_and_letters_have_and_no_model_reads() {
+    let bench =
+        Bench::with(&model("readings = 'list'\nfields = { a = 'a', b = 'b' }"), "devices.csv", DEVICES)
+            .unwrap();
+    let report = json!({"model": "th-100", "firmware": "2.0", "b": 1, "radio": {"rssi": -70}, "list": [{"a": 1, "co2": [4, 5]}, {"a": 2}]});
+    assert_eq!(bench.take(from("d-1", report)), "stored");
+    let renamed = from("d-1", json!({"list": [{"alpha": 1}]}));
+    let mut letter = Letter::new("devices", renamed.clone(), Failure::new(""));
+    letter
+        .labels
+        .extend(bench.telemetry.labels(&renamed).into_iter().map(|(name, value)| (name.into(), value)));
+    let listed = |device_id| {
+        let mut drift = Drift::of_store(&bench.settings, device_id).unwrap();
+        drift.add_letter(&letter);
+        Value::from_iter(
+            drift.fields().into_iter().map(|one| json!([one.firmware, one.field, one.events, one.letters])),
+        )
+    };
+    let expected =
+        json!([["1.0", "list.*.alpha", 0, 1], ["2.0", "list.*.co2.*", 1, 0], ["2.0", "radio.rssi", 2, 0]]);
+    assert_eq!(
+        [listed(None), listed(Some("d-1")), listed(Some("d-2"))],
+        [expected.clone(), expected, json!([])]
+    );
 }

@@ -14,10 +14,7 @@ pub(crate) fn read(path: &Path) -> Result<String, String> {
     if read.map_err(|error| format!("cannot read {name}: {error}"))? as u64 > LARGEST {
         return Err(format!("{name} is larger than {} MiB", LARGEST >> 20));
     }
-    // UTF-16 with no byte-order mark is mostly valid UTF-8.
-    let text = String::from_utf8(bytes).ok().filter(|text| !text.contains('\0'));
-    let text = text.ok_or_else(|| format!("{name} is not UTF-8 text; save it as UTF-8"))?;
-    Ok(text.trim_start_matches('\u{feff}').into())
+    restante_formats::text::read(&bytes).map_err(|error| format!("cannot read {name}: {error}"))
 }
 
 pub(crate) fn read_toml<T: DeserializeOwned>(path: &Path) -> Result<T, String> {

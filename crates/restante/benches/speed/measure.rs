@@ -27,14 +27,23 @@ fn childrens_cpu() -> f64 {
 
 /// Times a program from its start to its end. Returns what it printed too.
 pub(crate) fn whole(command: &mut Command, records: u64) -> (Run, File) {
+    beside(command, records, |_| {})
+}
+
+/// The same while `client` runs, which is given the program's process id.
+pub(crate) fn beside(command: &mut Command, records: u64, client: impl FnOnce(u32) + Send) -> (Run, File) {
     let [mut printed, mut logged] = [(); 2].map(|()| tempfile::tempfile().unwrap());
     command.stdout(printed.try_clone().unwrap()).stderr(logged.try_clone().unwrap());
     let (began, cpu, mut peak) = (Instant::now(), childrens_cpu(), 0);
     let mut child = command.spawn().unwrap();
-    while child.try_wait().unwrap().is_none() {
-        peak = peak_memory(child.id()).unwrap_or(peak);
-        std::thread::sleep(Duration::from_millis(10));
-    }
+    std::thread::scope(|scope| {
+        let process = child.id();
+        scope.spawn(move || client(process));
+        while child.try_wait().unwrap().is_none() {
+            peak = peak_memory(process).unwrap_or(peak);
+            std::thread::sleep(Duration::from_millis(10));
+        }
+    });
     let rate = records as f64 / began.elapsed().as_secs_f64();
     printed.rewind().and(logged.rewind()).unwrap();
     assert!(child.wait().unwrap().success(), "{command:?}\n{}", read_to_string(logged).unwrap());

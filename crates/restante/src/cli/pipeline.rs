@@ -16,7 +16,7 @@ use crate::Usage;
 
 #[derive(Args)]
 pub(crate) struct Run {
-    /// A path or glob, - for standard input, kafka:TOPIC, rabbitmq:QUEUE, redis:STREAM or mqtt(s)://HOST/FILTER; with none, the configured pipelines run
+    /// A path or glob, - for standard input, kafka:TOPIC, rabbitmq:QUEUE, redis:STREAM, mqtt(s)://HOST/FILTER or listen:IP:PORT; with none, the configured pipelines run
     #[arg(value_name = "SOURCE")]
     pub(crate) sources: Vec<Source>,
     /// Names the checkpoints, the Kafka group, the MQTT session and the letters' consumer, or chooses a configured pipeline
@@ -46,6 +46,9 @@ pub(crate) struct Run {
     /// The token for a Restante among those places
     #[arg(long, env = "RESTANTE_LETTERS_TOKEN", hide_env_values = true, value_name = "TOKEN")]
     letters_token: Option<String>,
+    /// The token that senders to listen:IP:PORT must show; needed off loopback
+    #[arg(long, env = "RESTANTE_LISTEN_TOKEN", hide_env_values = true, value_name = "TOKEN")]
+    listen_token: Option<String>,
     /// Serve Prometheus metrics at /metrics on this address, such as 127.0.0.1:9464
     #[arg(long, env = "RESTANTE_METRICS", value_name = "IP:PORT")]
     pub(crate) metrics: Option<std::net::SocketAddr>,
@@ -57,13 +60,16 @@ pub(crate) struct Run {
 #[derive(Args, Clone, Default)]
 #[command(next_help_heading = "Stages and delivery")]
 pub(crate) struct Handling {
-    /// json, csv, logfmt, nginx, syslog, cri, text, avro, protobuf, json-schema or grok:PATTERN
+    /// json, csv, logfmt, nginx, syslog, cri, text, avro, protobuf, json-schema, nginx:FORMAT or grok:PATTERN; several grok patterns are tried in turn
     #[arg(long, value_name = "FORMAT")]
-    parse: Option<Format>,
+    parse: Vec<Format>,
+    /// A file of grok patterns, or a folder of those
+    #[arg(long, value_name = "PATH")]
+    patterns: Vec<PathBuf>,
     /// The JSON Schema that each record must meet
     #[arg(long, value_name = "FILE")]
     schema: Option<PathBuf>,
-    /// Transform each record; one with no result is filtered out
+    /// Transform each record, with $file, $line and $host at hand; one with no result is filtered out
     #[arg(long, value_name = "JQ")]
     jq: Option<String>,
     /// Label letters with a field, as in level=value.level
@@ -141,6 +147,7 @@ impl Run {
             max_record: self.max_record.or(settings.max_record),
             checkpoints: self.checkpoints.clone().or(settings.checkpoints),
             letters_token: self.letters_token.clone().or(settings.letters_token),
+            listen_token: self.listen_token.clone().or(settings.listen_token),
             ..settings
         })
     }
@@ -153,12 +160,12 @@ impl Run {
 
 impl Handling {
     pub(crate) fn has_parser(&self) -> bool {
-        self.parse.is_some() || self.schema.is_some()
+        !self.parse.is_empty() || self.schema.is_some()
     }
 
     pub(crate) fn is_given(&self) -> bool {
         let stages =
-            [self.parse.is_some(), self.schema.is_some(), self.jq.is_some(), self.encoding.is_some()];
+            [!self.parse.is_empty(), self.schema.is_some(), self.jq.is_some(), self.encoding.is_some()];
         let delivery = [
             self.batch.or(self.concurrency).is_some(),
             self.array || self.exactly_once,
@@ -166,7 +173,11 @@ impl Handling {
         ];
         let failures =
             [self.retries.is_some(), self.timeout.or(self.retry_delay).or(self.max_outage).is_some()];
-        let lists = self.label.len() + self.columns.len() + self.header.len() + self.status.len();
+        let lists = self.label.len()
+            + self.columns.len()
+            + self.header.len()
+            + self.status.len()
+            + self.patterns.len();
         stages.into_iter().chain(delivery).chain(failures).any(|is_given| is_given)
             || lists > 0
             || self.separator.is_some()
@@ -175,6 +186,7 @@ impl Handling {
     pub(crate) fn over(self, mut settings: Settings) -> Result<Settings, Usage> {
         settings.labels.extend(self.label);
         or_given(&mut settings.columns, self.columns);
+        or_given(&mut settings.patterns, self.patterns);
         for header in &self.header {
             // Not in a value parser, whose error would repeat the secret.
             let (name, value) =
@@ -187,7 +199,7 @@ impl Handling {
         settings.retry.retries = self.retries.or(settings.retry.retries);
         settings.retry.delay = self.retry_delay.or(settings.retry.delay);
         Ok(Settings {
-            parse: self.parse.or(settings.parse),
+            parse: Format::of_all(self.parse).map_err(Usage)?.or(settings.parse),
             schema: self.schema.or(settings.schema),
             jq: self.jq.or(settings.jq),
             encoding: self.encoding.unwrap_or(settings.encoding),

@@ -56,7 +56,11 @@ pub(crate) enum Mirror {
 
 #[derive(Args)]
 pub(crate) struct Device {
-    pub(crate) id: String,
+    #[arg(required_unless_present = "drift")]
+    pub(crate) id: Option<String>,
+    /// List the fields that reports carry and no model reads, by model and firmware
+    #[arg(long, conflicts_with = "limit")]
+    pub(crate) drift: bool,
     /// The pipeline whose store is read, where several store telemetry
     #[arg(long, value_name = "NAME")]
     pub(crate) name: Option<String>,

@@ -1,17 +1,24 @@
 use anyhow::{Result, anyhow};
-use restante_pipeline::telemetry::{Event, Reading, Settings};
+use restante_api::requests::ListLetters;
+use restante_ledger::Query;
+use restante_pipeline::telemetry::{Drift, Event, Reading, Settings, UnreadField};
 
 use crate::Usage;
 use crate::cli::subcommands::Device;
 use crate::context::Context;
-use crate::output::table::Column::{Main, Text, Whole};
+use crate::output::table::Column::{Main, Number, Text, Whole};
 use crate::output::table::Table;
 use crate::output::{self, words};
 
-pub(super) fn run(context: &Context, Device { id, name, limit }: &Device) -> Result<()> {
+const MOST_LETTERS: u64 = 10_000;
+
+pub(super) fn run(context: &Context, Device { id, drift, name, limit }: &Device) -> Result<()> {
     context.refuse_server("`device`")?;
-    let history =
-        settings(context, name.as_deref())?.history(id, *limit).map_err(|reason| anyhow!(reason))?;
+    let (pipeline, settings) = settings(context, name.as_deref())?;
+    let Some(id) = id.as_ref().filter(|_| !drift) else {
+        return show_drift(context, pipeline, settings, id.as_deref());
+    };
+    let history = settings.history(id, *limit).map_err(|reason| anyhow!(reason))?;
     let advice = || {
         anyhow!("no event of {id} is stored; `restante letters device_id:{id}` lists its rejected reports")
     };
@@ -37,12 +44,44 @@ pub(super) fn run(context: &Context, Device { id, name, limit }: &Device) -> Res
     Ok(Table::new(columns).print(history.events.iter().map(|stored| row(&stored.event)))?)
 }
 
-fn settings<'a>(context: &'a Context, name: Option<&str>) -> Result<&'a Settings, Usage> {
+fn show_drift(context: &Context, pipeline: &str, settings: &Settings, device_id: Option<&str>) -> Result<()> {
+    let mut drift = Drift::of_store(settings, device_id).map_err(|reason| anyhow!(reason))?;
+    let q = Query::term("consumer", pipeline) + " state:open,parked stage:parse,schema";
+    let listed = context.list(
+        Some(MOST_LETTERS),
+        |cursor, limit| ListLetters { q: q.clone(), cursor, limit },
+        |letters| {
+            letters.iter().for_each(|letter| drift.add_letter(letter));
+            Ok(())
+        },
+    );
+    if let Err(error) = listed {
+        output::note(format_args!("Rejected reports are left out: {error:#}"));
+    }
+    if drift.is_cut {
+        output::note("There are more such fields than these.");
+    }
+    let fields = drift.fields();
+    if context.json {
+        return Ok(output::json(fields)?);
+    }
+    if fields.is_empty() {
+        return Ok(output::line("The models read every field of the newest reports.")?);
+    }
+    let row = |UnreadField { model, firmware, field, events, letters }| {
+        [model, firmware.unwrap_or_default(), words::number(events), words::number(letters), field]
+    };
+    let columns = [Text("MODEL"), Text("FIRMWARE"), Number("EVENTS"), Number("LETTERS"), Main("FIELD")];
+    Ok(Table::new(columns).print(fields.into_iter().map(row))?)
+}
+
+/// With the pipeline's name.
+fn settings<'a>(context: &'a Context, name: Option<&str>) -> Result<(&'a str, &'a Settings), Usage> {
     let chosen = context.config.pipelines.iter().filter(|(own, _)| name.is_none_or(|name| name == *own));
     let found =
         Vec::from_iter(chosen.filter_map(|(name, one)| Some((name.as_str(), one.telemetry.as_ref()?))));
     match (found.as_slice(), name) {
-        ([(_, only)], _) => Ok(only),
+        ([only], _) => Ok(*only),
         ([], Some(name)) => Err(Usage(format!("no pipeline named {name} has a telemetry table"))),
         ([], None) => Err(Usage("no configured pipeline has a telemetry table".into())),
         (several, _) => {

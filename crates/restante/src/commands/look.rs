@@ -101,6 +101,17 @@ pub(super) fn count(context: &Context, query: &str, by: &[String], limit: Option
 }
 
 pub(super) fn print_counts(counts: &[Count], name: &'static str) -> std::io::Result<()> {
+    if counts.iter().any(|count| count.replays.is_some()) {
+        let row = |one: &Count| {
+            [
+                words::number(one.failures()),
+                words::number(one.replays.unwrap_or_default()),
+                words::counted(&one.value),
+            ]
+        };
+        return Table::new([Number("FAILURES"), Number("FAILED REPLAYS"), Main(name)])
+            .print(counts.iter().map(row));
+    }
     let rows = counts.iter().map(|count| [words::number(count.count), words::counted(&count.value)]);
     Table::new([Number("COUNT"), Main(name)]).print(rows)
 }

@@ -30,13 +30,15 @@ use crate::context::Context;
 use crate::demo;
 
 pub(crate) fn run(Cli { common, command, .. }: Cli) -> Result<()> {
-    let context = || Context::new(&common);
+    let context = || {
+        Context::new(&common).inspect(|context| restante_ledger::zone::set(context.config.time_zone.clone()))
+    };
     match command {
         Command::FixSandbox => Ok(fix::serve()?),
         Command::Completions { shell } => completions(shell),
         Command::Demo { once, listen } => demo::run(&common, once, listen.listen),
         Command::Serve { topics, listen } => {
-            serve::run(&|| Ok(context()?.with_topics(topics.clone())), listen.listen)
+            serve::run(&|| Ok(Context::new(&common)?.with_topics(topics.clone())), listen.listen)
         }
         Command::Collect { topics, until_end } => {
             collect::collect(&context()?.with_topics(topics), until_end)

@@ -44,7 +44,9 @@ pub(super) fn run(context: &Context, arguments: &Run) -> Result<()> {
         }
     }
     result?;
-    ensure!(extent.follow || !stop.is_set(), "stopped before the end");
+    let has_no_end =
+        extent.follow || pipelines.all.iter().all(|pipeline| pipeline.settings().listens().is_some());
+    ensure!(has_no_end || !stop.is_set(), "stopped before the end");
     Ok(())
 }
 

@@ -61,6 +61,7 @@ impl Configured {
 
     fn work(&self, console: (&str, SocketAddr), stop: &Stop) -> Result<()> {
         let Self { context, pipelines, parts, .. } = self;
+        restante_ledger::zone::set(context.config.time_zone.clone());
         // The alerter begins first, since it must tell of a ledger that cannot be opened.
         super::watching::serve(context, pipelines, console, parts, || {
             let engine = match self.engine.get() {

@@ -32,6 +32,7 @@ mod storage;
 mod supervisor;
 mod support;
 mod telemetry;
+mod time_zone;
 mod triage;
 mod usage;
 mod web;

@@ -1,5 +1,7 @@
 //! Telemetry from a file of envelopes. The store shares its database with the ledger.
 
+use std::process::Command;
+
 use serde_json::{Value, json};
 
 use crate::support::Desk;
@@ -8,6 +10,7 @@ on_both![
     a_late_report_overwrites_nothing_and_none_is_stored_twice,
     a_report_that_the_store_refuses_is_rolled_back_alone_and_keeps_its_letter,
     a_registry_in_a_table_admits_a_device_once_it_has_a_row,
+    one_count_names_the_stuck_device_and_one_the_bad_firmware_whatever_is_replayed,
 ];
 
 pub(crate) const EXAMPLE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../examples/telemetry");
@@ -127,6 +130,37 @@ fn a_registry_in_a_table_admits_a_device_once_it_has_a_row(desk: &Desk) {
     assert_eq!(desk.one("replay device_id:8 --yes")["recovered"], 1);
     let event = &desk.one("device 8")["events"][0];
     assert_eq!([&event["firmware"], &event["reported_at"]], ["1.10", "2024-01-01T00:00:00Z"]);
+}
+
+fn one_count_names_the_stuck_device_and_one_the_bad_firmware_whatever_is_replayed(desk: &Desk) {
+    desk.configure_telemetry("");
+    let fleet =
+        Command::new("python3").args([&format!("{EXAMPLE}/simulate.py"), "envelopes"]).output().unwrap();
+    desk.write("reports.jsonl", fleet.stdout);
+    desk.pipe("");
+    let worst = |label: &str| desk.one(&format!("count since:24h --by {label} --limit 1"));
+    let expected = [json!({"value": "d-7", "count": 30}), json!({"value": "2.0", "count": 50})];
+    assert_eq!([worst("device_id"), worst("firmware")], expected);
+    assert_eq!(desk.count("firmware:2.0 registry_firmware:1.*"), 50);
+    assert_eq!(
+        desk.json("device --drift"),
+        [json!({"model": "th-200", "firmware": "2.0", "field": "data.humidity", "events": 0, "letters": 50})]
+    );
+
+    for _ in 0..3 {
+        desk.run("replay device_id:d-17 --canary 0 --yes");
+    }
+    assert_eq!(desk.count("device_id:d-17"), 40);
+    assert_eq!(worst("device_id"), expected[0]);
+    assert_eq!(
+        desk.one("count device_id:d-17 --by device_id"),
+        json!({"value": "d-17", "count": 40, "replays": 30})
+    );
+    let table = desk.run("count device_id:d-17 --by device_id");
+    assert_eq!(
+        Vec::from_iter(table.split_whitespace()),
+        ["FAILURES", "FAILED", "REPLAYS", "VALUE", "10", "30", "d-17"]
+    );
 }
 
 #[test]

@@ -41,8 +41,13 @@ fn import_takes_files_as_editors_save_them_and_names_bad_lines() {
         "{stderr}"
     );
     assert_eq!(desk.count(""), 3);
-    desk.write("wide.jsonl", b"\xff\xfe{\0");
-    desk.fails(1, "import wide.jsonl", "UTF-16");
+    let wide = |text: String| {
+        Vec::from_iter(format!("\u{feff}{text}\r\n").encode_utf16().flat_map(u16::to_le_bytes))
+    };
+    desk.write("wide.jsonl", wide(letter(3, json!({"record": {"value": "订单"}})).to_string()));
+    desk.write("restante.toml", wide("[[label]]\nname = 'item'\nfrom = 'value'".into()));
+    assert_eq!(desk.one("import wide.jsonl")["new"], 1);
+    assert_eq!(desk.count("item:订单"), 1);
 }
 
 #[test]

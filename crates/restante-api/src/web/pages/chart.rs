@@ -6,7 +6,7 @@ use jiff::{SignedDuration, Timestamp};
 use maud::{Markup, html};
 use restante_engine::Result;
 use restante_engine::settings::Wait;
-use restante_ledger::{Series, Word};
+use restante_ledger::{Series, Word, zone};
 use serde::Deserialize;
 
 use super::parts::{letters_link, link};
@@ -81,7 +81,8 @@ pub(super) fn chart(series: &Series, query: &str) -> Markup {
     let (most, steps) = (series.counts.iter().copied().max().unwrap_or(0), series.counts.len());
     let at = |index: usize| series.start + SignedDuration::from_secs(series.step_seconds * index as i64);
     let label = |index| {
-        at(index)
+        // Before a change of the clocks, a step of days begins an hour off midnight.
+        zone::local(at(index) + SignedDuration::from_hours(i64::from(series.step_seconds > 3600)))
             .strftime(match series.step_seconds {
                 ..=3600 => "%H:%M",
                 3601..=86_400 => "%b %-d",
@@ -109,9 +110,9 @@ pub(super) fn chart(series: &Series, query: &str) -> Markup {
                 span { "now" }
             }
             figcaption.small {
-                (words::count(series.counts.iter().sum(), "letter")) " failed since " (series.start.strftime("%F %R"))
+                (words::count(series.counts.iter().sum(), "letter")) " failed since " (zone::local(series.start).strftime("%F %R"))
                 @if most > 0 { ", at most " (words::number(most)) " within " (step) }
-                ". Times are in UTC."
+                ". Times are in " (zone::local(Timestamp::now()).strftime("%:Q")) "."
             }
         }
     }

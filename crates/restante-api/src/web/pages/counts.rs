@@ -36,9 +36,17 @@ pub(super) fn page(api: &Api<'_>, Form { q, by }: Form) -> Result<Answer> {
 fn list(api: &Api<'_>, counts: &[Count], query: &str, by: &str) -> Markup {
     let names = Vec::from_iter(by.split(',').map(str::trim));
     let headings = Vec::from_iter(names.iter().map(|name| line(name, 100)));
-    let columns =
-        Vec::from_iter(headings.iter().map(|name| Column::Plain(name)).chain([Column::Number("Letters")]));
-    let row = |Count { value, count }: &Count| {
+    let has_replays = counts.iter().any(|count| count.replays.is_some());
+    let apart =
+        [Column::Number("Failures"), Column::Number("Failed replays")].into_iter().filter(|_| has_replays);
+    let columns = Vec::from_iter(
+        headings.iter().map(|name| Column::Plain(name)).chain(apart).chain([Column::Number("Letters")]),
+    );
+    let row = |one @ Count { value, count, replays }: &Count| {
+        let apart = [one.failures(), replays.unwrap_or_default()]
+            .into_iter()
+            .filter(|_| has_replays)
+            .map(parts::number);
         let values = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
         let terms = names.iter().zip(values).map(|(name, value): (_, &Value)| match value {
             Value::Null => format!(" not:{}*", Query::term(name, "x").trim_end_matches('x')),
@@ -46,7 +54,7 @@ fn list(api: &Api<'_>, counts: &[Count], query: &str, by: &str) -> Markup {
         });
         let count = html! { a href=(letters_link(&format!("{query}{}", String::from_iter(terms)))) { (words::number(*count)) } };
         let cells = values.iter().map(|value| html! { span.mono { (line(&words::counted(value), 200)) } });
-        Row { cells: cells.chain([count]).collect(), is_over: false }
+        Row { cells: cells.chain(apart).chain([count]).collect(), is_over: false }
     };
     html! {
         section.card.flush {

@@ -143,7 +143,9 @@ fn wave_table(waves: &[Wave], plan: &Plan) -> Markup {
 fn chart(Outcomes { start, step_seconds, sent, recovered, bounced }: &Outcomes) -> Markup {
     let most = sent.last().copied().unwrap_or_default().max(1) as f64;
     let at = |index: usize| {
-        (*start + SignedDuration::from_secs(step_seconds * index as i64)).strftime("%T").to_string()
+        restante_ledger::zone::local(*start + SignedDuration::from_secs(step_seconds * index as i64))
+            .strftime("%T")
+            .to_string()
     };
     let part = |index: usize, class: &str, count: u64| {
         let height = if count == 0 { 0.0 } else { (count as f64 * 100.0 / most).max(1.5) };
@@ -161,7 +163,7 @@ fn chart(Outcomes { start, step_seconds, sent, recovered, bounced }: &Outcomes) 
             }
             div.axis aria-hidden="true" { span { (at(0)) } span { (at(sent.len())) } }
             figcaption.small {
-                "All letters sent by each time (UTC): " span.key.recovered { "recovered" } span.key.bounced { "bounced" } span.key.sent { "no outcome" }
+                "All letters sent by each time (" (restante_ledger::zone::local(*start).strftime("%Z")) "): " span.key.recovered { "recovered" } span.key.bounced { "bounced" } span.key.sent { "no outcome" }
             }
         }
     }

@@ -11,6 +11,7 @@ use axum::http::request::Parts;
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use restante_core::Letter;
+use restante_http::Unreadable;
 use restante_ledger::Stored;
 use serde_json::json;
 use tokio::sync::mpsc;
@@ -19,7 +20,7 @@ use tokio_stream::wrappers::ReceiverStream;
 
 use super::spec::parameters;
 use super::{Routes, admit};
-use crate::requests::{ExactLetter, Export, Format, Import, Imported, POST_LETTERS, Request, Route};
+use crate::requests::{Api, ExactLetter, Export, Format, Import, Imported, POST_LETTERS, Request, Route};
 use crate::web::app::{App, Lane, Permit};
 use crate::web::input;
 use crate::web::problem::Problem;
@@ -34,11 +35,12 @@ pub(super) fn add_to(mut api: Routes) -> Routes {
     let spec = &mut api.spec;
     let letter = json!({"schema": spec.component::<Letter>()});
     let stored = json!({"application/json": {"schema": spec.component::<Stored>()}});
+    let one_or_many = json!({"oneOf": [letter["schema"], {"type": "array", "items": letter["schema"]}]});
     let post = json!({
         "operationId": "PostLetters",
-        "description": "Stores one letter, or JSON Lines of them, all or none, and answers when they are durable. \
-            Posting a letter again adds nothing. At most 32 MiB and 50,000 letters.",
-        "requestBody": {"required": true, "content": {"application/json": letter, LINES: letter}},
+        "description": "Stores one letter, or an array or JSON Lines of them, all or none, and answers when they are durable. \
+            The body may be gzipped, and `record.value` may be JSON. Posting a letter again adds nothing. At most 32 MiB and 50,000 letters.",
+        "requestBody": {"required": true, "content": {"application/json": {"schema": one_or_many}, LINES: letter}},
     });
     spec.operation(POST_LETTERS, post, stored);
 
@@ -75,7 +77,17 @@ async fn post_letters(
 ) -> Result<Json<Stored>, Problem> {
     let caller = admit(&app, &parts, POST_LETTERS)?;
     let body = input::body(&app, body, input::MAX_LETTERS).await?;
-    app.turn(Lane::Intake).await?.with_api(caller, move |api| api.post(&body)).await.map(Json)
+    let post = move |api: &Api<'_>| {
+        let reason = match restante_http::unpacked(&body, input::MAX_LETTERS) {
+            Ok(body) => return api.post(&body),
+            Err(Unreadable::TooLarge) => {
+                format!("unpacked, this request's body can be at most {} MiB", input::MAX_LETTERS >> 20)
+            }
+            Err(Unreadable::Damaged(error)) => format!("the body's gzip is damaged: {error}"),
+        };
+        Err(restante_engine::Error::Usage(reason))
+    };
+    app.turn(Lane::Intake).await?.with_api(caller, post).await.map(Json)
 }
 
 async fn import(State(app): State<Arc<App>>, parts: Parts, body: Body) -> Result<Json<Imported>, Problem> {

@@ -1,21 +1,24 @@
 //! The weekly reports. A delivery's id names its week, so instances queue each once.
 
-use jiff::{SignedDuration, Timestamp};
-use restante_ledger::{Query, Result};
+use std::ops::Range;
+
+use jiff::tz::TimeZone;
+use jiff::{Timestamp, ToSpan};
+use restante_ledger::{Query, Result, zone};
 
 use super::Alerter;
 use crate::alerts::describe;
 use crate::alerts::notification::Notification;
-use crate::alerts::rule::DAY;
 use crate::report::Report;
 
-/// From the start of 1970 to a Monday at 08:00 UTC.
-const DUE: SignedDuration = SignedDuration::from_hours(4 * 24 + 8);
 const LISTED: usize = 5;
 
 impl Alerter {
     pub(in crate::alerts) fn queue_reports(&self, now: Timestamp) -> Result<()> {
-        let (alerts, end) = (&self.settings.alerts, last_due(now));
+        let (alerts, Some(Range { start, end })) = (&self.settings.alerts, last_week(now, &zone::get()))
+        else {
+            return Ok(());
+        };
         let teams = alerts
             .teams
             .iter()
@@ -43,7 +46,7 @@ impl Alerter {
                         ledger,
                         &self.settings.masks,
                         &Query::parse_at(query, now)?,
-                        end - DAY * 7..end,
+                        start..end,
                     )?),
                 };
                 let title = format!(
@@ -66,7 +69,28 @@ impl Alerter {
     }
 }
 
-fn last_due(now: Timestamp) -> Timestamp {
-    let week = (DAY * 7).as_secs();
-    Timestamp::UNIX_EPOCH + DUE + SignedDuration::from_secs((now - DUE).as_second() / week * week)
+/// The week up to the last Monday at 08:00.
+fn last_week(now: Timestamp, zone: &TimeZone) -> Option<Range<Timestamp>> {
+    let today = zone.to_datetime(now).date();
+    let monday = |weeks_ago: i64| {
+        let date =
+            today.checked_sub((i64::from(today.weekday().to_monday_zero_offset()) + 7 * weeks_ago).days());
+        zone.to_timestamp(date.ok()?.at(8, 0, 0, 0)).ok()
+    };
+    let last = i64::from(monday(0)? > now);
+    Some(monday(last + 1)?..monday(last)?)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_week_ends_on_monday_morning_in_the_zone() {
+        let week = |now: &str| {
+            format!("{:?}", last_week(now.parse().unwrap(), &zone::named("Europe/Berlin").unwrap()).unwrap())
+        };
+        assert_eq!(week("2026-03-30T05:59:00Z"), "2026-03-16T07:00:00Z..2026-03-23T07:00:00Z");
+        assert_eq!(week("2026-03-30T06:00:00Z"), "2026-03-23T07:00:00Z..2026-03-30T06:00:00Z");
+    }
 }

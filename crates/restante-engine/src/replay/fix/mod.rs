@@ -51,6 +51,15 @@ impl<'a> Fixer<'a> {
         self.encoder.as_ref().map(Encoder::schema_ids).unwrap_or_default()
     }
 
+    /// Whether it is jq alone, and no mask hides text of the record that it might not know in the parsed form.
+    pub(super) fn may_see_fields(&self, letter: &Letter, record: &Record) -> bool {
+        let is_hidden = |intake: Intake<'_>| intake.view(letter, record.clone()).record.value != record.value;
+        self.sandbox.is_some()
+            && self.command.is_none()
+            && self.edited.is_none()
+            && !self.masking.is_some_and(is_hidden)
+    }
+
     /// The fixed record, if it differs; or why the fix fails on this one.
     pub(super) fn apply(
         &mut self,

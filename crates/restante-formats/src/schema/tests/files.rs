@@ -75,7 +75,8 @@ fn imports_are_found_and_mistakes_are_named() {
     assert_eq!(read(vec![file], b"\x0a\x02\x08\x01").reading.unwrap().json, r#"{"id":{"n":1}}"#);
     says(table("order.proto", text, ""), "`type` must name one: A, B");
     says(table("order.proto", text, "type = 'C'"), "it has no message C");
-    says(table("order.avsc", b"\xff\xfe{\0", ""), "save it as UTF-8");
+    says(table("order.avsc", b"{\0}\0", ""), "save it as UTF-8");
+    table("order.avsc", b"\xff\xfe\"\0i\0n\0t\0\"\0", "").unwrap();
     says(table("order.avsc", b"{\n\"type\": }", ""), "line 2");
     says(table("order.avdl", b"", ""), "must end in .avsc or .proto");
 }

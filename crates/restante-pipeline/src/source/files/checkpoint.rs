@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::content::Seen;
 use crate::sink::file::OutputMark;
-use crate::source::framer::Header;
+use crate::source::framer::Layout;
 use crate::source::lines::Mark;
 
 const FORMAT: u32 = 1;
@@ -35,7 +35,8 @@ pub(super) struct Saved {
     pub(super) created: Option<Timestamp>,
     pub(super) modified: Option<Timestamp>,
     pub(super) seen: Seen,
-    pub(super) header: Option<Header>,
+    #[serde(flatten)]
+    pub(super) layout: Layout,
     pub(super) finished: Progress,
 }
 

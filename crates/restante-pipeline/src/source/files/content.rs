@@ -99,6 +99,11 @@ impl Content {
         self.gzip.is_some()
     }
 
+    /// Its first bytes, and the last ones before its position.
+    pub(super) fn ends(&self) -> (&[u8], &[u8]) {
+        (&self.head, &self.tail)
+    }
+
     pub(super) fn seen(&self) -> Seen {
         Seen { length: self.position, head: hash(&self.head), tail: hash(&self.tail) }
     }

@@ -81,9 +81,26 @@ impl Survey {
             let seen = as_copy(&path, &saved.seen, is_gone).ok()??;
             Some((path, metadata, seen))
         });
-        let Some((path, metadata, seen)) = copy else { return false };
+        let Some((path, metadata, seen)) = copy else { return is_gone && self.adopt_replacement(file) };
         tracing::info!("{} goes on in {}", saved.path.display(), path.display());
         file.move_to(path, &metadata, seen);
+        true
+    }
+
+    /// Lets a file go on in the one that has its name now and begins with all that it had, as `rsync` leaves it.
+    fn adopt_replacement(&self, file: &mut Tracked) -> bool {
+        let path = file.saved.path.clone();
+        let found = || {
+            let new = Arc::new(File::open(&path)?);
+            let holds = Content::holds(&new, &path, &file.known()?)?;
+            new.metadata().map(|metadata| holds.then_some(metadata))
+        };
+        let Some(metadata) = found().ok().flatten().filter(|new| !self.taken().contains(&identity(new)))
+        else {
+            return false;
+        };
+        file.is_matched = self.globs.matches(&path);
+        file.move_to(path, &metadata, file.saved.seen.clone());
         true
     }
 }

@@ -182,9 +182,9 @@ impl Reader {
             };
             let size = *size.get_or_insert_with(|| file.metadata().map_or(0, |metadata| metadata.len()));
             let before = file.given;
-            let (look, entries) = file.look(&survey.framing, survey.follow, &mut self.buffer);
-            if !entries.is_empty() || file.given != before {
-                self.outbox.push(key, file, entries);
+            let (look, batch) = file.look(&survey.framing, survey.follow, &mut self.buffer);
+            if !batch.entries.is_empty() || file.given != before {
+                self.outbox.push(key, file, batch);
             }
             match look {
                 Look::More if file.position().is_some_and(|position| position > size) => return true,
@@ -226,8 +226,8 @@ impl Reader {
     fn survey(&mut self) {
         let changes = self.files.survey.update();
         for mut file in changes.lost {
-            let entries = file.entries(Rest::End);
-            self.outbox.push(u64::MAX, &file, entries);
+            let batch = file.records(Rest::End);
+            self.outbox.push(u64::MAX, &file, batch);
         }
         if changes.any {
             // Before any of its records is read: after a crash and a rename, only the checkpoint leads to a file.

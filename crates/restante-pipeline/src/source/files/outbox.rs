@@ -4,12 +4,13 @@
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
 
-use restante_core::source::{Entry, Feed, Lane};
+use restante_core::source::{Feed, Lane};
 use restante_core::{FileOrigin, Origin};
 
 use super::checkpoint::Progress;
 use super::tracked::Tracked;
 use crate::lock;
+use crate::source::framer::Batch;
 use crate::source::lines::Mark;
 
 struct Span {
@@ -19,6 +20,7 @@ struct Span {
     start: u64,
     end: u64,
     after: Progress,
+    overlaps: Vec<(Mark, u64)>,
 }
 
 impl Span {
@@ -49,7 +51,7 @@ impl Outbox {
     }
 
     /// Takes entries whose positions are offsets, and notes that the file is given as far as it now says.
-    pub(super) fn push(&mut self, key: u64, file: &Tracked, mut entries: Vec<Entry>) {
+    pub(super) fn push(&mut self, key: u64, file: &Tracked, Batch { mut entries, overlaps }: Batch) {
         let offset = entries.first().map_or(file.given.at.offset, |entry| entry.position);
         let mut origin = FileOrigin::new(file.saved.path.to_string_lossy());
         (origin.offset, origin.inode) = (Some(offset), Some(file.saved.inode));
@@ -57,7 +59,7 @@ impl Outbox {
         let start = self.end;
         entries.iter_mut().for_each(|entry| entry.position = start + (entry.position - offset));
         self.end = entries.last().map_or(start, |last| last.position + 1);
-        lock(&self.spans).push_back(Span { key, origin, start, end: self.end, after: file.given });
+        lock(&self.spans).push_back(Span { key, origin, start, end: self.end, after: file.given, overlaps });
         self.lane.push(entries, self.end);
     }
 
@@ -72,6 +74,9 @@ impl Outbox {
         }
         if let Some((span, (position, line))) = spans.front().zip(unfinished) {
             let at = Mark { offset: span.offset(position), line };
+            let overlap =
+                span.overlaps.iter().find(|(start, last)| (start.offset..=*last).contains(&at.offset));
+            let at = overlap.map_or(at, |(start, _)| *start);
             finished(span.key, &|progress| (progress.at, progress.whole) = (at, None));
         }
     }

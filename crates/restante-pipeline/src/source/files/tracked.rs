@@ -14,7 +14,7 @@ use restante_core::{Failure, Incomplete, Record};
 use super::checkpoint::{Progress, Saved, Stamp};
 use super::content::{Content, Seen, WINDOW, hash};
 use crate::source::Framing;
-use crate::source::framer::{Framer, Rest};
+use crate::source::framer::{Batch, Framer, Layout, Rest, Resumed};
 
 /// The seconds that a rotated file's writer has to finish its last line.
 const LAST_WRITE: i64 = 5;
@@ -80,7 +80,7 @@ impl Tracked {
             created,
             modified: time(metadata.modified()),
             seen: Seen::default(),
-            header: None,
+            layout: Layout::default(),
             finished: Progress::default(),
         };
         Self { device: Some(metadata.dev()), is_matched: true, ..Self::restore(saved) }
@@ -118,6 +118,12 @@ impl Tracked {
         self.file.as_ref().map_or_else(|| fs::metadata(&self.saved.path), |file| file.metadata())
     }
 
+    /// All that it holds, if it is open; else what was seen of it.
+    pub(super) fn known(&self) -> io::Result<Seen> {
+        let whole = |file| Content::open(file, &self.saved.path, u64::MAX).map(|content| content.seen());
+        self.file.as_ref().map_or_else(|| Ok(self.saved.seen.clone()), whole)
+    }
+
     /// How many bytes of a plain file were read.
     pub(super) fn position(&self) -> Option<u64> {
         self.reading.as_ref().filter(|(content, _)| !content.is_gzip()).map(|(content, _)| content.position)
@@ -150,7 +156,12 @@ impl Tracked {
         let Some(content) = content else { return Ok(false) };
         // A copy can end before the place that was reached in its original.
         self.given.at.offset = content.position;
-        self.reading = Some((content, Framer::new(framing, self.given.at, self.saved.header.clone())));
+        let (head, tail) = content.ends();
+        let framer = Framer::resume(
+            framing,
+            Resumed { at: self.given.at, layout: self.saved.layout.clone(), head, tail },
+        );
+        self.reading = Some((content, framer));
         Ok(true)
     }
 
@@ -166,15 +177,12 @@ impl Tracked {
     }
 
     /// Reads one chunk. A file that cannot be read gives one entry that says so, and is tried again later.
-    pub(super) fn look(
-        &mut self,
-        framing: &Arc<Framing>,
-        follow: bool,
-        buffer: &mut [u8],
-    ) -> (Look, Vec<Entry>) {
+    pub(super) fn look(&mut self, framing: &Arc<Framing>, follow: bool, buffer: &mut [u8]) -> (Look, Batch) {
         let error = match self.read(framing, follow, buffer) {
             Ok(read) => return read,
-            Err(error) if error.kind() == io::ErrorKind::NotFound => return (Look::Changed, Vec::new()),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => {
+                return (Look::Changed, Batch::default());
+            }
             Err(error) => error,
         };
         self.reading = None;
@@ -189,56 +197,52 @@ impl Tracked {
                     self.saved.path.display()
                 );
             }
-            return (Look::End, Vec::new());
+            return (Look::End, Batch::default());
         }
         let mut entry = Entry::new(at.offset, Record::default());
         entry.detail = at.line;
         let failure = Failure::of_type("Unreadable", format!("cannot read the file: {error}"));
-        (Look::End, vec![entry.unreadable(failure, Incomplete::Pointer)])
+        (
+            Look::End,
+            Batch { entries: vec![entry.unreadable(failure, Incomplete::Pointer)], ..Batch::default() },
+        )
     }
 
-    fn read(
-        &mut self,
-        framing: &Arc<Framing>,
-        follow: bool,
-        buffer: &mut [u8],
-    ) -> io::Result<(Look, Vec<Entry>)> {
+    fn read(&mut self, framing: &Arc<Framing>, follow: bool, buffer: &mut [u8]) -> io::Result<(Look, Batch)> {
         if self.reading.is_none() && !self.is_intact(framing)? {
-            return Ok((Look::Changed, Vec::new()));
+            return Ok((Look::Changed, Batch::default()));
         }
         let metadata = self.metadata()?;
-        let Some((content, framer)) = &mut self.reading else { return Ok((Look::End, Vec::new())) };
+        let Some((content, framer)) = &mut self.reading else { return Ok((Look::End, Batch::default())) };
         if follow && self.saved.seen.length == 0 && !content.is_gzip() {
             // The next survey puts a glimpse into the checkpoint first.
             self.reading = None;
-            return Ok((Look::End, Vec::new()));
+            return Ok((Look::End, Batch::default()));
         }
-        let Some(bytes) = content.read(buffer)? else { return Ok((Look::Changed, Vec::new())) };
+        let Some(bytes) = content.read(buffer)? else { return Ok((Look::Changed, Batch::default())) };
         if !bytes.is_empty() {
             framer.feed(bytes)?;
             (self.saved.seen, self.saved.modified) = (content.seen(), time(metadata.modified()));
-            return Ok((Look::More, self.entries(Rest::More)));
+            return Ok((Look::More, self.records(Rest::More)));
         }
         let (stamp, is_gzip, is_empty) = (Stamp::of(&metadata), content.is_gzip(), content.position == 0);
         let is_rotated = self.saved.path != self.saved.found_at || metadata.nlink() == 0;
         let is_over = !follow || is_gzip || is_rotated && stamp.is_still_for(LAST_WRITE);
-        let entries = self.entries(if is_over { Rest::End } else { Rest::Idle });
+        let batch = self.records(if is_over { Rest::End } else { Rest::Idle });
         self.given.whole = is_gzip.then_some(stamp);
         // An empty file has not shown yet whether it is packed.
         if is_gzip || is_empty {
             self.reading = None;
         }
-        Ok((Look::End, entries))
+        Ok((Look::End, batch))
     }
 
-    pub(super) fn entries(&mut self, rest: Rest) -> Vec<Entry> {
-        let Some((_, framer)) = &mut self.reading else { return Vec::new() };
-        let entries = framer.entries(rest);
+    pub(super) fn records(&mut self, rest: Rest) -> Batch {
+        let Some((_, framer)) = &mut self.reading else { return Batch::default() };
+        let batch = framer.records(rest);
         self.given.at = framer.mark();
-        if let Some(header) = framer.header().filter(|header| self.saved.header.as_ref() != Some(header)) {
-            self.saved.header = Some(header.clone());
-        }
-        entries
+        self.saved.layout.clone_from(framer.layout());
+        batch
     }
 }
 
@@ -260,8 +264,8 @@ mod tests {
         };
         assert!(!opened().is_intact(&framing).unwrap());
         let mut file = opened();
-        let (look, entries) = file.look(&framing, true, &mut [0; 64]);
-        assert!(look == Look::Changed && entries.is_empty());
+        let (look, batch) = file.look(&framing, true, &mut [0; 64]);
+        assert!(look == Look::Changed && batch.entries.is_empty());
         assert!(!file.is_intact(&framing).unwrap(), "the survey sees it too");
     }
 }

@@ -7,6 +7,7 @@ mod client;
 mod connection;
 mod decoder;
 mod session;
+mod unacknowledged;
 
 pub(crate) use client::Client;
 pub(crate) use session::Session;

@@ -1,6 +1,5 @@
 //! The source: one lane across all connections, and an acknowledgement for each message that the lane has finished.
 
-use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, ensure};
@@ -13,6 +12,7 @@ use rumqttc::{Packet, PubAck, Publish, QoS, SubAck, Subscribe, SubscribeFilter, 
 use super::Client;
 use super::connection::{Connection, KEEP_ALIVE};
 use super::decoder::Incoming;
+use super::unacknowledged::Unacknowledged;
 use crate::source::lines::HEAD;
 use crate::source::{drain, pause};
 
@@ -41,8 +41,7 @@ struct Reader {
     received_at: Timestamp,
     /// Whether the session that the broker holds is known to have our filters.
     is_subscribed: bool,
-    /// Positions and packet ids. An id means nothing on another connection, where the message comes again.
-    unacknowledged: VecDeque<(u64, u16)>,
+    unacknowledged: Unacknowledged,
 }
 
 impl Session {
@@ -55,7 +54,7 @@ impl Session {
             next: 0,
             received_at: Timestamp::MIN,
             is_subscribed: false,
-            unacknowledged: VecDeque::new(),
+            unacknowledged: Unacknowledged::default(),
         };
         Ok(Self { reader, first })
     }
@@ -119,7 +118,7 @@ impl Source for Session {
 impl Reader {
     /// Reads until the run ends, or fails with the connection.
     async fn converse(&mut self, mut connection: Connection, feed: &Feed, lane: &Lane) -> Result<()> {
-        self.unacknowledged.clear();
+        self.unacknowledged.reconnected(connection.is_resumed);
         self.is_subscribed &= connection.is_resumed;
         // Not on every connection, since each subscription brings the retained messages again.
         if !self.is_subscribed {
@@ -173,11 +172,10 @@ impl Reader {
             match incoming {
                 Incoming::Message(message, length) => {
                     ensure!(message.qos != QoS::ExactlyOnce, "the session has a subscription at QoS 2");
-                    if message.qos == QoS::AtLeastOnce {
-                        self.unacknowledged.push_back((self.next, message.pkid));
+                    if message.qos == QoS::AtMostOnce || self.unacknowledged.note(&message, self.next) {
+                        entries.push(self.entry(&message, length));
+                        self.next += 1;
                     }
-                    entries.push(self.entry(&message, length));
-                    self.next += 1;
                 }
                 Incoming::Other(Packet::SubAck(answer)) => self.subscribed(&answer)?,
                 Incoming::Other(packet) => has_answered |= packet == Packet::PingResp,
@@ -219,11 +217,12 @@ impl Reader {
         Ok(())
     }
 
-    /// In the order of arrival, as MQTT demands.
     async fn acknowledge(&mut self, connection: &mut Connection, lane: &Lane) -> Result<()> {
-        let finished = lane.finished().unwrap_or_default();
-        let due = self.unacknowledged.partition_point(|(position, _)| *position < finished);
-        let packets = self.unacknowledged.drain(..due).map(|(_, id)| Packet::PubAck(PubAck::new(id)));
-        if due == 0 { Ok(()) } else { connection.send(Vec::from_iter(packets)).await }
+        let due = self.unacknowledged.take_before(lane.finished().unwrap_or_default());
+        if due.is_empty() {
+            Ok(())
+        } else {
+            connection.send(due.into_iter().map(|id| Packet::PubAck(PubAck::new(id)))).await
+        }
     }
 }

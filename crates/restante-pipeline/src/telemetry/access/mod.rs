@@ -1,6 +1,7 @@
 //! Access: from a record to a command, through the stages envelope, topic, admission and parse. It owns no data.
 
 mod model;
+mod path;
 mod registry;
 mod report;
 mod time;
@@ -20,18 +21,17 @@ use crate::telemetry::{Labels, Rejection, Settings, Stage};
 pub(crate) struct Access {
     pattern: Pattern,
     registry: Box<dyn Registry>,
-    models: BTreeMap<String, Model>,
 }
 
 /// What access makes of one record. The labels are for whichever stage may refuse it.
 pub(crate) struct Admitted {
-    pub(crate) command: Result<Command, Rejection>,
+    pub(crate) commands: Result<Vec<Command>, Rejection>,
     pub(crate) labels: Labels,
 }
 
 impl Access {
-    pub(crate) fn new(settings: &Settings, models: BTreeMap<String, Model>) -> Result<Self, String> {
-        Ok(Self { pattern: settings.topic.clone(), registry: registry::open(&settings.registry)?, models })
+    pub(crate) fn new(settings: &Settings) -> Result<Self, String> {
+        Ok(Self { pattern: settings.topic.clone(), registry: registry::open(&settings.registry)? })
     }
 
     /// Whether the registry answers.
@@ -40,30 +40,36 @@ impl Access {
     }
 
     pub(crate) fn claims(&self, record: &Record) -> Labels {
-        Report::open(record, &self.pattern).labels(None)
+        Report::open(record, &self.pattern).labels(None, None)
     }
 
     /// The registry is asked once for all.
-    pub(crate) fn admit(&self, records: &[Record]) -> Vec<Admitted> {
+    pub(crate) fn admit(&self, records: &[Record], models: &BTreeMap<String, Model>) -> Vec<Admitted> {
         let reports = Vec::from_iter(records.iter().map(|record| Report::open(record, &self.pattern)));
         let ids = Vec::from_iter(reports.iter().filter_map(|report| report.device_id.as_deref().ok()));
         let found = if ids.is_empty() { Ok(Devices::new()) } else { self.registry.find(&ids) };
         let admit = |report: Report| {
             let device = found.as_ref().ok().and_then(|devices| devices.get(report.device_id.as_ref().ok()?));
-            let labels = report.labels(device);
-            let command = match &found {
+            let model = device.and_then(|device| models.get(&device.model));
+            let labels = report.labels(device, model);
+            let commands = match &found {
                 // Even a report that is bad in any case waits, since its letter is to name the model and firmware.
                 Err((_, reason)) if report.device_id.is_ok() => {
                     Err(Rejection::unavailable(Stage::Admission, "RegistryUnavailable", reason))
                 }
-                _ => self.command(report, device),
+                _ => Self::commands(report, device, model, labels.get("firmware")),
             };
-            Admitted { command, labels }
+            Admitted { commands, labels }
         };
         reports.into_iter().map(admit).collect()
     }
 
-    fn command(&self, report: Report, device: Option<&Device>) -> Result<Command, Rejection> {
+    fn commands(
+        report: Report,
+        device: Option<&Device>,
+        model: Option<&Model>,
+        firmware: Option<&String>,
+    ) -> Result<Vec<Command>, Rejection> {
         let (payload, device_id) = (report.payload?, report.device_id?);
         let refused = |r#type, what: String| {
             Rejection::permanent(Stage::Admission, r#type, format!("the device {device_id:?} {what}"))
@@ -77,16 +83,16 @@ impl Access {
         }
         let undefined =
             || refused("UnknownModel", format!("has the model {:?}, which is not defined", device.model));
-        let model = self.models.get(&device.model).ok_or_else(undefined)?;
+        let model = model.ok_or_else(undefined)?;
         let (raw, json) = model::parse(payload)?;
         model.check_id(&json, &device_id)?;
-        Ok(Command {
-            reported_at: model.time(&json)?,
-            fields: model.fields(&json),
+        let command = |reported| Command {
+            device_id: device_id.clone(),
             model: device.model.clone(),
-            firmware: device.firmware.clone(),
-            device_id,
-            raw,
-        })
+            firmware: firmware.cloned(),
+            registry_firmware: device.firmware.clone(),
+            reported,
+        };
+        Ok(model.readings(raw, json, report.arrived_at)?.into_iter().map(command).collect())
     }
 }

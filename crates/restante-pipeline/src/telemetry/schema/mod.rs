@@ -72,6 +72,13 @@ impl Schema {
                 None => {}
             }
         }
+        if metrics.is_empty() {
+            return Err(refused(
+                "NoMetric",
+                "the report has none of its model's fields; `restante device --drift` lists what it has"
+                    .into(),
+            ));
+        }
         Ok(metrics)
     }
 }

@@ -59,6 +59,7 @@ impl FromRow for Stored {
             device_id: row.take()?,
             model: row.take()?,
             firmware: row.take()?,
+            registry_firmware: row.take()?,
             reported_at: time(row)?,
             stored_at: time(row)?,
             metrics: json(row)?,
@@ -68,6 +69,26 @@ impl FromRow for Stored {
 }
 
 impl Store {
+    /// Shows `visit` the model, the firmware and the report of so many of the newest events, of one device or of all.
+    pub(crate) fn each_report(
+        &self,
+        device_id: Option<&str>,
+        most: u32,
+        visit: impl Fn(&str, Option<&str>, &str),
+    ) -> Result<(), Fault> {
+        let newest = match device_id {
+            Some(id) => sql!("device_id = ? ORDER BY reported_at DESC LIMIT ?", id, most),
+            None => sql!("sequence > (SELECT last_sequence FROM telemetry_state) - ?", most),
+        };
+        let reports = sql!("SELECT model, firmware, raw FROM telemetry_events WHERE ?", newest);
+        self.connection.read(|tx| {
+            tx.each(&reports, |(model, firmware, raw): (String, Option<String>, String)| {
+                visit(&model, firmware.as_deref(), &raw);
+                Ok(())
+            })
+        })
+    }
+
     pub(crate) fn history(&self, device_id: &str, limit: u32) -> Result<Option<History>, Fault> {
         self.connection.read(|tx| {
             let latest: Vec<Named> = tx.all(&sql!(
@@ -75,7 +96,7 @@ impl Store {
                 device_id
             ))?;
             let events: Vec<Stored> = tx.all(&sql!(
-                "SELECT id, sequence, device_id, model, firmware, reported_at, stored_at, metrics, raw
+                "SELECT id, sequence, device_id, model, firmware, registry_firmware, reported_at, stored_at, metrics, raw
                  FROM telemetry_events WHERE device_id = ? ORDER BY reported_at DESC, sequence DESC LIMIT ?",
                 device_id,
                 limit

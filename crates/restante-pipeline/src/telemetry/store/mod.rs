@@ -13,6 +13,7 @@ use crate::telemetry::connection::{Address, Connection, Fault};
 
 const ROLE: &str = "telemetry store";
 const FIRST: &str = include_str!("../../../migrations/telemetry/1.sql");
+const SECOND: &str = include_str!("../../../migrations/telemetry/2.sql");
 
 pub(crate) struct Store {
     connection: Connection,
@@ -20,7 +21,7 @@ pub(crate) struct Store {
 }
 
 fn open(location: Location, open: Open) -> restante_sql::Result<Database> {
-    let migrations = [Migration { sqlite: FIRST, postgres: FIRST }];
+    let migrations = [FIRST, SECOND].map(|both| Migration { sqlite: both, postgres: both });
     Database::connect(location, open)?.migrated("telemetry_schema", open, &migrations)
 }
 

@@ -29,8 +29,7 @@ impl Store {
         if reports.is_empty() {
             return Ok(());
         }
-        let ids =
-            Vec::from_iter(reports.iter().map(|(command, _)| event::id(&command.device_id, &command.raw)));
+        let ids = Vec::from_iter(reports.iter().map(|(command, _)| event::id(command)));
         // Writers take turns, so no other can store one of these ids or take a sequence number meanwhile.
         self.connection.write(|tx| {
             let mut known = HashSet::<String>::new();
@@ -50,11 +49,12 @@ impl Store {
                         device_id: command.device_id.clone(),
                         model: command.model.clone(),
                         firmware: command.firmware.clone(),
-                        reported_at: command.reported_at,
+                        registry_firmware: command.registry_firmware.clone(),
+                        reported_at: command.reported.at,
                         stored_at,
                         metrics: metrics.clone(),
                     };
-                    (event, command.raw.as_str())
+                    (event, command.reported.raw.as_str())
                 })
                 .unzip();
             let Some(newest) = events.last() else { return Ok(()) };
@@ -74,7 +74,7 @@ fn insert_events(tx: &mut Tx, events: &[Event], raws: &[&str]) -> Result<()> {
     #[rustfmt::skip]
     let columns = [
         Text("id"), Int("sequence"), Text("device_id"), Text("model"), Text("firmware"), Int("reported_at"),
-        Int("stored_at"), Text("metrics"), Text("raw"),
+        Int("stored_at"), Text("metrics"), Text("raw"), Text("registry_firmware"),
     ];
     let rows = events.iter().zip(raws).map(|(event, &raw)| {
         [
@@ -87,6 +87,7 @@ fn insert_events(tx: &mut Tx, events: &[Event], raws: &[&str]) -> Result<()> {
             event.stored_at.as_millisecond().into(),
             json(&event.metrics),
             raw.into(),
+            event.registry_firmware.as_ref().into(),
         ]
     });
     tx.insert("telemetry_events", columns, "", rows)

@@ -3,6 +3,9 @@
 use std::fs::{self, Permissions};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::process::{Command, Stdio};
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::SeqCst;
 
 use restante_testkit::Proxy;
 use serde_json::{Value, json};
@@ -73,7 +76,7 @@ fn a_file_gives_the_same_rows_however_it_was_saved() {
     let desk = Desk::sqlite();
     let clean = "id,item\n1,订单\n2,\"a\nb\"\n";
     let utf16: Vec<_> = format!("\u{feff}{clean}").encode_utf16().flat_map(u16::to_le_bytes).collect();
-    let saved: [(Vec<u8>, &str); 8] = [
+    let saved: [(Vec<u8>, &str); 10] = [
         (clean.into(), ""),
         (format!("\u{feff}{}", clean.replace('\n', "\r\n")).into(), ""),
         ("\nid;item\n\n1;订单\n;\n2;\"a\nb\"".into(), ""),
@@ -82,6 +85,8 @@ fn a_file_gives_the_same_rows_however_it_was_saved() {
         (gzip(clean), ""),
         (b"id,item\n1,\xb6\xa9\xb5\xa5\n2,\"a\nb\"\n".into(), "--encoding gbk"),
         (utf16.clone(), "--encoding utf-16"),
+        (utf16.clone(), "--encoding gbk"),
+        (utf16, ""),
     ];
     for (index, (bytes, flags)) in saved.into_iter().enumerate() {
         desk.write(&format!("{index}.csv"), bytes);
@@ -89,8 +94,6 @@ fn a_file_gives_the_same_rows_however_it_was_saved() {
         assert_eq!(rows, "{\"id\":\"1\",\"item\":\"订单\"}\n{\"id\":\"2\",\"item\":\"a\\nb\"}\n", "{index}");
     }
     assert_eq!(desk.count(""), 0);
-    desk.write("excel.csv", utf16);
-    desk.fails(0, "run excel.csv --parse csv", "give --encoding utf-16le");
     desk.write("mac.csv", "id,item\r1,a");
     desk.fails(0, "run mac.csv --parse csv", "bare carriage return");
 }
@@ -188,6 +191,8 @@ fn what_cannot_work_is_refused_before_anything_is_read() {
         (2, "app.log --jq '.a |'", "jq: expected"),
         (2, "app.log --to kafka:logs", "no Kafka is named"),
         (2, "app.log - ", "files, or Kafka, or MQTT, or standard input"),
+        (2, "listen:0.0.0.0:4318", "give a listen_token"),
+        (2, "listen:127.0.0.1:0 --listen-token short", "at least 16 characters"),
         (2, "app.log --name ../up", "a pipeline's name has"),
         (2, "app.log --letters spool:spool", "a spool comes last"),
         (1, "ap.log", "no file matches ap.log"),
@@ -229,7 +234,7 @@ fn check_names_what_a_pipeline_lacks_and_sends_nothing() {
 #[test]
 fn a_csv_header_in_another_encoding_holds_back_its_file() {
     let desk = Desk::sqlite();
-    desk.write("a.csv", b"Gr\xf6\xdfe;Preis\r\n4;5\r\n");
+    desk.write("a.csv", b"Lager\r\n\r\nGr\xf6\xdfe;Preis\r\n4;5\r\n");
     let run = "a.csv --name stock --parse csv --to out.jsonl";
     assert_eq!((desk.pipe(run), desk.count("type:Unreadable windows-1252")), ([0, 0, 1], 1));
     assert_eq!(desk.pipe(&format!("{run} --encoding windows-1252")), [1, 0, 0]);
@@ -256,4 +261,56 @@ fn a_runs_summary_and_log_are_masked() {
     let (summary, log) = desk.exits(0, "run app.log --jq error(.phone) --to out.jsonl");
     assert!(summary.contains("[masked]") && log.contains("is given up"), "{summary}{log}");
     assert!(!(summary + &log).contains("13800138000"));
+}
+
+#[test]
+fn an_array_goes_on_at_its_item_after_a_kill() {
+    let (desk, lines) = (Desk::sqlite(), numbered(0..60_000));
+    desk.write("all.json", format!("[{}]", lines.trim_end().replace('\n', ",")));
+    desk.crash("pipeline.delivered:9", "run all.json --parse json --to out.jsonl");
+    desk.pipe("all.json --parse json --to out.jsonl");
+    desk.append("all.json", "\n[{\"n\":60000}]");
+    assert_eq!(desk.pipe("all.json --parse json --to out.jsonl"), [1, 0, 0]);
+    assert!(desk.text_of("out.jsonl") == numbered(0..60_001));
+}
+
+#[test]
+fn no_part_of_a_containers_line_is_delivered_by_any_run() {
+    let desk = Desk::sqlite();
+    let write = |lines: &[&str]| {
+        lines.iter().for_each(|line| desk.append("0.log", &format!("2026-12-25T20:26:06Z {line}\n")))
+    };
+    let is_down = Arc::new(AtomicBool::new(true));
+    let down = Arc::clone(&is_down);
+    let service = Service::start(move |request| {
+        if request.body == r#""x""# && down.load(SeqCst) { "503 Away" } else { "200 OK" }.into()
+    });
+    let run = format!("0.log --parse cri --jq .message --to {}", service.url());
+    write(&["stdout P a", "stderr F x", "stdout F b", "stdout P c"]);
+    let stopped = desk.spawn(&format!("run {run}"));
+    stopped.wait_for_output("(outage)");
+    stopped.terminate();
+    is_down.store(false, SeqCst);
+    desk.pipe(&run);
+    write(&["stdout F d", "stdout F e"]);
+    assert_eq!(desk.pipe(&run), [1, 0, 1]);
+    assert_eq!(service.taken(), "\"ab\"\n\"ab\"\n\"x\"\n\"e\"\n");
+    assert_eq!(desk.by("type", ""), json!({"PartialLine": 2}));
+}
+
+#[test]
+fn jq_knows_where_a_record_stood_also_in_a_replay() {
+    let desk = Desk::sqlite();
+    desk.write("app.log", "{\"n\":1}\n\n{\"n\":\"2\"}\n");
+    desk.write(
+        "restante.toml",
+        "[pipeline.p]\nsource = 'app.log'\nto = 'out.jsonl'\njq = '[.n + 1, $file, $line, $host]'",
+    );
+    assert_eq!(desk.pipe(""), [1, 0, 1]);
+    desk.run("replay state:open --fix '.n |= tonumber' --yes");
+    let (path, host) = (desk.path("app.log").canonicalize().unwrap(), whoami::hostname().unwrap());
+    assert_eq!(
+        desk.text_of("out.jsonl"),
+        format!("{}\n{}\n", json!([2, path, 1, host]), json!([3, path, 3, host]))
+    );
 }

@@ -196,3 +196,21 @@ fn an_empty_folder_is_no_stall_but_a_missing_one_is() {
     process.wait_for_output("(source): no file matches typo/*.log");
     assert!(!process.stderr().contains("(source): no file matches in/"));
 }
+
+#[test]
+fn a_longer_copy_in_a_files_place_goes_on_where_that_ended() {
+    let desk = Desk::sqlite();
+    let replace = |lines| {
+        desk.write(".app.log.new", numbered(0..lines));
+        desk.rename(".app.log.new", "app.log");
+    };
+    for (lines, new) in [(100, 100), (110, 10), (110, 0), (120, 10)] {
+        replace(lines);
+        assert_eq!(desk.pipe("app.log --parse json --to out.jsonl"), [new, 0, 0]);
+    }
+    let process = desk.spawn(FOLLOW);
+    for lines in [130, 140, 150] {
+        replace(lines);
+        desk.wait_for_lines(&process, &numbered(0..lines));
+    }
+}

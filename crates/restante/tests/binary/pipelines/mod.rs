@@ -1,5 +1,6 @@
 mod files;
 mod following;
+mod listening;
 mod places;
 mod replays;
 pub(crate) mod service;

@@ -156,3 +156,26 @@ fn a_fix_gives_no_tombstone_a_value_and_a_preview_tells_of_broken_json() {
     assert!(String::from_utf8(saved.stdout).unwrap().contains("was JSON, and no longer is"));
     assert_eq!(desk.text_of("out.jsonl"), "{1\n");
 }
+
+#[test]
+fn a_row_is_fixed_by_its_fields() {
+    let desk = Desk::sqlite();
+    desk.write("a.csv", "id;price;note\n1;2,50;\"a;b\"\n");
+    desk.write("row.schema.json", r#"{"properties": {"price": {"type": "number", "minimum": 1}}}"#);
+    desk.write(
+        "restante.toml",
+        "[pipeline.p]\nsource = 'a.csv'\nparse = 'csv'\nschema = 'row.schema.json'\nto = 'out.jsonl'",
+    );
+    assert_eq!(desk.pipe(""), [0, 0, 1]);
+    assert_eq!(desk.one("replay state:open --fix '.price = 0' --yes")["bounced"], 1);
+    assert_eq!(
+        desk.output("--json letters state:bounced")
+            .stdout
+            .windows(6)
+            .filter(|text| text == b"1;2,50")
+            .count(),
+        1
+    );
+    desk.run("replay state:open --fix '.price = \"2.50\"' --yes");
+    assert_eq!(desk.text_of("out.jsonl"), "{\"id\":\"1\",\"price\":2.50,\"note\":\"a;b\"}\n");
+}

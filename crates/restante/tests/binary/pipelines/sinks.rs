@@ -151,3 +151,36 @@ fn a_sink_that_goes_away_in_the_middle_leaves_only_the_malformed_one() {
     assert!(service.taken() == numbered(0..999));
     assert_eq!(desk.one("letters")["origin"]["line"], 701);
 }
+
+#[test]
+fn a_sink_that_takes_nothing_ends_the_run_after_a_few_letters() {
+    let desk = desk_with(0..2000);
+    let is_mended = Arc::new(AtomicUsize::new(0));
+    let mended = Arc::clone(&is_mended);
+    let service =
+        Service::start(move |_| if mended.load(SeqCst) == 0 { "404 Not Found" } else { "200 OK" }.into());
+    let run = format!("app.log --to {}?key=secret --batch 100", service.url());
+    let (_, said) = desk.exits(1, &format!("run {run}"));
+    assert!(
+        said.contains(&format!("{} has taken no record, and answers 404", service.url()))
+            && !said.contains("secret"),
+        "{said}"
+    );
+    assert_eq!(desk.count(""), 10);
+
+    let following = desk.spawn(&format!("run {run} --follow"));
+    following.wait_for_output("has taken no record");
+    is_mended.store(1, SeqCst);
+    following.wait_for("the other records", || (service.taken() == numbered(20..2000)).then_some(()));
+    assert_eq!(desk.count(""), 20);
+}
+
+#[test]
+fn bad_records_end_no_run_once_one_was_taken_or_their_status_is_named() {
+    let desk = desk_with(0..40);
+    let service =
+        Service::start(|request| if request.body == r#"{"n":5}"# { "200 OK" } else { "422 No" }.into());
+    assert_eq!(desk.pipe(&format!("app.log --to {}", service.url())), [1, 0, 39]);
+    desk.append("app.log", &numbered(40..80));
+    assert_eq!(desk.pipe(&format!("app.log --to {} --status 422=permanent", service.url())), [0, 0, 40]);
+}

@@ -102,7 +102,7 @@ impl Site {
         let sent = Vec::from_iter(
             self.desk.text_of("tally.jsonl").lines().map(|line| serde_json::from_str(line).unwrap()),
         );
-        assert_eq!(BTreeSet::from_iter(sent.iter().map(|one: &Sent| &one.payload)).len(), 1000 * REPORTS);
+        assert_eq!(BTreeSet::from_iter(sent.iter().map(|one: &Sent| &one.payload)).len(), 1002 * REPORTS);
         sent
     }
 
@@ -146,7 +146,7 @@ impl Site {
             let failure = match kind.as_str() {
                 "truncated" => "parse TruncatedReport",
                 "unregistered" => "admission UnknownDevice",
-                "out_of_range" => "schema OutOfRange",
+                "out_of_range" | "stuck" => "schema OutOfRange",
                 _ => "schema MissingMetric",
             };
             (payload.clone(), format!("{device_id} iot/{device_id}/telemetry {model} {firmware} {failure}"))
@@ -215,4 +215,5 @@ fn from_kafka_each_report_is_one_event_or_one_letter_by_topic_and_directly() {
     let letters = site.desk.count("");
     assert!(site.kafka.size(&format!("{raw}.DLT")) >= letters as i64);
     assert_eq!((site.desk.collect(), site.desk.count("")), (0, letters));
+    assert_eq!(site.desk.count(&format!("dlt:{raw}.DLT not:state:recovered")), letters - REPORTS as u64);
 }

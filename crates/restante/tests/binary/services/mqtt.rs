@@ -1,6 +1,10 @@
 //! MQTT as the source of any pipeline.
 
-use restante_testkit::{Mosquitto, SASL_PASSWORD, SASL_USER};
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::SeqCst;
+
+use restante_testkit::{Mosquitto, Proxy, SASL_PASSWORD, SASL_USER};
 use serde_json::json;
 
 use crate::pipelines::outcomes;
@@ -21,6 +25,30 @@ fn each_equal_report_is_a_letter_of_its_own(desk: &Desk) {
     ["one", "other"].iter().for_each(|report| broker.publish("d-2", report));
     assert_eq!(desk.pipe(&run), [0, 0, 5]);
     assert_eq!(desk.by("mqtt_topic", "state:open"), json!({"d-1": 3, "d-2": 2}));
+}
+
+#[test]
+fn what_a_broker_resends_on_each_connection_is_handled_once() {
+    let (desk, broker, is_up) = (Desk::sqlite(), Mosquitto::launch(), Arc::new(AtomicBool::new(false)));
+    let (proxy, up) = (Proxy::to(broker.address().parse().unwrap()), Arc::clone(&is_up));
+    let service = Service::start(move |_| if up.load(SeqCst) { "200 OK" } else { "503 Away" }.into());
+    let run = format!("mqtt://{}/# --parse json --to {}", proxy.address(), service.url());
+    desk.pipe(&run);
+    ["1", "1", "2"].iter().for_each(|report| broker.publish("d-1", report));
+    let process = desk.spawn(&format!("run {run} --follow"));
+    process.wait_for_output("(outage)");
+    for round in 1..=2 {
+        proxy.cut();
+        proxy.restore();
+        process.wait_for("a new connection", || {
+            (process.stderr().matches("(source): over").count() >= round).then_some(())
+        });
+    }
+    broker.publish("d-1", "3");
+    is_up.store(true, SeqCst);
+    process.wait_for("the last message", || service.taken().contains('3').then_some(()));
+    assert!(process.terminate().success());
+    assert_eq!((service.taken().as_str(), desk.pipe(&run)), ("1\n1\n2\n3\n", [0, 0, 0]));
 }
 
 #[test]

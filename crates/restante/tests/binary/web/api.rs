@@ -2,6 +2,9 @@
 
 use std::collections::BTreeSet;
 
+use crate::pipelines::gzip;
+use crate::support::web::Reply;
+use reqwest::Method;
 use serde_json::json;
 
 use super::{orders, serve, text};
@@ -28,12 +31,23 @@ fn posted_letters_are_durable_once_and_all_or_none(desk: &Desk) {
     assert_eq!(post(bare.to_string()).json(), json!({"new": 0, "repeats": 1}));
     post(lines(orders(2)) + r#"{"record": {"value": "v"}}"#)
         .says(400, "letter 3 cannot be read: missing field `failure`");
-    post(json!([bare]).to_string()).says(400, "JSON Lines");
+    post("7".into()).says(400, "JSON Lines");
+    assert_eq!(post(format!("{:#}", json!([bare, bare]))).json(), json!({"new": 0, "repeats": 2}));
+    post(json!([letter(900, json!({})), {}]).to_string()).says(400, "letter 2 cannot be read");
+    let value = r#"{"z": 9007199254740993, "a": 1.10}"#;
+    let packed =
+        |text: String| Reply::to(served.request("intake", Method::POST, "/api/v1/letters").body(gzip(text)));
+    packed(format!(
+        r#"[{{"consumer": "own", "record": {{"value": {value}}}, "failure": {{"message": "no"}}}}]"#
+    ))
+    .json();
+    assert_eq!(desk.one("letters consumer:own")["record"]["value"], value);
+    packed(" ".repeat(33 << 20)).says(400, "at most 32 MiB");
     assert_eq!(post(lines(orders(300))).json()["new"], 300);
     let id = text(&served.get("viewer", "/api/v1/letters?q=consumer:unknown").json()["items"][0]["id"]);
     assert_eq!(served.get("viewer", &format!("/api/v1/letters/{id}/value")).bytes, b"\xff\0");
     served.process.kill();
-    assert_eq!(desk.by("state", ""), json!({"open": 301}));
+    assert_eq!(desk.by("state", ""), json!({"open": 302}));
 }
 
 fn a_senders_id_does_not_make_two_letters_one(desk: &Desk) {

@@ -6,22 +6,24 @@ use super::{Device, Devices};
 
 const COLUMNS: [&str; 4] = ["device_id", "model", "firmware", "status"];
 const SEPARATORS: [u8; 4] = *b",;\t|";
+/// Of a title, comments and `sep=,`.
+const MOST_ABOVE: usize = 50;
 
 /// A line's number, and what is wrong there.
 type Mistake = (usize, String);
 
 pub(super) fn read(text: &str) -> Result<Devices, Mistake> {
-    let (separator, width, columns) = SEPARATORS
+    let (separator, above, width, columns) = SEPARATORS
         .into_iter()
         .find_map(|separator| {
-            let header = rows(text, separator).next()?;
-            Some((separator, header.len(), columns(&header)?))
+            let mut first = rows(text, separator).take(MOST_ABOVE).enumerate();
+            first.find_map(|(above, header)| Some((separator, above, header.len(), columns(&header)?)))
         })
         .ok_or_else(|| {
-            (1, format!("the first line must name each of the columns {} once", COLUMNS.join(", ")))
+            (1, format!("the header must name each of the columns {} once", COLUMNS.join(", ")))
         })?;
     let mut devices = Devices::new();
-    for row in rows(text, separator).skip(1) {
+    for row in rows(text, separator).skip(above + 1) {
         let mistake = |reason: String| (line(text, &row), reason);
         // A quote that is never closed takes in the rows after it.
         if row.iter().any(|field| field.lines().skip(1).any(|line| is_row(line, separator, width))) {
@@ -31,7 +33,7 @@ pub(super) fn read(text: &str) -> Result<Devices, Mistake> {
         let [Some(id), Some(model), Some(firmware), Some(status)] =
             columns.map(|at| row.get(at).filter(|_| !is_too_wide))
         else {
-            return Err(mistake(format!("it has {} fields, and the first line has {width}", row.len())));
+            return Err(mistake(format!("it has {} fields, and the header has {width}", row.len())));
         };
         if id.is_empty() || model.is_empty() {
             return Err(mistake("a device needs a device_id and a model".into()));
@@ -87,6 +89,7 @@ mod tests {
         for text in [
             "device_id,model,firmware,status\nd-1,th-200,1.10,active\n007,th-100,,disabled",
             "\r\nStatus; Device ID;Note;Model;Firmware\r\nactive;\"d-1\";\"a\nb\";th-200;1.10;\r\n;;;;\r\ndisabled; 007 ;;th-100;\r\n",
+            "sep=,\r\n# Exported: 2026-12-29\r\nThe fleet,,,\r\n\r\ndevice_id,model,firmware,status\r\nd-1,th-200,1.10,active\r\n007,th-100,,disabled",
             "device_id\tmodel\tfirmware\tstatus\tnote\rd-1\tth-200\t1.10\tactive\r007\tth-100\t\tdisabled\tx\r",
         ] {
             assert_eq!(read(text).as_ref(), Ok(&expected), "{text}");

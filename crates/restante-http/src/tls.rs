@@ -1,4 +1,4 @@
-//! `[web.tls]`: the server's certificate, which is read again when its files change.
+//! A server's certificate, which is read again when its files change.
 
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
@@ -11,9 +11,9 @@ use tokio_native_tls::TlsAcceptor;
 
 const LOOK_AGAIN: Duration = Duration::from_secs(1);
 
-#[derive(Clone, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(crate) struct Files {
+pub struct Files {
     certificate: PathBuf,
     key: PathBuf,
 }
@@ -21,8 +21,8 @@ pub(crate) struct Files {
 type Contents = Result<[Vec<u8>; 2], String>;
 
 #[derive(Clone)]
-pub(crate) struct Tls {
-    pub(crate) files: Files,
+pub struct Tls {
+    pub files: Files,
     /// As they were last seen, whether or not they could be used.
     seen: (Instant, Contents),
     acceptor: TlsAcceptor,
@@ -55,7 +55,7 @@ impl Files {
 }
 
 impl Tls {
-    pub(crate) fn open(files: Files) -> Result<Self, String> {
+    pub fn open(files: Files) -> Result<Self, String> {
         let contents = files.read();
         Ok(Self { acceptor: files.acceptor(&contents)?, seen: (Instant::now(), contents), files })
     }

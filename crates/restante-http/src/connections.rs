@@ -16,14 +16,13 @@ use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
 use restante_core::lock;
-use restante_engine::Stop;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::watch;
 use tokio::task::{AbortHandle, Id, JoinSet};
 use tokio_native_tls::TlsAcceptor;
 
-use crate::web::tls::Tls;
+use crate::tls::Tls;
 
 /// Half of the descriptors that a process usually may have.
 const MOST_CONNECTIONS: usize = 512;
@@ -42,29 +41,35 @@ enum Standing {
     Asking(Instant),
 }
 
-pub(super) type Routes = Arc<dyn Fn() -> Router + Send + Sync>;
+pub type Routes = Arc<dyn Fn() -> Router + Send + Sync>;
 
-/// Answers until `stop` is set.
-pub(super) fn answer(
+/// Answers on threads of its own, until it `is_stopped`.
+pub fn answer(
     listener: std::net::TcpListener,
     routes: Routes,
     tls: Option<Tls>,
-    stop: &Stop,
+    is_stopped: impl Fn() -> bool,
 ) -> io::Result<()> {
     listener.set_nonblocking(true)?;
     let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?;
     let served = runtime.block_on(async {
-        accept(TcpListener::from_std(listener)?, routes, tls, stop).await;
+        accept(TcpListener::from_std(listener)?, routes, tls, is_stopped).await;
         Ok(())
     });
     runtime.shutdown_timeout(Duration::from_secs(1));
     served
 }
 
-async fn accept(listener: TcpListener, routes: Routes, mut tls: Option<Tls>, stop: &Stop) {
+/// The same on the current runtime.
+pub async fn accept(
+    listener: TcpListener,
+    routes: Routes,
+    mut tls: Option<Tls>,
+    is_stopped: impl Fn() -> bool,
+) {
     let (mut tasks, mut open) = (JoinSet::new(), HashMap::<Id, (AbortHandle, Arc<Mutex<Standing>>)>::new());
     let (stopping, stopped) = watch::channel(());
-    while !stop.is_set() {
+    while !is_stopped() {
         let accepted = tokio::time::timeout(Duration::from_millis(50), listener.accept()).await;
         while let Some(ended) = tasks.try_join_next_with_id() {
             open.remove(&ended.map_or_else(|error| error.id(), |(id, ())| id));
