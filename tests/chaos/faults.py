@@ -10,12 +10,14 @@ from typing import NamedTuple
 
 from programs import Program, Programs
 from proxy import Proxy
-from services import Services, holds_within
+from queue_servers import Server
+from services import Services
 from topics import Topics
+from waiting import holds_within
 
 KINDS = {
     "kill": 8, "pause": 3, "cut": 2, "mute": 2, "broker": 2, "postgres": 1, "disk": 1, "corner": 1, "quota": 2,
-    "zombie": 1,
+    "zombie": 1, "rabbitmq": 1, "valkey": 1,
 }
 
 
@@ -53,12 +55,13 @@ class Faults:
     def _draw(self, kind: str) -> Fault:
         services, programs, choice = self._services, self._programs, self._random.choice
         consumers = [*programs.consumers, *programs.invoicers]
-        program = choice([*consumers, *programs.servers, programs.pipeline, programs.replayers[0]])
+        program = choice([*consumers, *programs.servers, *programs.pipelines, *programs.slow_replayers])
         # Some outlast a lease, a session and a send's timeout.
         seconds = choice([1, 2, 3, 4, 6, 15])
         node, is_orderly = choice(range(3)), choice([False, True])
         kafka = [broker.proxy for broker in services.brokers]
         places = {"Kafka": kafka, f"broker {node}": [kafka[node]], "PostgreSQL": [services.postgres.proxy]}
+        places |= {"RabbitMQ": [services.rabbit.proxy], "Valkey": [services.valkey.proxy]}
         place, proxies = choice(list(places.items()))
         how = "stop" if is_orderly else "kill"
         return {
@@ -68,6 +71,8 @@ class Faults:
             "mute": Fault(f"mute {place} for {seconds} s", [*proxies], lambda: disturb(proxies, Proxy.mute, seconds)),
             "broker": Fault(f"{how} broker {node}", ["brokers"], lambda: self._restart_broker(node, is_orderly)),
             "postgres": Fault(f"crash PostgreSQL for {seconds} s", ["postgres"], lambda: self._crash_postgres(seconds)),
+            "rabbitmq": Fault("kill RabbitMQ", ["rabbitmq"], lambda: restart(services.rabbit.server)),
+            "valkey": Fault("kill Valkey", ["valkey"], lambda: restart(services.valkey.server)),
             "disk": Fault(f"fill the disk for {seconds} s", ["disk"], lambda: self._fill_disk(seconds)),
             "quota": Fault(f"limit Restante's writes for {seconds} s", ["brokers"], lambda: self._throttle(seconds)),
             "corner": Fault("kill the consumers while no place takes their letters", ["disk"], self._corner),
@@ -116,6 +121,12 @@ class Faults:
             for consumer in consumers:
                 hit(consumer, signal.SIGKILL)
             self._topics.limit_dead_letters(1 << 20)
+
+
+def restart(server: Server) -> None:
+    server.kill()
+    server.start()
+    server.wait_until_up()
 
 
 def hit(program: Program, number: signal.Signals) -> None:

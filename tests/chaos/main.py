@@ -15,13 +15,18 @@ from confluent_kafka import KafkaException
 
 from checker import Checker, Evidence
 from faults import KINDS, Faults
-from programs import REPLAYED, Programs
-from services import DEADLINE, Services, holds_within
+from programs import QUEUED, REPLAYED, Programs
+from queue_checker import QueueChecker
+from queues import Queues
+from services import Services
 from topics import DEAD_LETTERS, INVOICES, ORDERS, UNINVOICED, Place, Topics
 from traffic import Traffic
+from waiting import DEADLINE, holds_within
+
+ORDERS_FOR_A_MESSAGE = 20
 
 
-def unsettled(topics: Topics, programs: Programs, traffic: Traffic) -> list[str]:
+def unsettled(topics: Topics, programs: Programs, traffic: Traffic, queues: Queues) -> list[str]:
     """What is still under way, in the order in which a record passes it."""
     try:
         ends = topics.ends(ORDERS)
@@ -29,7 +34,11 @@ def unsettled(topics: Topics, programs: Programs, traffic: Traffic) -> list[str]
         waits["a transaction is open"] = any(map(topics.has_open_transaction, (INVOICES, UNINVOICED)))
         waits["the pipeline is behind"] = traffic.last_line not in programs.output.read_bytes()[-4096:]
         waits["a spool has letters"] = any(path.stat().st_size for path in programs.spools.rglob("*.jsonl"))
+        for origin, lines in programs.delivered().items():
+            waits[f"the pipeline of {origin} is behind"] = not queues.confirmed[origin] <= lines
         programs.ask("collect", "--until-end")
+        [queued] = programs.ask("count", QUEUED, "state:open,replaying")
+        waits["letters of queues are not sent"] = queued["count"] > 0
         jobs = programs.ask("replays", "list", "--all")
         for job in jobs:
             if job["status"] == "paused":
@@ -82,6 +91,7 @@ def campaign(options: argparse.Namespace, folder: Path) -> dict[str, list[str]]:
     with contextlib.ExitStack() as ending:
         services = Services(folder, ending)
         topics = Topics(services.kafka)
+        queues = Queues(services, max(1, options.rate // ORDERS_FOR_A_MESSAGE))
         programs = Programs(options.built, folder, services)
         ending.callback(programs.stop)
         traffic = Traffic(topics, programs.logs, options.seed, options.rate)
@@ -94,21 +104,27 @@ def campaign(options: argparse.Namespace, folder: Path) -> dict[str, list[str]]:
         played = Faults(services, topics, programs, options.seed).run(options.only or list(KINDS), options.minutes * 60)
         done.set()
         traffic.stop()
+        queues.stop()
         print(f"{played.total()} faults: {dict(played)}; waiting for all to settle", flush=True)
-        is_settled = holds_within(DEADLINE, lambda: not unsettled(topics, programs, traffic))
-        stalls = [] if is_settled else unsettled(topics, programs, traffic)
+        is_settled = holds_within(DEADLINE, lambda: not unsettled(topics, programs, traffic, queues))
+        stalls = [] if is_settled else unsettled(topics, programs, traffic, queues)
         programs.stop(signal.SIGTERM)
         evidence = gather(topics, programs, traffic, seen, stalls)
+        replays, delivered = queues.replays(), programs.delivered()
 
+    of_queues = QueueChecker(queues.sent, queues.confirmed, replays, delivered, evidence.letters, evidence.jobs)
     checker = Checker(evidence)
     sends = sum(map(len, checker.sends.values()))
     print(f"{traffic.orders} orders, {len(evidence.lines)} lines, {len(evidence.dead_letters)} dead letters")
     print(f"{len(evidence.letters)} letters: {dict(Counter(letter['state'] for letter in evidence.letters))}")
     print(f"{len(evidence.jobs)} replays, {sends} sends, {sends - len(checker.sends)} of them repeats")
     print(f"{sum(job['confirmed'] for job in evidence.jobs.values())} confirmed; {len(evidence.invoices)} invoices")
-    if len(evidence.orders) != traffic.orders + sends or not (sends and checker.of_lines and seen):
+    print(f"{sum(map(len, queues.confirmed.values()))} messages, {sum(map(len, replays.values()))} replays to queues")
+    has_run = sends and checker.of_lines and seen and all(replays.values()) and all(delivered.values())
+    if len(evidence.orders) != traffic.orders + sends or not has_run:
         raise RuntimeError("the campaign did not run the whole loop")
-    return checker.findings()
+    more = of_queues.findings()
+    return {guarantee: found + more.get(guarantee, []) for guarantee, found in checker.findings().items()}
 
 
 def main() -> int:

@@ -8,11 +8,13 @@ import threading
 from pathlib import Path
 from typing import Any
 
+from queues import LINE_QUEUE, LINE_STREAM, QUEUES, STREAM
 from services import Services
 
 Json = dict[str, Any]
 REPLAYED = "consumer:billing stage:handle"
 HOPELESS = "amount"
+QUEUED = f"topic:{','.join(QUEUES)},{STREAM}"
 DISCARDED = "consumer:billing stage:deserialize"
 
 
@@ -61,6 +63,10 @@ class Programs:
         self._restante, self._folder = str(built / "restante"), folder
         self._direct = {"RESTANTE_LEDGER": services.postgres.url, "RESTANTE_BROKERS": services.kafka}
         proxied = {"RESTANTE_LEDGER": services.postgres.proxied_url, "RESTANTE_BROKERS": services.proxied_kafka}
+        # These are known by their addresses, so every command has the same.
+        for environment in self._direct, proxied:
+            environment["RESTANTE_RABBITMQ"] = services.rabbit.proxied_url
+            environment["RESTANTE_REDIS"] = services.valkey.proxied_url
         disk = services.disk.path
         self.journal, self.logs, self.output = folder / "journal", folder / "logs", disk / "out.jsonl"
         self.spools = disk / "spools"
@@ -82,17 +88,29 @@ class Programs:
         self.consumers = [consumer(name, self.journal, self.spools / name) for name in ("consumer-1", "consumer-2")]
         self.invoicers = [consumer(name, "-", "-") for name in ("invoicer-1", "invoicer-2")]
         self.servers = [restante(f"serve-{number}", "serve", "--listen", "127.0.0.1:0") for number in (1, 2)]
-        self.pipeline = restante(
+        of_file = restante(
             "pipeline", "run", "logs/app.log*", "--name", "logs", "--parse", "json", "--follow", "--to", self.output,
             "--checkpoints", disk / "checkpoints", "--letters", "ledger", "--letters", f"spool:{self.spools}",
         )
-        self.replayers = [
+        self.line_outputs = {origin: folder / f"{origin}.jsonl" for origin in (LINE_QUEUE, LINE_STREAM)}
+        self.pipelines = [of_file] + [
+            restante(origin, "run", f"{kind}:{origin}", "--name", origin, "--follow", "--to", self.line_outputs[origin])
+            for kind, origin in [("rabbitmq", LINE_QUEUE), ("redis", LINE_STREAM)]
+        ]
+        self.slow_replayers = [
             restante("slow-replay", *mended, "--rate", 50, rest=1),
+            restante("queue-replay", "replay", QUEUED, "--yes", "--canary", 0, "--rate", 200, rest=3),
+        ]
+        others = [
             restante("replay", *mended, rest=6),
             restante("hopeless-replay", *hopeless, rest=3),
+            restante("discard", "discard", DISCARDED, "--reason", "garbage", "--yes", rest=5),
         ]
-        discarder = restante("discard", "discard", DISCARDED, "--reason", "garbage", "--yes", rest=5)
-        self.all = [*self.consumers, *self.invoicers, *self.servers, self.pipeline, *self.replayers, discarder]
+        self.all = [*self.consumers, *self.invoicers, *self.servers, *self.pipelines, *self.slow_replayers, *others]
+
+    def delivered(self) -> dict[str, set[bytes]]:
+        """What the pipelines have written of each queue and stream."""
+        return {origin: set(path.read_bytes().splitlines()) for origin, path in self.line_outputs.items()}
 
     def ask(self, *arguments: str) -> list[Json]:
         """Runs a command past the proxies."""

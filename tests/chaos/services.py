@@ -1,26 +1,17 @@
-"""Three Kafka brokers, PostgreSQL and a small disk. Restante reaches the servers only through proxies."""
+"""Three Kafka brokers, PostgreSQL, the queues and a small disk. Restante reaches the servers only through proxies."""
 
 import contextlib
 import errno
 import subprocess
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 from proxy import Proxy
+from queue_servers import Rabbit, Valkey
+from waiting import DEADLINE, holds_within
 
 LIBRARY = Path(__file__).resolve().parents[2] / "scripts/lib"
 JAVA = ["java", "-Xmx512m", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Djava.net.preferIPv4Stack=true"]
-DEADLINE = 600
-
-
-def holds_within(seconds: float, condition: Callable[[], bool]) -> bool:
-    deadline = time.monotonic() + seconds
-    while not condition():
-        if time.monotonic() > deadline:
-            return False
-        time.sleep(0.2)
-    return True
 
 
 def shell(script: str, *arguments: object) -> str:
@@ -113,7 +104,7 @@ class SmallDisk:
 
 class Services:
     def __init__(self, folder: Path, ending: contextlib.ExitStack) -> None:
-        ports = [int(port) for port in shell("free_ports 14").split()]
+        ports = [int(port) for port in shell("free_ports 21").split()]
         voters = ",".join(f"{node}@127.0.0.1:{ports[4 * node + 3]}" for node in range(3))
         self.brokers: list[Broker] = []
         for node in range(3):
@@ -123,6 +114,11 @@ class Services:
         ending.callback(self.postgres.crash)
         self.disk = SmallDisk(folder)
         ending.callback(self.disk.remove)
+        self.rabbit, self.valkey = Rabbit(folder / "rabbitmq", ports[14:19]), Valkey(folder / "valkey", ports[19:])
+        for server in self.rabbit.mapper, self.rabbit.server, self.valkey.server:
+            ending.callback(server.kill)
+        for server in self.rabbit.server, self.valkey.server:
+            server.wait_until_up()
         for broker in self.brokers:
             broker.wait_until_up()
         self.kafka = ",".join(broker.address for broker in self.brokers)

@@ -9,7 +9,8 @@ from confluent_kafka import (
 )
 from confluent_kafka.admin import AdminClient, AlterConfigOpType, ConfigEntry, ConfigResource, NewTopic, OffsetSpec
 
-from services import DEADLINE, JAVA, holds_within
+from services import JAVA
+from waiting import DEADLINE, holds_within
 
 ORDERS = "orders"
 DEAD_LETTERS = "orders.DLT"

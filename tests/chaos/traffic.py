@@ -8,8 +8,8 @@ from pathlib import Path
 
 from confluent_kafka import Message, Producer
 
-from services import DEADLINE
 from topics import ORDERS, Place, Topics
+from waiting import DEADLINE
 
 FATES = {"healthy": 965, "flaky": 10, "mendable": 20, "hopeless": 3, "garbage": 2}
 ORDERS_FOR_A_LINE = 4
