@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use restante_core::{BrokerKind, Timestamp};
+use restante_core::{BrokerKind, Letter, Timestamp};
 use restante_ledger::{Ledger, Positions};
 
 use crate::inbox::Inbox;
@@ -17,6 +17,10 @@ pub trait Broker: Send + Sync {
 
     fn kind(&self) -> BrokerKind {
         BrokerKind::Kafka
+    }
+
+    fn takes_replays(&self) -> bool {
+        self.kind() != BrokerKind::Table
     }
 
     /// What letters know it by.
@@ -50,6 +54,16 @@ pub trait Broker: Send + Sync {
 
     /// Tests the connection, and looks for ways to lose letters.
     fn check(&self) -> Vec<Finding>;
+
+    /// Where the configuration says how letters are read: the first, to show that it says so rightly.
+    fn first_letter(&self) -> Option<Letter> {
+        None
+    }
+
+    /// If this is its table: whether the ledger has every row that was there at that time, by the ledger's clock.
+    fn is_collected(&self, _ledger: &Ledger, _table: &str, _time: Timestamp) -> Result<bool> {
+        Ok(true)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -90,10 +104,15 @@ impl Brokers {
         self.0.iter().map(|broker| &**broker)
     }
 
-    /// Fails if there is none.
+    /// Fails if there is nothing to collect from.
+    pub fn require_inbox(&self) -> Result<()> {
+        if self.0.is_empty() { self.require() } else { Ok(()) }
+    }
+
+    /// Fails if there is none that takes replays.
     pub fn require(&self) -> Result<()> {
         let advice = "no Kafka is named; give --brokers HOST:PORT, --rabbitmq URL, --redis URL or a [cluster.NAME] table";
-        if self.0.is_empty() { Err(Error::Usage(advice.into())) } else { Ok(()) }
+        if self.iter().any(Broker::takes_replays) { Ok(()) } else { Err(Error::Usage(advice.into())) }
     }
 
     /// With no id, the only Kafka.

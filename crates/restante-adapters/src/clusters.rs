@@ -8,13 +8,14 @@ use restante_formats::dialect::Dialects;
 
 use crate::kafka::{Collect, Kafka};
 use crate::queues::Queues;
-use crate::{Broker, Brokers, rabbitmq, redis};
+use crate::{Broker, Brokers, rabbitmq, redis, table};
 
 /// By name.
 #[derive(Clone, Default)]
 pub struct Clusters {
     pub kafka: BTreeMap<String, restante_rdkafka::Settings>,
     pub others: BTreeMap<String, Server>,
+    pub inboxes: BTreeMap<String, table::Settings>,
 }
 
 /// Each with the dead-letter queues that are named for it.
@@ -56,7 +57,31 @@ impl Clusters {
                 }
             }
         });
-        Brokers::new(kafka.chain(others))
+        let brokers = Vec::from_iter(kafka.chain(others));
+        let tables = self.inboxes.iter().map(|(name, settings)| -> Arc<dyn Broker> {
+            Arc::new(table::Table::new(name, settings.clone(), &brokers, dialects.clone()))
+        });
+        Brokers::new(brokers.iter().cloned().chain(tables))
+    }
+
+    /// Refuses an inbox that has a cluster's name, or names a cluster that is not there.
+    pub fn check_inboxes(&self) -> Result<(), String> {
+        let is_cluster = |name: &String| self.kafka.contains_key(name) || self.others.contains_key(name);
+        self.inboxes.iter().try_for_each(|(name, inbox)| match &inbox.cluster {
+            _ if is_cluster(name) => {
+                Err(format!("[inbox.{name}] has the name of a cluster; give it another"))
+            }
+            Some(cluster) if !is_cluster(cluster) => {
+                Err(format!("[inbox.{name}]: there is no cluster `{cluster}`"))
+            }
+            _ => Ok(()),
+        })
+    }
+
+    /// The table that `inbox:NAME` writes letters to.
+    pub fn place(&self, name: &str) -> Result<table::Place, String> {
+        let settings = self.inboxes.get(name).ok_or_else(|| format!("there is no [inbox.{name}] table"))?;
+        table::Place::new(name, settings)
     }
 
     /// The Kafka of this name; the only one, if the name is none or that of another broker.

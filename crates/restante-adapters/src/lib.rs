@@ -11,7 +11,7 @@ mod verdict;
 pub use blocking::wait;
 pub use endpoint::{Answer, Endpoint};
 pub use indices::{Indices, Write};
-pub use store::{Address, Bucket, Buckets, LETTERS_ENDING, Store, gzip, lines};
+pub use store::{Address, Bucket, Buckets, Cloud, LETTERS_ENDING, Store, gzip, lines};
 pub use verdict::{Fault, Statuses, Verdict};
 
 #[cfg(feature = "server")]
@@ -38,6 +38,8 @@ mod registry;
 mod schemas;
 #[cfg(feature = "server")]
 mod store_inbox;
+#[cfg(feature = "server")]
+pub mod table;
 #[cfg(feature = "server")]
 pub mod target;
 #[cfg(feature = "testing")]

@@ -2,7 +2,7 @@ use bytes::Bytes;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::{Header, Record, json_bytes};
+use crate::{BrokerKind, Header, Record, json_bytes};
 
 /// Where a letter was collected, and what its dialect had put around the record.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -42,6 +42,11 @@ impl FoundAt {
     /// A place in a dead-letter topic.
     pub fn new(topic: impl Into<String>, partition: i32, offset: i64) -> Self {
         Self { topic: topic.into(), partition, offset, ..Self::default() }
+    }
+
+    /// Whether it is a table's row. Its `headers` then are the columns that tell the row from others.
+    pub fn is_row(&self) -> bool {
+        self.cluster.as_deref().map(BrokerKind::of_cluster) == Some(BrokerKind::Table)
     }
 
     /// The dead letter as it stood in its topic, given the record that was inside.

@@ -39,6 +39,11 @@ impl Letter {
         {
             digest.add(Some(arrival.as_nanosecond().to_be_bytes()));
         }
+        // A row's offset only sorts it, and a table that is emptied gives its ids out again.
+        if let Some(row) = found.filter(|found| found.is_row()) {
+            digest.add(row.timestamp.map(|time| time.as_nanosecond().to_be_bytes()));
+            row.headers.iter().for_each(|column| _ = digest.add(column.value.as_ref()));
+        }
         digest.add(Some(offset.to_be_bytes())).add(Some(&self.consumer)).add(self.replay_id.as_ref());
         digest.add(self.record.key.as_ref()).add(self.record.value.as_ref());
         if let Some(Origin::Mqtt(MqttOrigin { received_at: Some(arrival), retained: false, .. })) =

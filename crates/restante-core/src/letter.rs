@@ -111,10 +111,10 @@ impl Letter {
         self.source().filter(|_| matches!(self.origin, None | Some(Origin::Kafka(_))))
     }
 
-    /// The id of the cluster that the letter belongs to.
+    /// The id of the cluster that the letter belongs to. A table is none.
     pub fn cluster(&self) -> Option<&str> {
         let origin = self.kafka_origin().and_then(|origin| origin.cluster.as_deref());
-        origin.or_else(|| self.found_at.as_ref()?.cluster.as_deref())
+        origin.or_else(|| self.found_at.as_ref().filter(|found| !found.is_row())?.cluster.as_deref())
     }
 
     /// The dialect that wrote the letter.

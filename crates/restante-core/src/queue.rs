@@ -13,6 +13,8 @@ pub enum BrokerKind {
     RabbitMq,
     /// Redis or Valkey, with streams.
     Redis,
+    /// A table or a collection. It takes no replay.
+    Table,
 }
 
 impl BrokerKind {
@@ -22,17 +24,23 @@ impl BrokerKind {
             Self::Kafka => "kafka",
             Self::RabbitMq => "rabbitmq",
             Self::Redis => "redis",
+            Self::Table => "inbox",
         }
     }
 
-    /// The reverse of [`scheme`](Self::scheme).
+    /// The reverse of [`scheme`](Self::scheme), for those that records can be sent to.
     pub fn of_scheme(scheme: &str) -> Option<Self> {
         [Self::Kafka, Self::RabbitMq, Self::Redis].into_iter().find(|kind| kind.scheme() == scheme)
     }
 
-    /// Kafka gives its cluster an id. That of another broker is its address, as `redis://HOST:PORT/0`.
+    /// Kafka gives its cluster an id. That of another broker is its address, as `redis://HOST:PORT/0`, and a
+    /// table's is `inbox://NAME`.
     pub fn of_cluster(id: &str) -> Self {
-        id.split_once("://").and_then(|(scheme, _)| Self::of_scheme(scheme)).unwrap_or_default()
+        match id.split_once("://") {
+            Some(("inbox", _)) => Self::Table,
+            Some((scheme, _)) => Self::of_scheme(scheme).unwrap_or_default(),
+            None => Self::Kafka,
+        }
     }
 }
 

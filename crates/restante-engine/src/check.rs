@@ -1,6 +1,9 @@
 //! Tests every connection, and looks for settings that can lose letters.
 
+use restante_adapters::Broker;
 pub use restante_adapters::{Finding, Level};
+use restante_core::{Bytes, Letter};
+use restante_formats::mask::Masks;
 use restante_ledger::Query;
 
 use crate::settings::RuleAction;
@@ -80,7 +83,32 @@ pub fn registries(settings: &Settings) -> Vec<Finding> {
     findings.map(|(level, message)| Finding::new(level, "schema registry", message)).collect()
 }
 
-pub fn brokers(brokers: &Brokers) -> Vec<Finding> {
+pub fn brokers(brokers: &Brokers, masks: &Masks) -> Vec<Finding> {
     let none = brokers.require().err().map(|advice| Finding::new(Level::Warning, "kafka", advice));
-    brokers.iter().flat_map(|broker| broker.check()).chain(none).collect()
+    let findings = |broker: &dyn Broker| {
+        let subject = format!("inbox {}", broker.name());
+        let first = broker.first_letter().map(|letter| Finding::new(Level::Ok, &subject, row(letter, masks)));
+        broker.check().into_iter().chain(first)
+    };
+    brokers.iter().flat_map(findings).chain(none).collect()
+}
+
+fn row(mut letter: Letter, masks: &Masks) -> String {
+    masks.redact(&mut letter);
+    masks.letter(&mut letter);
+    let bytes = |bytes: &Bytes| {
+        words::as_text(bytes).map_or_else(|| words::count(bytes.len() as u64, "byte"), String::from)
+    };
+    let facts = [
+        ("consumer", Some(letter.consumer.clone())),
+        ("origin", letter.source().map(String::from)),
+        ("failed at", letter.failure.failed_at.map(|time| time.to_string())),
+        ("error", Some(words::error(letter.failure.r#type.as_deref(), &letter.failure.message))),
+        ("key", letter.record.key.as_ref().map(bytes)),
+        ("value", letter.record.value.as_ref().map(bytes)),
+    ];
+    let line = |(name, fact): (&str, Option<String>)| {
+        format!("\n    {name:10} {}", words::cut(&fact.as_deref().unwrap_or("none").replace('\n', " "), 200))
+    };
+    format!("its first row, as a letter:{}", String::from_iter(facts.map(line)))
 }

@@ -127,7 +127,8 @@ impl Intake<'_> {
 
     /// The letter as today's dialects read it, if that differs.
     fn reopen(&self, packer: &mut Packer, stored: Letter) -> Option<Entry> {
-        let found = stored.found_at.as_ref().filter(|_| stored.incomplete != Some(Incomplete::Redacted))?;
+        let is_whole = stored.incomplete != Some(Incomplete::Redacted);
+        let found = stored.found_at.as_ref().filter(|found| is_whole && !found.is_row())?;
         let mut at = FoundAt::new(&found.topic, found.partition, found.offset);
         at.cluster.clone_from(&found.cluster);
         let mut letter = self.dialects.read(found.as_found(&stored.record), at);

@@ -1,14 +1,16 @@
 //! Where the collector stands in each dead-letter partition.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
+use restante_core::{LetterId, Timestamp};
 use restante_sql::Column::{Int, Text};
 use restante_sql::{Sql, Tx, sql};
 
-use crate::{Action, Error, Result, Shared, audit};
+use crate::{Action, Error, Result, Shared, audit, repeats};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Position {
+    /// What the offset counts in. A table keeps its bookmark here.
     pub topic_id: Option<String>,
     /// Every record before this offset is a letter.
     pub next: i64,
@@ -93,6 +95,16 @@ impl Collected<'_> {
             }
             notes.iter().try_for_each(|note| audit::record(tx, note, None))
         })
+    }
+
+    /// Those of the letters that are stored, or were deleted and are remembered.
+    pub fn known(&self, ids: &[LetterId]) -> Result<HashSet<LetterId>> {
+        self.0.database.read(|tx| repeats::known(tx, ids))
+    }
+
+    /// By the one clock that all processes on this ledger share.
+    pub fn now(&self) -> Result<Timestamp> {
+        Ok(Timestamp::from_millisecond(self.0.database.read(Tx::now)?).unwrap_or_default())
     }
 
     /// Lets queries call the cluster by its configured name.

@@ -62,6 +62,7 @@ pub enum Place {
     Ledger,
     Kafka(String),
     Queue(Queue),
+    Inbox(String),
     Remote(String),
     File(PathBuf),
     Store(restante_adapters::Address),
@@ -145,11 +146,12 @@ impl FromStr for Place {
             Some(("kafka", name)) => topic(name).map(Self::Kafka),
             Some((scheme @ ("rabbitmq" | "redis"), name)) => Queue::new(scheme, name).map(Self::Queue),
             Some(("http" | "https", _)) => Ok(Self::Remote(text.into())),
-            Some(("s3" | "folder", _)) => text.parse().map(Self::Store),
+            Some(("inbox", name)) if !name.is_empty() => Ok(Self::Inbox(name.into())),
+            Some(("s3" | "gs" | "az" | "folder", _)) => text.parse().map(Self::Store),
             Some(("spool", folder)) if !folder.is_empty() => Ok(Self::Spool(folder.into())),
             _ => Err(
                 "a place for letters is ledger, kafka:TOPIC, rabbitmq:QUEUE, redis:STREAM, a Restante's URL, a path, s3://BUCKET/PREFIX, \
-                      folder:PATH or spool:FOLDER; begin a path that has a colon with ./"
+                      gs://…, az://…, inbox:NAME, folder:PATH or spool:FOLDER; begin a path that has a colon with ./"
                     .into(),
             ),
         }

@@ -50,6 +50,7 @@ impl Pipeline {
                     checks.push(answers(plain).await);
                 }
                 Place::Queue(queue) => checks.push(self.has_queue(queue, false)),
+                Place::Inbox(name) => checks.push(crate::places::check_table(&self.setup(), name)),
                 // These are made when they are needed.
                 Place::Ledger | Place::Kafka(_) | Place::Store(_) | Place::Spool(_) => {}
             }

@@ -1,7 +1,7 @@
 //! A pipeline's chain of places for letters.
 
 use anyhow::{Context, Result, anyhow};
-use restante_adapters::Store;
+use restante_adapters::{Store, table};
 use restante_core::{Letter, LetterFile, LetterSink, Refusal, Remote, Runner, Spool};
 use restante_kafka::DeadLetterTopic;
 
@@ -13,6 +13,7 @@ pub(crate) enum Opened<L> {
     Ledger(L),
     Kafka(DeadLetterTopic),
     Queue(QueueWriter),
+    Table(table::Place),
     Remote(Remote),
     File(LetterFile),
     Store(Store),
@@ -34,6 +35,9 @@ pub(crate) fn open<L: LetterSink + Clone>(
                 Opened::Kafka(DeadLetterTopic::new(kafka.brokers, topic, kafka.properties)?)
             }
             Place::Queue(queue) => Opened::Queue(QueueWriter::open(pipeline, queue, true)?),
+            Place::Inbox(name) => {
+                Opened::Table(pipeline.clusters.place(name).map_err(|reason| anyhow!(reason))?)
+            }
             Place::Remote(url) => {
                 let remote = Remote::new(url).map_err(|error| anyhow!(error))?;
                 Opened::Remote(settings.letters_token.iter().fold(remote, Remote::token))
@@ -58,12 +62,19 @@ pub(crate) fn open<L: LetterSink + Clone>(
     Ok((runner, first.context("letters have no place")?))
 }
 
+/// Whether the table of `inbox:NAME` could take letters. Nothing is made.
+pub(crate) fn check_table(pipeline: &Setup<'_>, name: &str) -> Result<()> {
+    let place = pipeline.clusters.place(name).map_err(|reason| anyhow!(reason))?;
+    Ok(tokio::task::block_in_place(|| place.check())?)
+}
+
 impl<L: LetterSink> LetterSink for Opened<L> {
     fn name(&self) -> &str {
         match self {
             Self::Ledger(place) => place.name(),
             Self::Kafka(place) => place.name(),
             Self::Queue(place) => place.name(),
+            Self::Table(place) => place.name(),
             Self::Remote(place) => place.name(),
             Self::File(place) => place.name(),
             Self::Store(place) => place.name(),
@@ -75,6 +86,7 @@ impl<L: LetterSink> LetterSink for Opened<L> {
             Self::Ledger(place) => place.store(letters).await,
             Self::Kafka(place) => place.store(letters).await,
             Self::Queue(place) => place.store(letters).await,
+            Self::Table(place) => place.store(letters).await,
             Self::Remote(place) => place.store(letters).await,
             Self::File(place) => place.store(letters).await,
             Self::Store(place) => place.store(letters).await,

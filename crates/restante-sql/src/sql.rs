@@ -49,6 +49,19 @@ impl Sql {
         name.splitn(2, '.').all(is_word).then(|| Self { text: quoted(), values: Vec::new() })
     }
 
+    /// Any name, as one identifier of PostgreSQL.
+    pub fn identifier(name: &str) -> Self {
+        let quoted = format!("\"{}\"", name.replace('"', "\"\""));
+        // These mean something of their own in our text.
+        let text = match name.contains(['?', CHOICE]) {
+            true => {
+                format!("U&{}", quoted.replace('\\', r"\\").replace('?', r"\003F").replace(CHOICE, r"\0001"))
+            }
+            false => quoted,
+        };
+        Self { text, values: Vec::new() }
+    }
+
     /// A list for `IN`, of at most 30,000 values. An empty one matches nothing.
     pub fn list(values: impl IntoIterator<Item = impl Part>) -> Self {
         let list = Self::join(values, ",");

@@ -144,6 +144,11 @@ impl<T: FromValue> FromValue for Option<T> {
 pub struct Row(pub(crate) std::vec::IntoIter<Value<'static>>);
 
 impl Row {
+    /// Those that are left.
+    pub fn values(&mut self) -> impl Iterator<Item = Value<'static>> {
+        self.0.by_ref()
+    }
+
     pub fn take<T: FromValue>(&mut self) -> Result<T> {
         let unexpected = || Error::Failed(format!("a column does not hold a {}", std::any::type_name::<T>()));
         self.0.next().and_then(T::from_value).ok_or_else(unexpected)

@@ -45,6 +45,7 @@ pub(crate) struct Config {
 struct File {
     ledger: Option<String>,
     cluster: BTreeMap<String, Cluster>,
+    inbox: BTreeMap<String, restante_adapters::table::Settings>,
     pipeline: restante_pipeline::Tables,
     collect: settings::Collect,
     dialect: BTreeMap<String, dialect::Custom>,
@@ -139,6 +140,9 @@ impl Config {
             clusters.insert(name.clone(), settings);
             registries.insert(name, registry);
         }
+        let mut configured = Clusters { kafka: clusters, others, inboxes: file.inbox };
+        configured.check_inboxes().map_err(Usage)?;
+        let clusters = &mut configured.kafka;
         let (mut given, given_registry) = read.client_file(common.properties_file.as_deref())?;
         for property in &common.properties {
             let (key, value) = property.split_once('=').ok_or_else(|| Usage("-X takes KEY=VALUE".into()))?;
@@ -155,9 +159,9 @@ impl Config {
         }
         clusters.values_mut().for_each(|cluster| cluster.properties.extend(given.clone()));
 
-        let schemas = crate::schemas::gather(common, file.schema, registries, &clusters, given_registry)?;
+        let schemas = crate::schemas::gather(common, file.schema, registries, clusters, given_registry)?;
 
-        let mut clusters = Clusters { kafka: clusters, others };
+        let mut clusters = configured;
         servers::apply_flags(common, brokers.is_some(), &mut clusters)?;
 
         let pipelines = file.pipeline.0;

@@ -4,10 +4,13 @@
 //! up when dropped.
 
 mod broker;
+mod clouds;
 mod database;
 mod handled;
 mod issuer;
 mod java;
+mod mariadb;
+mod mongo;
 mod mosquitto;
 mod names;
 mod private_postgres;
@@ -26,9 +29,12 @@ mod wait;
 mod web;
 
 pub use broker::{PrivateBroker, free_addresses, limit_writes};
+pub use clouds::{Azurite, FakeGcs};
 pub use database::Database;
 pub use handled::{DltHeaders, Handled, Header, Order};
 pub use issuer::Issuer;
+pub use mariadb::MariaDb;
+pub use mongo::Mongo;
 pub use mosquitto::Mosquitto;
 pub use names::unique;
 pub use private_postgres::PrivatePostgres;

@@ -1,13 +1,15 @@
-//! An object store: a prefix in an S3 bucket, or a folder. Its calls block.
+//! An object store: a prefix in a cloud's bucket, or a folder. Its calls block.
 
 mod address;
+mod bucket;
 
 use std::fmt::{self, Display};
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::sync::{Arc, OnceLock};
 
+pub use address::Address;
 use address::Client;
-pub use address::{Address, Bucket, Buckets};
+pub use bucket::{Bucket, Buckets, Cloud};
 use flate2::Compression;
 use flate2::read::MultiGzDecoder;
 use flate2::write::GzEncoder;
@@ -33,9 +35,9 @@ pub struct Store {
 impl Store {
     pub fn new(address: &Address, buckets: &Buckets) -> Result<Self, String> {
         let bucket = match address {
-            Address::S3 { bucket: name, .. } => {
+            Address::Bucket { cloud, bucket: name, .. } => {
                 let bucket = buckets.get(name).cloned().unwrap_or_default();
-                bucket.builder(name).map(|_| bucket)?
+                bucket.builder(*cloud, name).map(|_| bucket)?
             }
             Address::Folder(_) => Bucket::default(),
         };
@@ -50,6 +52,15 @@ impl Store {
         Ok(self.client.get_or_init(|| client))
     }
 
+    /// Azure's shared access signature is part of each URL, which errors repeat.
+    fn fault(&self, error: &Error) -> String {
+        let error = format!("{self}: {error}");
+        let mut pieces = error.split("sig=");
+        let first = pieces.next().unwrap_or_default();
+        let is_secret = |c: char| c.is_ascii_alphanumeric() || "%+/=".contains(c);
+        pieces.fold(first.into(), |shown, piece| shown + "sig=…" + piece.trim_start_matches(is_secret))
+    }
+
     /// Does `work` for each item, several at a time, and keeps their order.
     fn each<'a, I, T>(
         &self,
@@ -60,9 +71,7 @@ impl Store {
         let each = stream::iter(items).map(|(name, item)| async move {
             work(client, Path::parse(format!("{root}/{name}"))?, item).await
         });
-        crate::wait(async {
-            each.buffered(AT_ONCE).try_collect().await.map_err(|error| format!("{self}: {error}"))
-        })
+        crate::wait(async { each.buffered(AT_ONCE).try_collect().await.map_err(|error| self.fault(&error)) })
     }
 
     /// Returns when all are durable. Nobody sees a part of one.
@@ -90,7 +99,7 @@ impl Store {
 
     /// Whether its objects are files, which can be seen while they are written.
     pub fn is_folder(&self) -> bool {
-        !self.name.starts_with("s3://")
+        matches!(self.address, Address::Folder(_))
     }
 
     /// The names of the objects of letters, at any depth, in order.
@@ -104,7 +113,7 @@ impl Store {
                 .map(String::from))
         });
         let mut names: Vec<_> =
-            crate::wait(async { names.try_collect().await.map_err(|error| format!("{self}: {error}")) })?;
+            crate::wait(async { names.try_collect().await.map_err(|error| self.fault(&error)) })?;
         names.sort_unstable();
         Ok(names)
     }

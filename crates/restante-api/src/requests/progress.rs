@@ -68,7 +68,7 @@ impl Request for ShowProgress {
 /// Of the only cluster, or of one that these sends went to.
 fn outage(api: &Api<'_>, unsettled: &[Unsettled]) -> Option<String> {
     let brokers = api.engine.brokers.iter();
-    let is_only = brokers.clone().count() == 1;
+    let is_only = brokers.clone().filter(|broker| broker.takes_replays()).count() == 1;
     let has_sends = |id: String| unsettled.iter().any(|one| one.sent_position.cluster == id);
     brokers.filter(|broker| is_only || broker.is_connected() && broker.id().is_ok_and(has_sends)).find_map(
         |broker| match sources::of_cluster(&api.engine.parts, broker) {

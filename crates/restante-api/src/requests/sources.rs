@@ -55,7 +55,7 @@ pub struct ClusterState {
 pub struct Source {
     pub cluster: String,
     pub topic: String,
-    /// 0 for a queue or a stream.
+    /// 0 for a queue, a stream or a table.
     pub partitions: u64,
     /// Whether a lasting collector follows it now.
     pub collected: bool,
@@ -149,7 +149,9 @@ fn topics_of_cluster(api: &Api<'_>, followed: &[Followed], with_lag: bool) -> Re
     let (engine, Some(Followed { cluster_id, cluster: name, .. })) = (api.engine, followed.first()) else {
         return Ok(Vec::new());
     };
-    let all = Query::parse(&Query::term("cluster", cluster_id))?;
+    // A table's letters belong to the cluster of their origin.
+    let is_table = BrokerKind::of_cluster(cluster_id) == BrokerKind::Table;
+    let all = if is_table { Query::default() } else { Query::parse(&Query::term("cluster", cluster_id))? };
     let (open, total) = (counted(api, all.clone().in_state(State::Open), "dlt")?, counted(api, all, "dlt")?);
     // One that has not been reached is known only by its name.
     let broker = engine.brokers.iter().find(|broker| match broker.is_connected() {

@@ -38,7 +38,7 @@ impl Request for Check {
             check::ledger(api.engine)?,
             check::rules(settings),
             vec![check::channels(settings)],
-            check::brokers(brokers),
+            check::brokers(brokers, &settings.masks),
             check::registries(settings),
         ];
         Ok(Page { items: findings.into_iter().flatten().collect(), next: None })

@@ -121,6 +121,7 @@ fn queue(origin: &QueueOrigin) -> Option<String> {
 fn found(FoundAt { cluster, topic, partition, offset, .. }: &FoundAt) -> String {
     match cluster.as_deref().map(BrokerKind::of_cluster) {
         Some(BrokerKind::RabbitMq) => topic.clone(),
+        Some(BrokerKind::Table) => format!("{topic}, a table"),
         Some(BrokerKind::Redis) => format!("{topic}, entry {}", restante_formats::stream::id(*offset)),
         _ => format!("{topic}, partition {partition}, offset {offset}"),
     }

@@ -14,6 +14,7 @@ use commits::Commits;
 pub(crate) use receipts::ReceiptReader;
 use restante_adapters::Brokers;
 use restante_adapters::target::{Evidence, Offsets};
+use restante_core::Timestamp;
 use restante_core::fail_point::fail_point;
 use restante_ledger::{Ledger, Outcome, SentPosition, Unsettled};
 
@@ -54,8 +55,8 @@ enum Step {
     Finishing(u64),
     /// The retry topics must be read up to these ends, at most so many more times.
     Retrying(Offsets, u32),
-    /// The collector must reach these ends.
-    CatchingUp(Offsets),
+    /// The collector must reach these ends, and have the rows that a table had at this time.
+    CatchingUp(Offsets, Timestamp),
 }
 
 impl<'a> Service<'a> for Outcomes<'a> {
@@ -138,6 +139,14 @@ impl Outcomes<'_> {
         }
     }
 
+    /// A letter from a table bounces into that table.
+    fn has_rows_of(&self, sent: &SentPosition, time: Timestamp) -> Result<bool> {
+        let Some(table) = &sent.dlt else { return Ok(true) };
+        self.brokers
+            .iter()
+            .try_fold(true, |all, broker| Ok(all && broker.is_collected(self.ledger, table, time)?))
+    }
+
     fn configured_wait(&self, sent: &SentPosition) -> Option<Duration> {
         Some(self.consumers.get(&sent.consumer)?.settle?.0)
     }
@@ -148,7 +157,9 @@ impl Outcomes<'_> {
         sent: &SentPosition,
         Round { passed, step }: Round,
     ) -> Result<Option<Round>> {
-        let catch_up = || evidence.dead_letter_ends(sent).map(Step::CatchingUp);
+        let catch_up = || -> Result<Step> {
+            Ok(Step::CatchingUp(evidence.dead_letter_ends(sent)?, self.ledger.collected().now()?))
+        };
         let since = passed.iter().map(|(unsettled, ..)| unsettled.since).min().unwrap_or_default();
         let step = match step {
             Step::Settling(until) if self.ledger.clock().instant() < until => Step::Settling(until),
@@ -170,12 +181,13 @@ impl Outcomes<'_> {
                 Some(ends) if ends != before && hops > 1 => Step::Retrying(ends, hops - 1),
                 _ => catch_up()?,
             },
-            Step::CatchingUp(ends)
-                if !evidence.is_collected(&ends, &self.ledger.collected().positions(&sent.cluster)?) =>
+            Step::CatchingUp(ends, time)
+                if !evidence.is_collected(&ends, &self.ledger.collected().positions(&sent.cluster)?)
+                    || !self.has_rows_of(sent, time)? =>
             {
-                Step::CatchingUp(ends)
+                Step::CatchingUp(ends, time)
             }
-            Step::CatchingUp(_) => {
+            Step::CatchingUp(..) => {
                 self.receipts.read(&sent.cluster)?;
                 let sends_receipts = self.sends_receipts(sent)?;
                 fail_point("outcomes.proven");

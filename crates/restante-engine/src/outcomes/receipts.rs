@@ -47,7 +47,7 @@ impl<'a> ReceiptReader<'a> {
         if self.ledger.replays().list(None, Some(1))?.is_empty() {
             return Ok(());
         }
-        let connected = self.brokers.iter().filter(|broker| broker.is_connected());
+        let connected = self.brokers.iter().filter(|broker| broker.takes_replays() && broker.is_connected());
         let read = Vec::from_iter(connected.map(|broker| self.read(&broker.id()?)));
         read.into_iter().collect()
     }

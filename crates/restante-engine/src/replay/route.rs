@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use restante_adapters::target::Description;
-use restante_core::{BrokerKind, Letter, Origin};
+use restante_core::{BrokerKind, FoundAt, Letter, Origin};
 use restante_formats::dialect::name;
 use restante_formats::topic;
 
@@ -142,7 +142,7 @@ impl<'a> Router<'a> {
         }) {
             return Ok(Err(reason));
         }
-        if found_in == Some(target) {
+        if found_in == Some(target) && !letter.found_at.as_ref().is_some_and(FoundAt::is_row) {
             return Ok(Err(format!("{target} is a dead-letter topic")));
         }
         if named.is_none() && queue.is_none() && topic::is_streams_internal(target) {

@@ -12,6 +12,7 @@ pub mod placed;
 mod position;
 mod rabbitmq;
 mod redis;
+pub mod row;
 mod smallrye;
 mod spring;
 mod suggest;
@@ -23,8 +24,8 @@ pub use envelopes::open_decoded;
 use headers::Headers;
 pub use rabbitmq::{REPLAY_EXCHANGE, REPUBLISHED};
 use restante_core::{
-    BrokerKind, Bytes, FoundAt, Header, KafkaOrigin, Letter, Link, Origin, QueueOrigin, Record, Timestamp,
-    replay,
+    BrokerKind, Bytes, Failure, FoundAt, Header, KafkaOrigin, Letter, Link, Origin, QueueOrigin, Record,
+    Timestamp, replay,
 };
 pub use suggest::suggest;
 
@@ -195,13 +196,7 @@ impl Dialects {
             reason,
             ..
         } = self.reading(kind, &found);
-        // Headers mostly name a wrapper. Our own library states the whole chain, and has no errors in its trace.
-        let chain = trace::chain_of(&letter.failure);
-        if !chain.is_empty() && dialect != name::RESTANTE {
-            letter.failure.trace =
-                letter.failure.trace.take().or_else(|| Some(letter.failure.message.clone()));
-            letter.failure.set_chain(chain);
-        }
+        read_trace(&dialect, &mut letter.failure);
         letter.replay_id = found
             .headers
             .text(replay::ID_HEADER)
@@ -255,6 +250,15 @@ impl Dialects {
         letter.record = record;
         letter.found_at = Some(at);
         letter
+    }
+}
+
+/// Writers mostly name a wrapper. Our own library states the whole chain, and has no errors in its trace.
+fn read_trace(dialect: &str, failure: &mut Failure) {
+    let chain = trace::chain_of(failure);
+    if !chain.is_empty() && dialect != name::RESTANTE {
+        failure.trace = failure.trace.take().or_else(|| Some(failure.message.clone()));
+        failure.set_chain(chain);
     }
 }
 

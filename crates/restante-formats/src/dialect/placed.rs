@@ -1,6 +1,6 @@
 //! A pipeline's letter in a queue or a stream: its JSON, with a header that says so.
 
-use restante_core::{FoundAt, Letter, Record};
+use restante_core::{FoundAt, Letter, Record, Timestamp};
 
 const HEADER: &str = "restante-letter";
 
@@ -10,8 +10,11 @@ pub fn wrap(letter: &Letter) -> serde_json::Result<Record> {
 
 pub(super) fn unwrap(record: &Record, at: &FoundAt) -> Option<Letter> {
     record.header(HEADER)?;
-    let mut letter: Letter =
-        serde_json::from_slice(record.value.as_deref().or(record.header("payload"))?).ok()?;
+    read(record.value.as_deref().or(record.header("payload"))?, at, record.timestamp)
+}
+
+pub(super) fn read(json: &[u8], at: &FoundAt, time: Option<Timestamp>) -> Option<Letter> {
+    let mut letter: Letter = serde_json::from_slice(json).ok()?;
     // What was done with a letter is for the ledger to say.
     (
         letter.state,
@@ -23,6 +26,6 @@ pub(super) fn unwrap(record: &Record, at: &FoundAt) -> Option<Letter> {
         letter.history,
     ) = Default::default();
     let found = letter.found_at.insert(at.clone());
-    (found.dialect, found.timestamp) = (Some(super::name::RESTANTE.into()), record.timestamp);
+    (found.dialect, found.timestamp) = (Some(super::name::RESTANTE.into()), time);
     Some(letter)
 }

@@ -9,6 +9,7 @@ mod connection;
 mod event;
 mod models;
 mod pattern;
+mod registry_address;
 mod rejection;
 mod schema;
 mod service;

@@ -9,6 +9,7 @@ use serde::{Deserialize, Deserializer};
 use crate::telemetry::History;
 use crate::telemetry::connection::Address;
 use crate::telemetry::pattern::Pattern;
+use crate::telemetry::registry_address::RegistryAddress;
 use crate::telemetry::store::Store;
 
 #[derive(Clone, Debug, Deserialize)]
@@ -32,7 +33,7 @@ pub(crate) enum Registry {
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Table {
-    pub(crate) database: Address,
+    pub(crate) database: RegistryAddress,
     pub(crate) table: String,
 }
 

@@ -200,7 +200,7 @@ pub(crate) enum Command {
     },
     /// Store letters from JSON Lines
     Import {
-        /// Files (.gz too), - for standard input, or archives: a folder or s3://BUCKET/PREFIX
+        /// Files (.gz too), - for standard input, or archives: a folder, or BUCKET/PREFIX after s3://, gs:// or az://
         #[arg(required = true, value_name = "FILE")]
         files: Vec<PathBuf>,
     },

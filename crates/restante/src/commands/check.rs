@@ -38,7 +38,7 @@ fn findings(context: &Context) -> Vec<Finding> {
     findings.extend(pipelines::findings(&context.config));
     findings.extend(check::rules(settings));
     findings.push(check::channels(settings));
-    findings.extend(check::brokers(&context.brokers()));
+    findings.extend(check::brokers(&context.brokers(), &settings.masks));
     findings.extend(check::registries(settings));
     match super::serve::web_settings(context, None).map(|web| web.check_provider()) {
         Err(refusal) => findings.push(Finding::new(Level::Error, "web", refusal)),

@@ -39,7 +39,7 @@ fn is_down(context: &Context, error: &anyhow::Error) -> bool {
 pub(super) fn collect(context: &Context, until_end: bool) -> Result<()> {
     let stop = stop_on_signal()?;
     if !context.config.settings.storage.has_inboxes() {
-        context.brokers().require()?;
+        context.brokers().require_inbox()?;
     }
     let engine = if until_end { context.open(Open::Create)? } else { open(context, &stop)? };
     let total = Mutex::<Stored>::default();

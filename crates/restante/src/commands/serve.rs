@@ -69,7 +69,7 @@ impl Configured {
             };
             tracing::info!("serving the ledger at {}", engine.ledger.location());
             if pipelines.all.is_empty()
-                && let Err(advice) = engine.brokers.require()
+                && let Err(advice) = engine.brokers.require_inbox()
             {
                 tracing::info!("nothing is collected, since {advice}");
             }

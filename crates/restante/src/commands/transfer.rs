@@ -38,7 +38,7 @@ impl Source {
         if text == "-" {
             return Ok(vec![Self::Stdin]);
         }
-        if !text.starts_with("s3://") && !path.is_dir() {
+        if !text.contains("://") && !path.is_dir() {
             File::open(path).with_context(|| format!("cannot read {text}"))?;
             return Ok(vec![Self::File(path.into())]);
         }

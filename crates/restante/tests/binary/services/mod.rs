@@ -1,5 +1,6 @@
 mod alerts;
 mod browser;
+mod clouds;
 mod collect;
 mod company;
 mod console;
@@ -26,6 +27,7 @@ mod schemas;
 mod sends;
 mod sign_in;
 mod storage;
+mod tables;
 mod telemetry;
 
 use restante_testkit::Process;

@@ -1,6 +1,8 @@
 pub(crate) mod faults;
 #[cfg(feature = "services")]
 pub(crate) mod kafka;
+#[cfg(feature = "services")]
+pub(crate) mod tables;
 pub(crate) mod web;
 
 use std::path::PathBuf;

@@ -1,6 +1,7 @@
 //! The device registry, which someone else keeps.
 
 mod file;
+mod mysql;
 mod sheet;
 mod table;
 
@@ -9,6 +10,7 @@ use std::collections::HashMap;
 use serde::Deserialize;
 
 use crate::telemetry::connection::Blame;
+use crate::telemetry::registry_address::RegistryAddress;
 use crate::telemetry::settings;
 
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
@@ -39,9 +41,20 @@ impl Device {
     }
 }
 
+/// Of two rows for one device, one that shuts it out wins.
+fn add_row(devices: &mut Devices, id: String, cells: [Option<String>; 3]) {
+    let [model, firmware, status] = cells.map(Option::unwrap_or_default);
+    if devices.get(&id).is_none_or(Device::is_active) {
+        devices.insert(id, Device::new(&model, &firmware, &status));
+    }
+}
+
 pub(super) fn open(settings: &settings::Registry) -> Result<Box<dyn Registry>, String> {
     Ok(match settings {
         settings::Registry::File(path) => Box::new(file::File::new(path)),
-        settings::Registry::Table(table) => Box::new(table::Table::new(table)?),
+        settings::Registry::Table(settings::Table { database, table }) => match database {
+            RegistryAddress::Sql(address) => Box::new(table::Table::new(address, table)?),
+            RegistryAddress::MySql(database) => Box::new(mysql::Table::new(database, table)?),
+        },
     })
 }

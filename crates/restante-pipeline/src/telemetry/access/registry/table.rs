@@ -2,9 +2,8 @@
 
 use restante_sql::{Database, Engine, Open, Sql, Tx, sql};
 
-use super::{Device, Devices, Registry};
-use crate::telemetry::connection::{Blame, Connection};
-use crate::telemetry::settings;
+use super::{Devices, Registry, add_row};
+use crate::telemetry::connection::{Address, Blame, Connection};
 
 const IDS_AT_ONCE: usize = 1000;
 
@@ -16,12 +15,12 @@ pub(super) struct Table {
 }
 
 impl Table {
-    pub(super) fn new(settings: &settings::Table) -> Result<Self, String> {
+    pub(super) fn new(address: &Address, table: &str) -> Result<Self, String> {
         let advice = "the registry's table is NAME or SCHEMA.NAME, in letters, digits and underscores";
         let open = |location| Database::connect(location, Open::Existing);
         Ok(Self {
-            connection: Connection::new("registry", settings.database.clone(), open),
-            table: Sql::table(&settings.table).ok_or(advice)?,
+            connection: Connection::new("registry", address.clone(), open),
+            table: Sql::table(table).ok_or(advice)?,
         })
     }
 
@@ -38,11 +37,7 @@ impl Table {
         ))?;
         let mut devices = Devices::new();
         for (id, model, firmware, status) in rows {
-            let [model, firmware, status] = [model, firmware, status].map(Option::unwrap_or_default);
-            // Of two rows for one device, one that shuts it out wins.
-            if devices.get(&id).is_none_or(Device::is_active) {
-                devices.insert(id, Device::new(&model, &firmware, &status));
-            }
+            add_row(&mut devices, id, [model, firmware, status]);
         }
         Ok(devices)
     }
