@@ -10,6 +10,7 @@ mod logs;
 mod measure;
 mod queries;
 mod rabbitmq;
+mod rows;
 mod standard;
 #[allow(dead_code, reason = "the tests use the rest")]
 #[path = "../../tests/binary/support/mod.rs"]
@@ -32,6 +33,7 @@ enum Workload {
     Causes,
     Load,
     Rabbitmq,
+    Rows,
 }
 
 #[derive(Parser)]
@@ -104,6 +106,7 @@ fn main() {
             Workload::Causes => causes::run(&options),
             Workload::Load => load::run(&options),
             Workload::Rabbitmq => rabbitmq::run(&options),
+            Workload::Rows => rows::run(&options),
         }
     }
 }
