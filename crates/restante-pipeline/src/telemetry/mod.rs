@@ -10,6 +10,7 @@ mod drift;
 mod event;
 mod models;
 mod pattern;
+mod registry_address;
 mod rejection;
 mod schema;
 mod service;
