@@ -8,7 +8,7 @@ import threading
 from pathlib import Path
 from typing import Any
 
-from queues import LINE_QUEUE, LINE_STREAM, QUEUES, STREAM
+from queues import LINE_QUEUE, LINE_STREAM, QUEUES, STREAM, TABLE
 from services import Services
 
 Json = dict[str, Any]
@@ -71,7 +71,15 @@ class Programs:
         self.journal, self.logs, self.output = folder / "journal", folder / "logs", disk / "out.jsonl"
         self.spools = disk / "spools"
         self.logs.mkdir()
-        (folder / "restante.toml").write_text("[consumer.invoicing]\nfilters = true\n")
+        (folder / "restante.toml").write_text(f"""
+[consumer.invoicing]
+filters = true
+
+[inbox.rows]
+database = "{services.postgres.proxied_url}"
+table = "{TABLE}"
+fields = {{ value = "payload", consumer = "writer" }}
+""")
         self.ask("collect", "--until-end")
 
         def restante(name: str, *arguments: object, rest: float = 0.3) -> Program:

@@ -1,4 +1,4 @@
-"""Audits the guarantees for queues and streams. Their senders say what happened, and the export is the claim."""
+"""Audits the guarantees for queues, streams and a table. Their senders say what happened; the export is the claim."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -26,7 +26,7 @@ class QueueChecker:
         }
 
     def of(self, origin: str) -> list[Json]:
-        return [letter for letter in self.letters if (letter.get("queue") or {}).get("name") == origin]
+        return [one for one in self.letters if origin in ((one.get("queue") or {}).get("name"), one["consumer"])]
 
     def kept(self, origin: str) -> Counter[bytes | None]:
         values = [to_bytes(letter["record"]["value"]) for letter in self.of(origin)]

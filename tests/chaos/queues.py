@@ -1,4 +1,4 @@
-"""Traffic on RabbitMQ and Valkey: dead letters to collect, and lines for pipelines. No two messages are equal."""
+"""Traffic on RabbitMQ, Valkey and a table: dead letters, and lines for pipelines. No two messages are equal."""
 
 import contextlib
 import itertools
@@ -6,7 +6,9 @@ import json
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from urllib.parse import urlsplit
 
+import pg8000.native
 import pika
 import redis
 
@@ -16,7 +18,9 @@ from services import Services
 QUEUES, STREAM = ("classic", "quorum"), "jobs"
 # Pipelines read these.
 LINE_QUEUE, LINE_STREAM = "queued-lines", "streamed-lines"
-AWAY = (pika.exceptions.AMQPError, redis.RedisError, OSError)
+# Each writes to the table. The slow one's rows appear behind those of the other.
+TABLE, QUICK_WRITER, SLOW_WRITER = "failed_messages", "quick-writer", "slow-writer"
+UNAVAILABLE = (pika.exceptions.AMQPError, redis.RedisError, pg8000.native.Error, OSError)
 
 Send = Callable[[str, bytes], None]
 
@@ -28,6 +32,7 @@ class Queues:
         self.confirmed: dict[str, set[bytes]] = defaultdict(set)
         self._rabbit = pika.ConnectionParameters("127.0.0.1", services.rabbit.port)
         self._valkey = redis.Redis("127.0.0.1", services.valkey.port, protocol=2, retry=None)
+        self._postgres = urlsplit(services.postgres.url)
         self._pause, self._stopping = 1 / rate, threading.Event()
         with pika.BlockingConnection(self._rabbit) as connection:
             for name in (*QUEUES, *(f"{queue}.dlq" for queue in QUEUES), LINE_QUEUE):
@@ -35,10 +40,15 @@ class Queues:
                 connection.channel().queue_declare(name, durable=True, arguments={"x-queue-type": kind})
         for stream in STREAM, LINE_STREAM:
             self._valkey.xgroup_create(stream, "workers", mkstream=True)
-        self._threads = [
-            threading.Thread(target=self._run, args=arguments, daemon=True)
-            for arguments in [(self._publishing, [*QUEUES, LINE_QUEUE]), (self._adding, [STREAM, LINE_STREAM])]
+        with self._database() as database:
+            database.run(f"CREATE TABLE {TABLE} (id bigserial PRIMARY KEY, writer text, payload bytea)")
+        senders = [
+            (self._publishing, [*QUEUES, LINE_QUEUE]),
+            (self._adding, [STREAM, LINE_STREAM]),
+            (self._inserting, [QUICK_WRITER]),
+            (self._inserting, [SLOW_WRITER]),
         ]
+        self._threads = [threading.Thread(target=self._run, args=sender, daemon=True) for sender in senders]
         for thread in self._threads:
             thread.start()
 
@@ -50,7 +60,7 @@ class Queues:
     def _run(self, connect: Callable[[], contextlib.AbstractContextManager[Send]], origins: list[str]) -> None:
         messages = enumerate(itertools.cycle(origins))
         while not self._stopping.wait(0.5):
-            with contextlib.suppress(*AWAY), connect() as send:
+            with contextlib.suppress(*UNAVAILABLE), connect() as send:
                 while not self._stopping.wait(self._pause):
                     number, origin = next(messages)
                     body = json.dumps({"origin": origin, "number": number}).encode()
@@ -78,6 +88,21 @@ class Queues:
             self._valkey.xadd(stream, {"payload": body} | more)
 
         yield send
+
+    def _database(self) -> pg8000.native.Connection:
+        url = self._postgres
+        return pg8000.native.Connection(url.username, url.hostname, url.path[1:], url.port, url.password)
+
+    @contextlib.contextmanager
+    def _inserting(self) -> Iterator[Send]:
+        with self._database() as database:
+            def send(origin: str, body: bytes) -> None:
+                database.run("BEGIN")
+                database.run(f"INSERT INTO {TABLE} VALUES (DEFAULT, :writer, :payload)", writer=origin, payload=body)
+                self._stopping.wait(2 if origin == SLOW_WRITER else 0)
+                database.run("COMMIT")
+
+            yield send
 
     def replays(self) -> dict[str, list[tuple[str, bytes]]]:
         """The replay id and the body of what each origin has got. Nothing else reads those."""
