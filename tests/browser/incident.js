@@ -4,7 +4,7 @@ import { browse, inspect, press, says } from "./browser.js";
 
 await browse(async (open) => {
   const page = await open(process.argv[2]);
-  await says(page, /Is it mended\? No: 20 letters/);
+  await says(page, /Is it fixed\? No: 20 letters/);
   await press(page, "Replay…");
   await page.getByLabel("Accept the risk").check();
   await press(page, /^Send/);

@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-/// How often a transient failure is tried again, and after what waits.
+/// How many times a transient failure is retried, and after what waits.
 ///
 /// The default is 3 retries, after 1 s, doubling up to 10 s, with 20% jitter. Attempts are counted in memory, so
 /// the count starts again after a restart or a rebalance.

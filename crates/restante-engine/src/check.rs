@@ -68,7 +68,7 @@ pub fn rules(settings: &Settings) -> Vec<Finding> {
 pub fn channels(Settings { alerts, public_url, .. }: &Settings) -> Finding {
     let names = Vec::from_iter(alerts.channels.keys().map(String::as_str)).join(", ");
     let (level, message) = match public_url {
-        _ if names.is_empty() => (Level::Warning, "no channel is configured, so nobody is told".into()),
+        _ if names.is_empty() => (Level::Warning, "no channel is configured, so nobody is notified".into()),
         None => (Level::Warning, format!("links sent to {names} work on this machine only; set public_url")),
         Some(_) => (Level::Ok, format!("they go to {names}; `restante alerts test` tries that")),
     };

@@ -64,7 +64,7 @@ impl<'a> Service<'a> for Collector<'a> {
             if stored.repeats > 0
                 && let Err(error) = intake.note_found(entries)
             {
-                tracing::warn!("some letters are not told their dead-letter topic: {error}");
+                tracing::warn!("cannot record the dead-letter topic of some letters: {error}");
             }
             Ok(stored)
         };

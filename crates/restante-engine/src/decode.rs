@@ -190,7 +190,7 @@ impl Decoder<'_> {
         if let Some(name) = lock(&self.memory.0).names.get(id) {
             return Ok(schemas.registry(Some(name)));
         }
-        let away = || Unread::Waiting("the ledger was away when its cluster was looked for".into());
+        let away = || Unread::Waiting("the ledger was unavailable when its cluster was looked up".into());
         let name = self.ask_ledger(|| self.ledger.schemas().cluster_name(id)).ok_or_else(away)?;
         // Another name may change, as when a cluster that --brokers stood for is configured.
         if let Some(name) = name.as_ref().filter(|name| schemas.clusters.contains_key(*name)) {

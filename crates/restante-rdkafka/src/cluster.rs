@@ -49,7 +49,10 @@ impl Cluster {
             Self { settings: settings.clone(), client, group_client: Mutex::default(), id: String::new() };
         cluster.topics()?;
         cluster.id = cluster.client.client().fetch_cluster_id(TIMEOUT).ok_or_else(|| {
-            Error::new(ErrorKind::Other, format!("Kafka at {} did not tell its cluster id", settings.brokers))
+            Error::new(
+                ErrorKind::Other,
+                format!("Kafka at {} did not report its cluster id", settings.brokers),
+            )
         })?;
         Ok(cluster)
     }

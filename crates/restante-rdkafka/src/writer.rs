@@ -115,7 +115,9 @@ impl Writer {
                     None if message.offset() >= 0 => {
                         Delivery::Written { partition: message.partition(), offset: message.offset() }
                     }
-                    None => Delivery::Unknown(Error::new(ErrorKind::Other, "Kafka did not tell the offset")),
+                    None => {
+                        Delivery::Unknown(Error::new(ErrorKind::Other, "Kafka did not report the offset"))
+                    }
                     Some(error) if message.may_be_written() => Delivery::Unknown(error),
                     Some(error) => Delivery::Refused(error),
                 });

@@ -31,7 +31,7 @@ pub(super) fn findings(
     let some = Vec::from_iter(dead.first().map(|topic| topic.name.as_str()));
     if !some.is_empty() && !cluster.is_embedded() && cluster.topic_ids(&some).is_ok_and(|ids| ids.is_empty())
     {
-        warnings.push("it tells no topic ids, so a topic that is made again is noticed only by its offsets; no access rule changes that".into());
+        warnings.push("it reports no topic ids, so a topic that is created again is noticed only by its offsets; no access rule changes that".into());
     }
     warnings.into_iter().map(|warning| Finding::new(Level::Warning, subject, warning)).collect()
 }

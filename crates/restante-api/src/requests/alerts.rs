@@ -99,7 +99,8 @@ impl Request for ListAlerts {
         let deliveries = visible_deliveries(api, None)?;
         // An instance with another configuration may have some.
         if !settings.channels.keys().any(|name| sees_channel(api, name)) && deliveries.is_empty() {
-            warnings.push("No channel is configured, so nobody is told; add a [channel.NAME] table.".into());
+            warnings
+                .push("No channel is configured, so nobody is notified; add a [channel.NAME] table.".into());
         }
         let mut seen = BTreeSet::new();
         for latest in

@@ -42,7 +42,7 @@ impl Risk {
     pub(super) fn advice(self) -> String {
         let better = match self {
             Self::OtherGroups => "--to kafka:TOPIC sends them to a topic that only their consumer reads; ",
-            Self::Parked => "mend their cause first, or give a --fix; ",
+            Self::Parked => "fix their cause first, or give a --fix; ",
             Self::Stale | Self::Compacted | Self::Rewritten => "",
         };
         format!(

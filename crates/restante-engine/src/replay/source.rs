@@ -111,7 +111,7 @@ impl<'a> Source<'a> {
             None if self.plan.from_origin && !matches!(from, Provenance::Letter) => lack,
             None => return Ok(Ok(Sourced { record: self.own(letter), from })),
             Some(Incomplete::Pointer) if matches!(letter.origin, Some(Origin::File(_))) => {
-                "it only points at a file, which the pipeline reads once that is mended".into()
+                "it only points at a file, which the pipeline reads once that is fixed".into()
             }
             Some(Incomplete::Cut) => "it holds only the beginning of a record that was too long".into(),
             Some(Incomplete::Pointer) => format!("it has no payload, and {lack}"),

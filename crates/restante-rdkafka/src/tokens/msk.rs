@@ -40,7 +40,7 @@ impl Signer {
             ["AWS_REGION", "AWS_DEFAULT_REGION"].into_iter().find_map(|name| std::env::var(name).ok())
         });
         let region =
-            region.ok_or("the brokers' names tell no AWS region; set sasl.oauthbearer.aws.region")?;
+            region.ok_or("the brokers' names contain no AWS region; set sasl.oauthbearer.aws.region")?;
         if std::env::var_os("AWS_PROFILE").is_some() && std::env::var_os("AWS_ACCESS_KEY_ID").is_none() {
             return Err("AWS_PROFILE is not read; run eval \"$(aws configure export-credentials --format env)\" first".into());
         }

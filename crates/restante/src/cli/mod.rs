@@ -45,7 +45,7 @@ pub(crate) struct Common {
     /// The configuration [default: restante.toml, if there is one]
     #[arg(long, global = true, env = "RESTANTE_CONFIG", value_name = "FILE")]
     pub(crate) config: Option<PathBuf>,
-    /// Kafka brokers, as HOST:PORT,…; these stand in for the configured clusters
+    /// Kafka brokers, as HOST:PORT,…; these replace the configured clusters
     #[arg(long, short, global = true, env = "RESTANTE_BROKERS", value_name = "LIST")]
     pub(crate) brokers: Option<String>,
     /// RabbitMQ, as amqp(s)://USER:PASSWORD@HOST/VHOST; collecting takes letters out of its dead-letter queues
@@ -60,10 +60,10 @@ pub(crate) struct Common {
     /// A Java client.properties as it is, or a file of kcat's
     #[arg(short = 'F', global = true, env = "RESTANTE_PROPERTIES", value_name = "FILE")]
     pub(crate) properties_file: Option<PathBuf>,
-    /// A schema registry, to decode Avro and Protobuf; it stands in for the configured ones
+    /// A schema registry, to decode Avro and Protobuf; it replaces the configured ones
     #[arg(long, global = true, env = "RESTANTE_SCHEMA_REGISTRY", hide_env_values = true, value_name = "URL")]
     pub(crate) schema_registry: Option<String>,
-    /// Work through the API of this `restante serve`, instead of on the ledger
+    /// Use the API of this `restante serve`, instead of the ledger
     #[arg(long, global = true, env = "RESTANTE_SERVER", hide_env_values = true, value_name = "URL")]
     pub(crate) server: Option<String>,
     /// The secret of a token, for --server
@@ -79,7 +79,7 @@ pub(crate) struct Common {
 
 #[derive(Subcommand)]
 pub(crate) enum Command {
-    /// See the whole loop on sample traffic; needs no service
+    /// Take a tour on sample traffic; needs no service
     Demo {
         /// Exit after the tour
         #[arg(long)]
@@ -94,11 +94,11 @@ pub(crate) enum Command {
         #[command(flatten)]
         listen: Listen,
     },
-    /// Read dead-letter topics into the ledger
+    /// Read dead-letter topics, queues, streams and tables into the ledger
     Collect {
         #[command(flatten)]
         topics: Topics,
-        /// Exit once all that is there has been read
+        /// Exit when the current backlog has been read
         #[arg(long)]
         until_end: bool,
     },
@@ -126,7 +126,7 @@ pub(crate) enum Command {
         #[arg(long, requires = "by", value_name = "N")]
         limit: Option<u64>,
     },
-    /// Tell what sets a cause's letters apart from healthy records
+    /// Show how a cause's letters differ from healthy records
     Explain { cause: String },
     /// List each record of a key, and what became of it for each consumer
     Timeline {
@@ -142,25 +142,25 @@ pub(crate) enum Command {
         #[arg(long)]
         value: bool,
     },
-    /// Send open letters again
+    /// Preview open letters, and send them again
     Replay(Box<Replay>),
     /// List and control replays
     Replays {
         #[command(subcommand)]
         action: Option<Replays>,
     },
-    /// Set open letters aside
+    /// Discard open letters; `restore` undoes it
     Discard {
         #[command(flatten)]
         terms: Terms,
         /// Why, for the audit trail
         #[arg(long, value_name = "TEXT", value_parser = clap::builder::NonEmptyStringValueParser::new())]
         reason: String,
-        /// Do not ask
+        /// Skip the confirmation
         #[arg(long, short)]
         yes: bool,
     },
-    /// Open discarded letters again
+    /// Reopen discarded letters
     Restore {
         #[command(flatten)]
         terms: Terms,
@@ -179,7 +179,7 @@ pub(crate) enum Command {
     Resolve { cause: String },
     /// Leave a note on a cause
     Note { cause: String, text: String },
-    /// Make one cause of several; the first keeps its id
+    /// Merge causes into one; the first keeps its id
     Merge {
         cause: String,
         #[arg(required = true, value_name = "CAUSE")]
@@ -187,10 +187,10 @@ pub(crate) enum Command {
     },
     /// Undo the merges that made a cause
     Split { cause: String },
-    /// Apply today's dialects, schemas, and label and cause rules, to stored letters
+    /// Apply the current dialects, schemas, and label and cause rules, to stored letters
     #[command(alias = "relabel")]
     Reclassify(Terms),
-    /// Print letters as JSON Lines, whole
+    /// Print complete letters as JSON Lines
     Export {
         #[command(flatten)]
         terms: Terms,
@@ -206,16 +206,16 @@ pub(crate) enum Command {
     },
     #[command(flatten)]
     Storage(subcommands::Command),
-    /// List alerts, their rules and deliveries, and try channels
+    /// List alerts, their rules and deliveries, and test channels
     Alerts {
         #[command(subcommand)]
         action: Option<subcommands::Action>,
     },
-    /// List changes, newest first
+    /// List the audit trail, newest first
     Audit(subcommands::Audit),
     /// Test the configuration and every connection, and warn of risky dead-letter topics
     Check(Topics),
-    /// Sum up a span of time: new and recurring causes, the backlog, the time to recovery, and discards
+    /// Summarize a period: new and recurring causes, the backlog, the time to recovery, and discards
     Report {
         #[command(flatten)]
         terms: Terms,
@@ -231,7 +231,7 @@ pub(crate) enum Command {
         /// The server [default: that of --server]
         url: Option<String>,
     },
-    /// End that sign-in
+    /// Sign out of a `restante serve`
     Logout {
         /// The server [default: that of --server]
         url: Option<String>,
@@ -251,10 +251,10 @@ pub(crate) struct Listen {
 
 #[derive(Args, Clone)]
 pub(crate) struct Topics {
-    /// Take the topics whose name matches, instead of those with the usual or configured names
+    /// Collect the topics whose name matches, instead of those with the usual or configured names
     #[arg(long, env = "RESTANTE_TOPICS", value_name = "REGEX")]
     pub(crate) topics: Option<Names>,
-    /// Leave out the topics whose name matches
+    /// Exclude the topics whose name matches
     #[arg(long, value_name = "REGEX")]
     pub(crate) exclude: Vec<Names>,
 }
@@ -317,10 +317,10 @@ pub(crate) struct Replay {
     /// Leave the letters with this risk open, and send the others
     #[arg(long, value_name = "RISK", value_delimiter = ',', value_parser = risks())]
     pub(crate) skip: Vec<Risk>,
-    /// Send the letters with this risk all the same
+    /// Accept this risk, and send its letters too
     #[arg(long, value_name = "RISK", value_delimiter = ',', value_parser = risks())]
     pub(crate) accept: Vec<Risk>,
-    /// Do not ask; risks must still be skipped or accepted by name
+    /// Skip the confirmation; risks must still be skipped or accepted by name
     #[arg(long, short)]
     pub(crate) yes: bool,
     #[command(flatten)]
@@ -339,7 +339,7 @@ pub(crate) enum Replays {
     Show { id: String },
     /// Stop sending; the replay keeps its letters
     Pause { id: String },
-    /// Go on with a replay that is paused or has lost its process
+    /// Resume a replay that is paused, or whose process has died
     Resume {
         id: String,
         /// Return only when each letter has recovered or bounced
@@ -349,7 +349,7 @@ pub(crate) enum Replays {
         #[arg(long, value_name = "COMMAND")]
         fix_exec: Option<String>,
     },
-    /// End a replay; letters that were not sent are open again
+    /// Cancel a replay; letters that were not sent are open again
     Cancel { id: String },
 }
 

@@ -25,10 +25,10 @@ pub(crate) struct Run {
     /// A path, kafka:TOPIC, rabbitmq:QUEUE, redis:STREAM, an http(s) URL, a URL ending in /INDEX/_bulk, or exec:COMMAND [default: -]
     #[arg(long, value_name = "SINK")]
     pub(crate) to: Option<restante_pipeline::Sink>,
-    /// Wait for more at the end
+    /// Keep reading as the source grows, like tail -F
     #[arg(long, short)]
     pub(crate) follow: bool,
-    /// Read all again, whatever earlier runs have read
+    /// Ignore the checkpoints, and read from the start
     #[arg(long)]
     pub(crate) from_start: bool,
     /// A record begins at each line that matches, and holds the lines up to the next
@@ -46,7 +46,7 @@ pub(crate) struct Run {
     /// The token for a Restante among those places
     #[arg(long, env = "RESTANTE_LETTERS_TOKEN", hide_env_values = true, value_name = "TOKEN")]
     letters_token: Option<String>,
-    /// The token that senders to listen:IP:PORT must show; needed off loopback
+    /// The token that senders to listen:IP:PORT must send; required unless the address is loopback
     #[arg(long, env = "RESTANTE_LISTEN_TOKEN", hide_env_values = true, value_name = "TOKEN")]
     listen_token: Option<String>,
     /// Serve Prometheus metrics at /metrics on this address, such as 127.0.0.1:9464
@@ -69,7 +69,7 @@ pub(crate) struct Handling {
     /// The JSON Schema that each record must meet
     #[arg(long, value_name = "FILE")]
     schema: Option<PathBuf>,
-    /// Transform each record, with $file, $line and $host at hand; one with no result is filtered out
+    /// Transform each record, with $file, $line and $host as variables; one with no result is filtered out
     #[arg(long, value_name = "JQ")]
     jq: Option<String>,
     /// Label letters with a field, as in level=value.level
@@ -93,13 +93,13 @@ pub(crate) struct Handling {
     /// From Kafka to Kafka: commit the output, the letters and the offsets in one transaction
     #[arg(long)]
     exactly_once: bool,
-    /// Have up to this many requests or commands under way; only a Kafka key's records then stay in order
+    /// Run up to this many requests or commands at once; only a Kafka key's records then stay in order
     #[arg(long, value_name = "N")]
     concurrency: Option<NonZeroUsize>,
     /// Which records wait for each other
     #[arg(long, value_parser = PossibleValuesParser::new(Order::VARIANTS).try_map(|name| name.parse::<Order>()))]
     order: Option<Order>,
-    /// How long one request or command may take [default: 30s]
+    /// The timeout of one request or command [default: 30s]
     #[arg(long, value_name = "TIME")]
     timeout: Option<Wait>,
     /// An HTTP header for each request
@@ -108,13 +108,13 @@ pub(crate) struct Handling {
     /// What an HTTP or exit status means: delivered, permanent, transient or unavailable, as in 409=delivered
     #[arg(long, value_name = "STATUS=MEANING", value_delimiter = ',', value_parser = status)]
     status: Vec<(String, Verdict)>,
-    /// How often a transient failure is tried again [default: 3]
+    /// How many times a transient failure is retried [default: 3]
     #[arg(long, value_name = "N")]
     retries: Option<u32>,
     /// The wait before the first retry, which then doubles [default: 1s]
     #[arg(long, value_name = "TIME")]
     retry_delay: Option<Wait>,
-    /// How long an outage of the sink makes no letter [default: 15m]
+    /// How long to wait for an unavailable sink before records become letters [default: 15m]
     #[arg(long, value_name = "TIME")]
     max_outage: Option<Wait>,
 }

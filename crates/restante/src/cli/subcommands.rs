@@ -6,7 +6,7 @@ use super::terms::{Limit, Terms};
 
 #[derive(Subcommand)]
 pub(crate) enum Command {
-    /// Erase letters for good: from the ledger, the object stores and the mirror
+    /// Erase letters permanently: from the ledger, the object stores and the mirror
     Purge(Purge),
     /// Archive and delete the letters that are due, as `serve` does by itself
     Retention {
@@ -39,7 +39,7 @@ pub(crate) struct Purge {
     /// Show what would be erased, and stop
     #[arg(long)]
     pub(crate) dry_run: bool,
-    /// Do not ask
+    /// Skip the confirmation
     #[arg(long, short)]
     pub(crate) yes: bool,
 }

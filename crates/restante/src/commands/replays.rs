@@ -61,7 +61,7 @@ fn resume(context: &Context, id: String, wait: bool, fix_exec: Option<&String>) 
     let stop = stop_on_signal()?;
     let mut lease = engine.replayer().take_over(&id, &stop)?;
     if lease.is_none() {
-        output::note("Another process is at work on this replay; this one takes over only if that one dies.");
+        output::note("Another process is running this replay; this one takes over only if that one dies.");
     }
     while lease.is_none() && !stop.is_set() {
         lease = engine.replayer().take_over(&id, &stop)?;

@@ -153,9 +153,9 @@ fn copy_to_postgres(context: &Context, database: Location) -> Result<()> {
     ensure!(copied.is_ok() || !stop.is_set(), "stopped before the end; nothing was copied");
     let (letters, is_in_use) = (copied?, engine.ledger.version()? != version);
     let next = if is_in_use {
-        "The ledger has changed meanwhile, and the copy lacks that. To move for good, stop what uses the ledger and copy it again."
+        "The ledger has changed meanwhile, and the copy lacks that. To switch to the copy, stop what uses the ledger and copy it again."
     } else {
-        "To move for good, give every process that URL as its ledger."
+        "To switch to the copy, give every process that URL as its ledger."
     };
     context.report(
         json!({"database": name, "letters": letters, "changed_meanwhile": is_in_use}),

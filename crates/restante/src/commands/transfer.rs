@@ -98,7 +98,7 @@ pub(super) fn import(context: &Context, files: &[PathBuf]) -> Result<()> {
     context.report(json, format_args!("Imported {new} and {repeats}."))?;
     ensure!(
         refused == 0,
-        "{} could not be read; importing the mended file doubles nothing",
+        "{} could not be read; importing the corrected file creates no duplicates",
         words::count(refused, "line")
     );
     Ok(())

@@ -92,7 +92,7 @@ struct Tour<'a> {
 
 impl Tour<'_> {
     fn give(&self, shop: &Shop, cluster: &Cluster) -> Result<()> {
-        say("\nA billing service and a telemetry service are at work, and some of their records fail.")?;
+        say("\nA billing service and a telemetry service are running, and some of their records fail.")?;
         shop.wait_for_backlog(1, cluster, self.stop)?;
         self.step("Collect the dead letters.", &["collect", "--until-end"], 0)?;
         self.step("Why did they fail?", &["causes"], 0)?;
@@ -106,7 +106,7 @@ impl Tour<'_> {
         let replay = ["replay", "stage:status", "--accept", "other-groups", "--yes"];
         self.step("Orders with a lower-case status are refused. One of them has been paid since, and a replay would undo that.", &replay, 1)?;
         let replay = [&replay[..], &["--skip", "stale"]].concat();
-        self.step("The others can go. But their cause is not mended, so the canary stops them.", &replay, 1)?;
+        self.step("The others can go. But their cause is not fixed, so the canary stops them.", &replay, 1)?;
         self.step(
             "Who needs to know? With a channel configured, these go out as one message.",
             &["alerts", "check", "--log-level", "warn"],

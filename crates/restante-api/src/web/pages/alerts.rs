@@ -99,7 +99,7 @@ fn alerts(api: &Api<'_>, list: &AlertList, name: &str, alerts: &[Alert]) -> Mark
 
 fn notified(alert: &Alert, notified: &[Notified]) -> Markup {
     html! {
-        @if alert.status == AlertStatus::Muted { div.small.told { (toned(Tone::Neutral, "muted")) " Nobody is told while its causes are muted." } }
+        @if alert.status == AlertStatus::Muted { div.small.told { (toned(Tone::Neutral, "muted")) " Nobody is notified while its causes are muted." } }
         @else if alert.status == AlertStatus::Firing && notified.is_empty() { div.small.told { (toned(Tone::Warning, "not sent")) " No channel takes this alert." } }
         @for Notified { channel, state, at, reason } in notified {
             @let tone = match state {

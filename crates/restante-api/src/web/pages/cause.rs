@@ -83,7 +83,7 @@ pub(super) fn page(api: &Api<'_>, Form { id, q: filter, span }: Form) -> Result<
                         (trace::folded(trace, &api.engine.settings.frames, &Limits::usual(letter)))
                     }
                 }
-                section.card #mended { h2 { "Is it mended?" } (mended(&cause, &states, &q)) }
+                section.card #mended { h2 { "Is it fixed?" } (mended(&cause, &states, &q)) }
                 @if !replays.is_empty() {
                     section.card.flush { header { h2 { "Latest replays that name this cause" } } (jobs::list(&replays)) }
                 }

@@ -102,7 +102,7 @@ fn next_steps(
     };
     let is_halted = job.status == JobStatus::Halted;
     html! {
-        @if is_halted { p { "The letters that it did not send are as they were. Mend the consumer or write a fix, and then replay again." } }
+        @if is_halted { p { "The letters that it did not send are as they were. Fix the consumer or the records, and then replay again." } }
         p.actions {
             @if is_halted { (step("replay", &job.query, "Replay again, or with a fix…")) }
             @if let Some(query) = without_bounced { (step("replay", query, "Replay the other causes…")) }

@@ -101,7 +101,7 @@ fn health(sources: &Sources, troubles: usize) -> Markup {
         0 if sources.cluster_states.iter().any(|cluster| cluster.condition == Condition::Connecting) => {
             ((Tone::Warning, "Connecting"), "a cluster has not answered yet".into())
         }
-        0 if working > 0 => ((Tone::Good, "Healthy"), format!("{} at work", words::count(working, "source"))),
+        0 if working > 0 => ((Tone::Good, "Healthy"), format!("{} running", words::count(working, "source"))),
         0 if idle > 0 => ((Tone::Neutral, "Idle"), "no record has come yet".into()),
         0 => ((Tone::Neutral, "Off"), "no source is followed".into()),
     };
@@ -177,7 +177,7 @@ fn first_visit(sources: &Sources) -> Markup {
             }
             p.dim {
                 "Any program can also post letters to " code { "/api/v1/letters" } ", and " code { "restante import" }
-                " reads them from a file. To see the console at work, run " code { "restante demo" } "."
+                " reads them from a file. To try the console, run " code { "restante demo" } "."
             }
         }
     }

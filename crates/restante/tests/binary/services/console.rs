@@ -117,7 +117,7 @@ fn an_outage_shows_on_its_sources_and_its_replay_and_a_deleted_topic_is_no_fault
     let served = desk.serve();
     desk.wait_for_count(&served.process, "", 500);
     kafka.cluster.delete_topic(&old).unwrap();
-    shows(&served, &[("/sources", "old-dlt.*deleted"), ("/", "Collecting Healthy 1 source at work")]);
+    shows(&served, &[("/sources", "old-dlt.*deleted"), ("/", "Collecting Healthy 1 source running")]);
 
     let slow = json!({"q": "state:open", "rate": 1, "canary": 0, "as_stored": true, "accept": ["stale", "rewritten"]});
     let job = format!("/replays/{}", served.post("", "/api/v1/replays", slow).json()["id"].as_str().unwrap());

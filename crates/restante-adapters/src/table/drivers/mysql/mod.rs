@@ -49,7 +49,7 @@ impl MySql {
         let rows = self.show(&format!("SELECT @@{name} AS setting"), ["setting"]);
         let rows = rows.map_err(|error| fault(&self.address, &error))?;
         let number = rows.first().and_then(|[text]| text.parse().ok());
-        number.ok_or_else(|| Error::Failed(format!("{} does not tell its {name}", self.address)))
+        number.ok_or_else(|| Error::Failed(format!("{} does not report its {name}", self.address)))
     }
 
     /// Nothing if the table is missing.
