@@ -114,7 +114,7 @@ impl Request for PreviewRestore {
     }
 }
 
-/// Opens discarded letters again; parked ones too, if the query names that state.
+/// Opens discarded letters again; parked or replayed ones too, if the query names that state.
 #[derive(Default, Serialize, Deserialize, ToSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Restore {

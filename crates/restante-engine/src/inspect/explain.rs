@@ -185,7 +185,7 @@ impl Explanation {
             (words::count(self.letters, "letter"), self.note.as_deref().unwrap_or_default());
         match self.compared_with {
             Baseline::Origin => format!(
-                "Compared {letters} with {} from the same stretch of their topic.",
+                "Compared {letters} with {} from the same offset range of their topic.",
                 words::count(self.others, "healthy record")
             ),
             Baseline::Letters if self.others == 0 => {

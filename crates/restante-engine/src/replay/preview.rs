@@ -77,7 +77,7 @@ pub struct RiskDetail {
     /// One of the letters, and what the risk is for that one.
     pub example: LetterId,
     pub reason: String,
-    /// The ways on, the safest first.
+    /// The options, the safest first.
     pub advice: String,
 }
 
@@ -133,7 +133,7 @@ impl Preview {
         let unaccepted = self.unaccepted(accepted);
         let details = self.found.risk_details.iter().filter(|detail| unaccepted.contains(&detail.risk));
         let lines = details.map(|RiskDetail { risk, advice, .. }| {
-            format!("{risk}: {}. The ways on: {advice}", self.found.risks[risk])
+            format!("{risk}: {}. Options: {advice}", self.found.risks[risk])
         });
         (!unaccepted.is_empty()).then(|| format!("nothing was sent. {}", Vec::from_iter(lines).join(".\n")))
     }

@@ -38,7 +38,7 @@ impl Risk {
     /// Those that damage a consumer's data. A plain yes skips them, and a job checks for them again as it sends.
     pub const DAMAGING: [Self; 2] = [Self::Stale, Self::Rewritten];
 
-    /// The ways on, the safest first.
+    /// The options, the safest first.
     pub(super) fn advice(self) -> String {
         let better = match self {
             Self::OtherGroups => "--to kafka:TOPIC sends them to a topic that only their consumer reads; ",

@@ -46,7 +46,7 @@ pub(crate) fn run(options: &Options) {
             median((0..options.rounds()).map(|_| 1.0 / whole(&mut desk.command(&command), 1).0.rate));
         println!("  {:42}{seconds:10.2} s", command.split(' ').next().unwrap());
     }
-    desk.fails(0, &format!("explain {cause}"), "healthy records from the same stretch");
+    desk.fails(0, &format!("explain {cause}"), "healthy records from the same offset range");
     kafka.cluster.delete_topic(&orders).unwrap();
 }
 

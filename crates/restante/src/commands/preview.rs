@@ -45,7 +45,7 @@ pub(super) fn print(preview: &Preview) -> Result<()> {
             let way = match (preview.plan.skip.contains(risk), preview.plan.accept.contains(risk)) {
                 (true, _) => format!("They stay open; --accept {risk} would send them."),
                 (_, true) => "It is accepted.".into(),
-                _ => format!("The ways on: {advice}."),
+                _ => format!("Options: {advice}."),
             };
             format!("{risk}: {}\n  {way}", clean_line(&preview.found.risks[risk]))
         }),

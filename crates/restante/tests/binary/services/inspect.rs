@@ -59,7 +59,7 @@ fn explain_finds_the_tenant_and_nothing_in_random_failures() {
     let row = json!({"path": "value.customer.tenant", "kind": "value", "value": "initech", "share": 1.0, "baseline": 0.0});
     assert_eq!(desk.json(&format!("explain {}", cause("no tenant"))), [row]);
     assert_eq!(desk.json(&format!("explain {}", cause("timed out"))), [json!(null); 0]);
-    desk.fails(0, &format!("explain {}", cause("timed out")), "healthy records from the same stretch");
+    desk.fails(0, &format!("explain {}", cause("timed out")), "healthy records from the same offset range");
 
     let alert = format!("[[alert]]\nquery = 'cause:{}'\nbacklog_above = 0\n", cause("no tenant"));
     kafka.configure(

@@ -25,9 +25,12 @@ fn the_runbook_leads_from_a_backlog_to_none() {
 
     let cause = desk.one("causes type:IllegalStateException")["id"].take();
     let letter = desk.one("letters key:o-17")["id"].take();
+    let junk = desk.one("letters 'Unrecognized token'")["cause"].take();
     let of_our_letters = |script: String| {
         script
             .replace("3fa81c", cause.as_str().unwrap())
+            .replace("9b07e2", junk.as_str().unwrap())
+            .replace("--reason", "--yes --reason")
             .replace("v1pfg00000024r4guj2jdvc0p4", letter.as_str().unwrap())
     };
     desk.follow("runbook.md", ["# Runbook", "## When a step"], of_our_letters);
