@@ -29,6 +29,8 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 struct Usage(String);
 
 fn main() -> ExitCode {
+    // Freed memory goes back after 100 ms. With the default of a second, a busy pipeline's peak is a fifth higher.
+    mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, 100);
     let cli = cli::Cli::parse();
     // The demo's services are meant to fail, and would drown its tour.
     let is_demo = matches!(cli.command, cli::Command::Demo { .. });
