@@ -20,6 +20,8 @@ use crate::{Error, Result};
 
 /// Not counting ties with the last.
 const PAGE_ROWS: usize = 5000;
+/// Enough to tell that a page is not the last.
+const AHEAD: usize = PAGE_ROWS + 2 * WATCHED_ROWS;
 /// The bookmark is stored after each round.
 const MOST_PAGES: usize = 20;
 /// Keys are compared at most this often, and for at most this share of the time.
@@ -198,11 +200,11 @@ impl<'a> Follower<'a> {
             return Ok(None);
         };
         let (scan, mut marks) =
-            (Scan { columns: &[], range: range.clone(), take: Take::First(PAGE_ROWS) }, Vec::new());
+            (Scan { columns: &[], range: range.clone(), take: Take::First(AHEAD) }, Vec::new());
         scan_on(&mut self.connection, &self.reader, &scan, |row| marks.push(row.mark))?;
         // The newest rows stay watched for good, so they get a small span of their own.
         let last = match marks.len() {
-            PAGE_ROWS => marks.last(),
+            AHEAD => marks.get(PAGE_ROWS - 1),
             rows if rows > 2 * WATCHED_ROWS && range.end == self.bookmark.window().end => {
                 marks.get(rows - WATCHED_ROWS - 1)
             }

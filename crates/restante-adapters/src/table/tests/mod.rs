@@ -41,8 +41,8 @@ fn a_row_behind_the_position_is_found_until_it_is_too_late() {
 fn ties_and_equal_rows_are_letters_of_their_own() {
     let world = World::by(Order::Time);
     let time = now(&world);
-    world.state().rows.extend((0..5200).map(|n| (time, format!("{}", n / 2))));
-    assert_eq!(world.collect(), 5200);
+    world.state().rows.extend((0..5400).map(|n| (time, format!("{}", n / 2))));
+    assert_eq!(world.collect(), 5400);
     world.settle();
     world.state().rows.swap_remove(0);
     world.state().rows.extend([(time, "2".into()), (time, "other".into())]);
@@ -139,7 +139,7 @@ fn other_fields_make_no_row_a_letter_again() {
 #[test]
 fn an_idle_look_is_one_query_for_few_rows_and_tells_how_far_it_has_come() {
     let world = World::by(Order::Number);
-    world.add(1..=6000, "a");
+    world.add(1..=10_000, "a");
     world.collect();
     world.settle();
     let mut inbox = world.follow();
