@@ -15,6 +15,8 @@ use crate::table::Table;
 use crate::{Options, Side};
 
 const MEMORY_LIMIT_MB: u64 = 100;
+/// A listener also holds the bodies of its requests.
+const LISTENER_LIMIT_MB: u64 = 200;
 const SCHEMA: &str = r#"{"required": ["time", "level"],
     "properties": {"level": {"enum": ["info", "warn"]}, "status": {"type": "integer"}}}"#;
 
@@ -116,7 +118,7 @@ pub(crate) fn run(options: &Options) {
     Table::new(options, "The same over HTTP, 1 MB to a request".into())
         .ours("run listen:… --parse json", || posted(&desk, lines))
         .peer("run --parse json", Some(0.5), || ours("--parse json"))
-        .print(Some(MEMORY_LIMIT_MB));
+        .print(Some(LISTENER_LIMIT_MB));
     let items = write_array(&desk);
     let streamed = || {
         let (run, printed) =
