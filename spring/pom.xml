@@ -3,7 +3,7 @@
   <modelVersion>4.0.0</modelVersion>
   <groupId>restante</groupId>
   <artifactId>restante-spring-boot-starter</artifactId>
-  <version>0.1.0</version>
+  <version>0.2.0</version>
   <name>Restante Spring Boot starter</name>
   <description>Retries, exact dead letters, a replay filter and receipts for every @KafkaListener.</description>
   <licenses>
