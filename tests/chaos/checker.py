@@ -189,7 +189,7 @@ class Checker:
             places = [place for _, place in self.sends.get(letter["id"], [])]
             is_handled = any(place in self.all.handled for place in places)
             true = ["recovered"] if is_handled else ["bounced"] if places else ["parked", "discarded"]
-            if any(event["action"] in ("passed over", "no receipt") for event in letter.get("history", [])):
+            if any(event["action"] in ("offset reset", "no receipt") for event in letter.get("history", [])):
                 true.append("replayed")
             if not places and letter["state"] == "open" and any(self.newer(origin_of(letter))):
                 true.append("open")

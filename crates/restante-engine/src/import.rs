@@ -15,7 +15,7 @@ pub(crate) const ARCHIVED: &str = "archived";
 
 impl Intake<'_> {
     /// Stores letters from JSON Lines. A line that is not a letter goes to `refuse` with its number, and the
-    /// others are stored all the same; importing the mended file again doubles nothing.
+    /// others are still stored; importing the fixed file again duplicates nothing.
     pub fn import(
         &self,
         input: impl BufRead,

@@ -24,7 +24,7 @@ pub enum ErrorKind {
     Missing,
     /// The record is over the broker's size limit.
     TooLarge,
-    /// No broker confirmed the record in time. It may have been written all the same.
+    /// No broker confirmed the record in time. It may still have been written.
     Unconfirmed,
     /// Another process has taken this consumer's `transactional.id`.
     Fenced,

@@ -67,14 +67,12 @@ fn add_sends(tx: &mut Tx, seqs: &[i64], events: &mut HashMap<i64, Vec<Event>>) -
         let outcome = outcome.map(|(outcome, at)| match outcome {
             Outcome::Quiet => event(at, "no bounce", Some("no group's offsets could be read".into())),
             Outcome::Reset => {
-                event(at, "passed over", Some("the group's offsets moved while it had no member".into()))
+                event(at, "offset reset", Some("the group's offsets moved while it had no member".into()))
             }
             Outcome::Confirmed => event(at, "recovered", Some("confirmed by the consumer's receipt".into())),
-            Outcome::Skipped => event(
-                at,
-                "skipped",
-                Some("the consumer's receipt says that it passed over the record".into()),
-            ),
+            Outcome::Skipped => {
+                event(at, "skipped", Some("the consumer's receipt says that it skipped the record".into()))
+            }
             Outcome::Unconfirmed => event(
                 at,
                 "no receipt",

@@ -177,10 +177,7 @@ fn judge(doubtful: &[&str], all: &BTreeSet<&str>, samples: &BTreeMap<&str, Sampl
         let is_unremarkable = is_broad && !has_dead_letters(name) && !topic::hints_at_failure(name);
         let why = plainly(name)
             .or(is_unremarkable.then(|| "neither its name nor its newest records show dead letters".into()))?;
-        Some((
-            (*name).to_owned(),
-            format!("passed over, since {why}; the pattern ^{name}$ takes it all the same"),
-        ))
+        Some(((*name).to_owned(), format!("skipped, since {why}; the pattern ^{name}$ collects it anyway")))
     });
     reasons.collect()
 }

@@ -64,7 +64,7 @@ pub(super) fn findings(server: &Server, subject: &str) -> Result<Vec<Finding>> {
         findings.push(Finding::new(
             Level::Ok,
             queue,
-            format!("passed over, since {why}; `queues` in its [cluster.NAME] table takes it all the same"),
+            format!("skipped, since {why}; `queues` in its [cluster.NAME] table collects it anyway"),
         ));
     }
     Ok(findings)

@@ -70,7 +70,7 @@ impl Discovery<'_> {
             let is_end = |next: &&str| !sources.contains(next) && self.has_fitting_name(next);
             if !fits || onward.is_empty() || !onward.iter().all(is_end) {
                 return Ok(Some(
-                    "its own dead letters go on, as those of a work, delay or retry queue do".into(),
+                    "it forwards its own dead letters, as a work, delay or retry queue does".into(),
                 ));
             }
         }

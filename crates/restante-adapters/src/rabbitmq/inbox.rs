@@ -89,7 +89,10 @@ impl<'a> RabbitInbox<'a> {
         if self.looked.is_none() && !matches!(self.mode, Mode::StandIn { .. }) {
             self.ledger.collected().name_cluster(&self.server.id, self.name)?;
             if session.survey.sorted.dead.is_empty() {
-                self.announce(format!("cluster {} has no dead-letter queue yet; `restante check` lists those that are passed over", self.name));
+                self.announce(format!(
+                    "cluster {} has no dead-letter queue yet; `restante check` lists those that are skipped",
+                    self.name
+                ));
             }
         }
         let mut left = wanted.clone();

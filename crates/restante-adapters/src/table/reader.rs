@@ -112,7 +112,7 @@ impl Selection<'_> {
 
 pub(super) fn needs_fields() -> Error {
     Error::Failed(
-        "Restante has not made it, so say where its facts are, as in fields = { topic = \"…\", value = \"…\", message = \"…\" }"
+        "Restante did not create it, so map its columns, as in fields = { topic = \"…\", value = \"…\", message = \"…\" }"
             .into(),
     )
 }

@@ -26,7 +26,7 @@ const NO_LETTERS: &str = "the body must be one letter as a JSON object, or an ar
 const BAD_LINES_SHOWN: usize = 20;
 
 /// Stores the letters of an export, with their states and histories. Lines that are not letters are named, and
-/// the others are stored all the same.
+/// the others are still stored.
 #[derive(Default, Serialize, Deserialize, ToSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Import {

@@ -99,7 +99,7 @@ pub fn progress(job: &Job) -> String {
         (job.bounced, "bounced"),
         (job.awaited(), "with no outcome yet"),
         (job.quiet, "with no bounce and no group to read"),
-        (job.reset, "passed over while their group had no member"),
+        (job.reset, "skipped by an offset reset"),
         (job.skipped, "skipped by their consumer"),
         (job.unconfirmed, "passed with no receipt"),
         (job.failed, "could not be sent"),

@@ -75,7 +75,7 @@ impl Post {
                 let reason = if run.log_messages { Some(&failure.message) } else { failure.r#type.as_ref() };
                 tracing::warn!(
                     letters = letters.len(),
-                    "{} is given up at {}: {}",
+                    "{} is dead-lettered at the stage {}: {}",
                     place(stream, &letters[0], span(&tickets).0),
                     failure.stage.as_deref().unwrap_or_default(),
                     reason.map_or("an error", String::as_str).escape_debug(),

@@ -42,7 +42,7 @@ pub(super) fn attempt(channel: &Channel, delivery: &mut Delivery, now: Timestamp
     match wait {
         Some(wait) => tracing::warn!("channel {} is tried again in {wait:#}: {failure}", delivery.channel),
         None => {
-            tracing::error!("a notification to channel {} is given up: {failure}", delivery.channel);
+            tracing::error!("a notification to channel {} was dropped: {failure}", delivery.channel);
             delivery.status = DeliveryStatus::Failed;
         }
     }

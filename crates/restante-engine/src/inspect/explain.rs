@@ -35,7 +35,7 @@ pub struct Explanation {
     pub compared_with: Baseline,
     /// How many records or letters they were compared with.
     pub others: u64,
-    /// Why no healthy records were to be had.
+    /// Why no healthy records were available.
     pub note: Option<String>,
 }
 

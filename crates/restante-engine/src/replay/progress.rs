@@ -93,7 +93,7 @@ pub fn hold_up(History { job, sending_since, has_process, .. }: &History, now: T
 /// Who must do what, for its sends to get an outcome. `unsettled` are the job's own.
 pub fn awaited(History { job, .. }: &History, unsettled: &[Unsettled]) -> Option<String> {
     let who = |Unsettled { sent_position: sent, .. }: &Unsettled| match &sent.group {
-        Some(group) => format!("the group {group} has yet to handle them on {}", sent.topic),
+        Some(group) => format!("the group {group} has not handled them on {} yet", sent.topic),
         None => format!("no group of {} can be read, so only a bounce can come", sent.consumer),
     };
     let who = Vec::from_iter(BTreeSet::from_iter(unsettled.iter().map(who)).into_iter().take(5));

@@ -46,7 +46,7 @@ impl Risk {
             Self::Stale | Self::Compacted | Self::Rewritten => "",
         };
         format!(
-            "{better}--skip {self} leaves them open and sends the others; --accept {self} sends them all the same"
+            "{better}--skip {self} leaves them open and sends the others; --accept {self} sends them anyway"
         )
     }
 }

@@ -123,7 +123,7 @@ impl<'a> Source<'a> {
         let consumer = &letter.consumer;
         match from {
             Provenance::Fallback(_) if self.rewriters.get(consumer) == Some(&Rewriting::Content) => Some(
-                format!("its original is not to be had, and other letters of {consumer} differ from theirs"),
+                format!("its original is unavailable, and other letters of {consumer} differ from theirs"),
             ),
             Provenance::Origin if self.plan.fix.edited.is_some() => {
                 let mut own = record.clone();

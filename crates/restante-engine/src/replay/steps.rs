@@ -40,7 +40,7 @@ impl Worker<'_> {
             let stepped = self.ledger.replays().get(id).map_err(Error::from).and_then(|job| {
                 progress(&job);
                 if left.replace(job.left()).is_some_and(|before| before != job.left()) {
-                    trouble.end(format_args!("replay {id} goes on"));
+                    trouble.end(format_args!("replay {id} has resumed"));
                     if job.trouble.is_some() {
                         self.ledger.replays().note_trouble(self.lease, None)?;
                     }

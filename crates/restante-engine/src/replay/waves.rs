@@ -144,7 +144,7 @@ impl Worker<'_> {
                 Some((_, commit))
                     if commit < Some(*to) && BrokerKind::of_cluster(&sent.cluster) != BrokerKind::Kafka =>
                 {
-                    format!("the consumers of {} have yet to work it off; are they running?", sent.topic)
+                    format!("the consumers of {} have not consumed it yet; are they running?", sent.topic)
                 }
                 _ if BrokerKind::of_cluster(&sent.cluster) != BrokerKind::Kafka => {
                     format!(
@@ -153,7 +153,7 @@ impl Worker<'_> {
                     )
                 }
                 Some((_, commit)) if commit < Some(*to) => format!(
-                    "the group {name} has yet to commit offset {to} of {}[{}], and is at {}; is the consumer running?",
+                    "the group {name} has not committed offset {to} of {}[{}], and is at {}; is the consumer running?",
                     sent.topic,
                     sent.partition,
                     commit.map_or("none".into(), |commit| commit.to_string())

@@ -122,7 +122,7 @@ impl Supervisor {
                 }
                 Err(error) => return Err(error),
             };
-            trouble.end(format_args!("{} goes on", part.name));
+            trouble.end(format_args!("{} has resumed", part.name));
             self.health.note_step(&part.name, None);
             match next {
                 Next::After(wait) => _ = stop.wait(wait),

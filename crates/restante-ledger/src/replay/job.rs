@@ -70,7 +70,7 @@ pub struct Job {
     /// Those of the recovered that a receipt confirms. The others are inferred.
     pub confirmed: u64,
     pub bounced: u64,
-    /// A receipt says that their consumer passed over them. They stay `replayed`.
+    /// A receipt says that their consumer skipped them. They stay `replayed`.
     pub skipped: u64,
     /// Their group sends receipts, and passed them with none. They stay `replayed`.
     pub unconfirmed: u64,

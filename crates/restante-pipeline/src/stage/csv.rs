@@ -205,7 +205,7 @@ impl Parser {
         let (fields, names) = (row.width(), columns.names.len());
         match row.end() {
             End::InQuotes => return Err(format!("the quote of field {fields} is not closed")),
-            End::Broken => return Err(format!("field {fields} goes on after its closing quote")),
+            End::Broken => return Err(format!("field {fields} has text after its closing quote")),
             End::Whole if names == 1 && Row::of(text, Gap::of_header(text, self.separator)).width() > 1 => {
                 return Err(format!("the header has one column, and the row more; {NO_HEADER}"));
             }

@@ -51,7 +51,7 @@ fn value(text: &str) -> Result<(Cow<'_, str>, &str), String> {
     });
     let (quoted, rest) = text.split_at(end.ok_or("a quote is not closed")? + 2);
     if !rest.is_empty() && !rest.starts_with(char::is_whitespace) {
-        return Err("a value goes on after its closing quote".into());
+        return Err("a value has text after its closing quote".into());
     }
     // Writers escape as JSON does, or only the quotes, as in a Windows path.
     let value = serde_json::from_str::<String>(quoted);

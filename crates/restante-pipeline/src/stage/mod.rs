@@ -240,7 +240,7 @@ fn json(text: Cow<'_, str>) -> Result<Cow<'_, str>, Rejection> {
     if let Err(error) = serde_json::from_str::<IgnoredAny>(&text) {
         let message = match text.trim() {
             "[" | "{" => {
-                "a value goes on in the next line; write one on each line, or give --multiline".into()
+                "a value continues on the next line; write one on each line, or give --multiline".into()
             }
             _ => error.to_string().replace(" at line 1 column ", " at column "),
         };

@@ -64,7 +64,7 @@ fn csv_follows_its_header() {
         ("id,note", "id,note", "filtered"),
         ("id,note", "1", "parse: the row has too few fields: 1 for 2 columns"),
         ("id,note", "1,\"a", "parse: the quote of field 2 is not closed"),
-        ("id,note", "1,\"a\"b", "parse: field 2 goes on after its closing quote"),
+        ("id,note", "1,\"a\"b", "parse: field 2 has text after its closing quote"),
         ("Orders of May", "1;2", "parse: the header has one column, and the row more; the first line must"),
         ("Orders of May,,", "1,2,3", "parse: column 2 has no name; the first line must"),
         ("id,id", "1,2", "parse: the header names the column `id` twice"),

@@ -30,7 +30,7 @@ fn findings(context: &Context) -> Vec<Finding> {
         Finding::new(
             Level::Ok,
             &file.display().to_string(),
-            format!("these keys mean nothing here, and are passed over: {}", keys.join(", ")),
+            format!("these keys do not apply here, and are ignored: {}", keys.join(", ")),
         )
     }));
     findings

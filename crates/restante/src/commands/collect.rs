@@ -57,6 +57,6 @@ pub(super) fn collect(context: &Context, until_end: bool) -> Result<()> {
         "Collected {new} and {repeats} in {seconds:.1} s. `restante causes` shows why they failed."
     );
     context.report(json!({"new": stored.new, "repeats": stored.repeats}), summary)?;
-    anyhow::ensure!(!until_end || !stop.is_set(), "stopped before the end; the next run goes on from here");
+    anyhow::ensure!(!until_end || !stop.is_set(), "stopped before the end; the next run continues from here");
     Ok(())
 }

@@ -91,8 +91,8 @@ impl<'a> Progress<'a> {
         let (context, id) = (self.context, self.id);
         self.bar.finish_and_clear();
         let resume = format!("`restante replays resume {id}`");
-        let waited_out = waited_out
-            .with_context(|| format!("replay {id} was interrupted, and {resume} goes on with it"))?;
+        let waited_out =
+            waited_out.with_context(|| format!("replay {id} was interrupted, and {resume} continues it"))?;
         let mut detail = self.look()?;
         if detail.job.status == JobStatus::Running {
             detail = context.ask(PauseReplay { id: id.into() })?;
@@ -110,7 +110,7 @@ impl<'a> Progress<'a> {
                 ensure!(job.failed == 0, "{} could not be sent", words::count(job.failed, "letter"))
             }
             JobStatus::Paused => bail!(
-                "the replay is paused{note}\n{resume} goes on; `restante replays cancel {id}` opens its letters again"
+                "the replay is paused{note}\n{resume} continues it; `restante replays cancel {id}` opens its letters again"
             ),
             status => {
                 let others = detail.without_bounced.as_deref().and_then(|query| shlex::try_quote(query).ok());

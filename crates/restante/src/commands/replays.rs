@@ -53,7 +53,7 @@ fn resume(context: &Context, id: String, wait: bool, fix_exec: Option<&String>) 
         )));
     }
     Plan::of(&job)?.check_pipeline(&engine.settings.pipelines).with_context(|| {
-        format!("it cannot go on here; `restante replays cancel {id}` opens its letters again")
+        format!("it cannot continue here; `restante replays cancel {id}` opens its letters again")
     })?;
     if job.status != JobStatus::Done {
         engine.ledger.replays().set_status(&id, JobStatus::Running, &context.actor, None)?;

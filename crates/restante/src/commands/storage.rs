@@ -97,7 +97,7 @@ fn retention(context: &Context, dry_run: bool) -> Result<()> {
             },
         ))?;
     }
-    ensure!(!stop.is_set(), "stopped before the end; the next run goes on from here");
+    ensure!(!stop.is_set(), "stopped before the end; the next run continues from here");
     Ok(())
 }
 

@@ -47,7 +47,7 @@ pub(super) fn page(api: &Api<'_>, request: ShowProgress) -> Result<Answer> {
             p.verdict { (words::progress(job)) "." }
             (jobs::bar(job))
             @if let Some(note) = &job.note { p.notice.warning { "It is " (job.status) ": " (line(note, 1000)) "." } }
-            @if let Some(reason) = &held_up_by { p.notice.warning { "It is held up, and goes on by itself once this is over: " (line(reason, 1000)) } }
+            @if let Some(reason) = &held_up_by { p.notice.warning { "It is blocked, and continues automatically once this is resolved: " (line(reason, 1000)) } }
             @if let Some(what) = &waits_for { p.notice { "It waits for " (line(what, 1000)) "." } }
             @for unsent in failures {
                 p.notice.warning {
@@ -107,7 +107,7 @@ fn next_steps(
             @if is_halted { (step("replay", &job.query, "Replay again, or with a fix…")) }
             @if let Some(query) = without_bounced { (step("replay", query, "Replay the other causes…")) }
             @if job.status.has_ended() && bounce_causes.iter().any(|cause| cause.open > 0) { (step("replay", &bounces, "Replay the bounces…")) }
-            @if job.passed_over() > 0 { (step("restore", &format!("{own} state:replayed"), "Open those that were passed over…")) }
+            @if job.passed_over() > 0 { (step("restore", &format!("{own} state:replayed"), "Reopen the unhandled letters…")) }
         }
     }
 }

@@ -55,7 +55,7 @@ pub(super) fn bar(job: &Job) -> Markup {
 /// `done` says only that the sending has ended, so a job is green only when every letter has recovered.
 pub(super) fn verdict(job: &Job, is_held_up: bool) -> (Tone, &'static str) {
     match job.status {
-        JobStatus::Running if is_held_up => (Tone::Warning, "held up"),
+        JobStatus::Running if is_held_up => (Tone::Warning, "blocked"),
         JobStatus::Running => (Tone::Info, "running"),
         JobStatus::Paused => (Tone::Warning, "paused"),
         JobStatus::Halted => (Tone::Bad, "halted"),
@@ -65,7 +65,7 @@ pub(super) fn verdict(job: &Job, is_held_up: bool) -> (Tone, &'static str) {
         JobStatus::Done if job.bounced > 0 => (Tone::Warning, "some bounced"),
         JobStatus::Done if job.sent < job.total => (Tone::Warning, "some not sent"),
         JobStatus::Done if job.recovered >= job.total => (Tone::Good, "recovered"),
-        JobStatus::Done if job.passed_over() > 0 => (Tone::Warning, "some passed over"),
+        JobStatus::Done if job.passed_over() > 0 => (Tone::Warning, "some unhandled"),
         JobStatus::Done => (Tone::Info, "sent, outcome unknown"),
     }
 }

@@ -160,7 +160,7 @@ fn first_visit(sources: &Sources) -> Markup {
             @if let Some(names) = clusters(Condition::Failing) {
                 p {
                     "Nothing can be collected from " (names) ". Check its address in " code { "--brokers" } " or " code { "restante.toml" }
-                    ", and give credentials with " code { "-F client.properties" } ". " code { "restante check" } " tests each step. This page goes on by itself once it answers."
+                    ", and give credentials with " code { "-F client.properties" } ". " code { "restante check" } " tests each step. This page updates once it answers."
                 }
             }
             @if let Some(names) = clusters(Condition::Connecting) { p { "Restante is connecting to " (names) ". If that fails, the reason shows here." } }

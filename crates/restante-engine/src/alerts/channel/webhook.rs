@@ -19,7 +19,7 @@ impl Webhook {
             Some(encoded) => base64::engine::general_purpose::STANDARD.decode(encoded),
             None => Ok(secret.into_bytes()),
         });
-        let key = key.transpose().map_err(|_| "a secret that begins with whsec_ must go on in Base64")?;
+        let key = key.transpose().map_err(|_| "a secret that begins with whsec_ must continue in Base64")?;
         Ok(Self { endpoint, key })
     }
 

@@ -16,7 +16,7 @@ impl Schema {
         let json = reader.value(self.root, 0)?;
         match reader.input.0.len() {
             0 => Ok(json),
-            left => Err(Flaw::new(format!("goes on for {left} bytes after the schema's last field"))),
+            left => Err(Flaw::new(format!("has {left} more bytes after the schema's last field"))),
         }
     }
 }

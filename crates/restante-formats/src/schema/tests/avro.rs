@@ -105,7 +105,7 @@ fn no_claim_is_trusted() {
         (r#""string""#, &huge[..], "it is cut short: it claims 4611686018427387903 bytes, and 0 are left"),
         (r#""string""#, b"\x01", "negative length"),
         (r#""long""#, &[0xff; 11], "more than 64 bits"),
-        (r#""int""#, b"\x02\x02", "goes on for 1 bytes"),
+        (r#""int""#, b"\x02\x02", "has 1 more bytes"),
         (r#"{"type": "array", "items": "null"}"#, huge, "makes the decoded form larger than 66 KiB"),
         (r#"{"type": "array", "items": "int"}"#, huge, "[0] is cut short"),
         (r#"["null"]"#, b"\x02", "has a branch that the schema does not"),

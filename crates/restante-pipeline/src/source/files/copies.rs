@@ -82,7 +82,7 @@ impl Survey {
             Some((path, metadata, seen))
         });
         let Some((path, metadata, seen)) = copy else { return is_gone && self.adopt_replacement(file) };
-        tracing::info!("{} goes on in {}", saved.path.display(), path.display());
+        tracing::info!("{} continues in {}", saved.path.display(), path.display());
         file.move_to(path, &metadata, seen);
         true
     }

@@ -259,7 +259,7 @@ fn a_runs_summary_and_log_are_masked() {
     desk.write("app.log", "{\"phone\":\"13800138000\"}\n");
     desk.write("restante.toml", "[[mask]]\nfrom = 'value.phone'");
     let (summary, log) = desk.exits(0, "run app.log --jq error(.phone) --to out.jsonl");
-    assert!(summary.contains("[masked]") && log.contains("is given up"), "{summary}{log}");
+    assert!(summary.contains("[masked]") && log.contains("is dead-lettered"), "{summary}{log}");
     assert!(!(summary + &log).contains("13800138000"));
 }
 

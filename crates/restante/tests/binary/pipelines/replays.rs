@@ -141,7 +141,7 @@ fn serve_needs_no_kafka_and_takes_up_only_jobs_for_its_own_pipelines() {
     assert!(serve.terminate().success());
     let jobs = desk.json("replays");
     assert_eq!([&jobs[0]["status"], &jobs[1]["status"]], ["done", "running"]);
-    desk.fails(2, &format!("replays resume {}", jobs[1]["id"]), "cannot go on here");
+    desk.fails(2, &format!("replays resume {}", jobs[1]["id"]), "cannot continue here");
     desk.run(&format!("replays cancel {}", jobs[1]["id"]));
     assert_eq!(desk.by("state", ""), json!({"open": 1, "recovered": 1}));
 }

@@ -38,7 +38,7 @@ fn a_java_file_for_sasl_ssl_is_all_that_serve_needs() {
         file(store, "changeit");
         desk.run("collect --until-end -F client.properties");
     }
-    desk.fails(0, "check -F client.properties", "passed over: key.serializer");
+    desk.fails(0, "check -F client.properties", "ignored: key.serializer");
     desk.write("forgetful", desk.text_of("client.properties").replace("sasl.mechanism", "#"));
     desk.fails(1, "collect --until-end -F forgetful", "sasl.mechanism is GSSAPI unless it is set");
     kafka.send(&dlt, dead_orders(&orders, 3..5));

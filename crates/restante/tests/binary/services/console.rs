@@ -126,7 +126,7 @@ fn an_outage_shows_on_its_sources_and_its_replay_and_a_deleted_topic_is_no_fault
     shows(
         &served,
         &[
-            (&job, "It is held up"),
+            (&job, "It is blocked"),
             ("/", "Collecting Failing"),
             ("/sources", "test .*failing.*orders-dlt.*failing"),
         ],

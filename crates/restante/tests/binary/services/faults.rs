@@ -75,7 +75,7 @@ fn collecting_waits_for_space() {
             .success()
     );
     desk.wait_for_count(&collector, "", 5000);
-    collector.wait_for_output("collecting goes on");
+    collector.wait_for_output("collecting has resumed");
     assert_each_once(&desk, 5000);
 }
 

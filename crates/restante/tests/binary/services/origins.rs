@@ -55,9 +55,7 @@ fn a_pattern_passes_over_live_topics_and_says_so() {
     let (_, said) = desk.exits(0, "collect --until-end");
     assert_eq!(desk.by("dlt", ""), json!({&dlt: 2, &oops: 1}));
     assert!(
-        said.contains(&format!(
-            "{payments}: passed over, since it is live, and its dead letters go to {oops}"
-        )),
+        said.contains(&format!("{payments}: skipped, since it is live, and its dead letters go to {oops}")),
         "{said}"
     );
     desk.fails(0, "check", &format!("its dead letters go to {dlt}"));

@@ -167,7 +167,7 @@ fn live_work_is_left_alone_and_a_pipeline_reads_writes_and_keeps_letters_in_queu
     with_dlq(&rabbit, "shared", "classic");
     let other = rabbit.url().parse::<Address>().unwrap().reader("shared.dlq", "", false).unwrap();
     ["work.dlq", "mail", "shared.dlq"].into_iter().for_each(|queue| fill(&rabbit, queue, numbered(0..1)));
-    assert!(desk.run("check").contains("work.dlq: passed over, since its own dead letters go on"));
+    assert!(desk.run("check").contains("work.dlq: skipped, since it forwards its own dead letters"));
     let elsewhere = desk.output(&format!("check --redis {}", Valkey::launch("").url()));
     assert!(!String::from_utf8_lossy(&elsewhere.stdout).contains("cluster mq"));
     assert_eq!(desk.collect(), 0);
