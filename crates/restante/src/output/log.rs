@@ -42,9 +42,11 @@ impl Log {
             Level::Info => LevelFilter::INFO,
             Level::Debug => LevelFilter::DEBUG,
         };
-        // Other crates' debug lines can hold URLs and the parameters of statements.
-        let targets =
-            Targets::new().with_default(level.min(LevelFilter::INFO)).with_target("restante", level);
+        // Other crates' debug lines can hold URLs and the parameters of statements. Their info lines, such as
+        // PostgreSQL's notices, help only in debugging.
+        let others =
+            if level == LevelFilter::DEBUG { LevelFilter::INFO } else { level.min(LevelFilter::WARN) };
+        let targets = Targets::new().with_default(others).with_target("restante", level);
         // Its errors reach us as events and are told once; its own log repeats them many times a second.
         let client = if level == LevelFilter::DEBUG { LevelFilter::INFO } else { LevelFilter::OFF };
         let targets = targets.with_target("rdkafka", client).with_target("librdkafka", client);
