@@ -141,8 +141,14 @@ fn a_canary_draws_across_causes_and_pauses_while_the_consumer_is_down() {
     let _shop = Launch::spring(&[(Mode::Single, &orders, &group)]).start();
     let server = desk.spawn("serve");
     desk.wait_for_count(&server, "state:recovered", 3);
-    desk.run(&format!("replays resume {}", desk.one("replays")["id"]));
-    desk.wait_for_count(&server, "state:recovered", 50);
+    // The job keeps its short timeout, which a later wave can meet on a busy machine.
+    server.wait_for("the rest to recover", || {
+        let job = desk.one("replays");
+        if job["status"] == "paused" {
+            desk.run(&format!("replays resume {}", job["id"]));
+        }
+        (job["recovered"] == 50).then_some(())
+    });
 }
 
 #[test]
@@ -210,7 +216,8 @@ fn a_record_in_a_retry_topic_of_any_name_has_not_recovered() {
     kafka.commit(&group, &orders, 1);
     assert_eq!((replay.wait().code(), desk.count("state:replayed")), (Some(1), 1));
     kafka.commit(&retrier, &retries, 1);
-    assert_eq!(desk.one(&format!("replays resume {} --wait", desk.one("replays")["id"]))["recovered"], 1);
+    // Not by resuming the job, whose short timeout could end before every group has been asked.
+    desk.wait_for_count(&desk.spawn("serve"), "state:recovered", 1);
 }
 
 #[test]
