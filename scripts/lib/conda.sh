@@ -3,7 +3,9 @@
 
 # Prints the folder of the programs. An environment cannot be moved, so it lies beside the folder that says that it is whole.
 conda_programs() {
-  local name=$1 folder
+  local - name=$1 folder
+  # A command substitution, in which this is called, would go on after an error.
+  set -e
   shift
   folder=$CACHE/$name-$(digest <<<"$*")
   cached "$folder" create_environment "$folder.env" "$@"
@@ -17,3 +19,9 @@ create_environment() {
   rm -rf "$prefix"
   quietly micromamba create --yes --prefix "$prefix" --channel conda-forge "${packages[@]}"
 }
+
+# Each of these installs what is missing, and prints a folder. A test that needs one of the servers starts its own.
+nextest_programs() { conda_programs cargo-nextest cargo-nextest=0.9.132; }
+queue_programs() { conda_programs queues rabbitmq-server=4.2.5 valkey-server=9.1.0; }
+mongodb_programs() { conda_programs mongod mongodb=8.0.23; }
+s3_programs() { conda_programs weed seaweedfs=4.18; }

@@ -1,9 +1,7 @@
 # shellcheck shell=bash
-# Installs MariaDB and MongoDB in the cache. Each test that needs one starts its own.
+# Installs MariaDB in the cache. Each test that needs it starts its own.
 
 MARIADB_FOLDER=$CACHE/mariadb-$(digest </etc/os-release)
-MONGODB=mongodb=8.0.23
-MONGODB_FOLDER=$CACHE/mongodb-$(digest <<<"$MONGODB")
 
 # The cache can outlive the libraries, so they are looked for each time.
 install_mariadb_libraries() {
@@ -29,14 +27,7 @@ install_mariadb() {
     --auth-root-authentication-method=normal --innodb-log-file-size=8M
 }
 
-install_mongodb() {
-  has micromamba || die 'install micromamba and try again'
-  say 'Installing MongoDB'
-  quietly micromamba create --yes --prefix "$1/env" --channel conda-forge "$MONGODB"
-}
-
-prepare_tables() {
+prepare_mariadb() {
   cached "$MARIADB_FOLDER" install_mariadb
   install_mariadb_libraries "$MARIADB_FOLDER"
-  cached "$MONGODB_FOLDER" install_mongodb
 }
