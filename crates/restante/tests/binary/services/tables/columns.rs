@@ -40,7 +40,7 @@ fn reads(url: &str, table: &str, message: &str) -> Desk {
         "restante.toml",
         format!("[inbox.failed]\ndatabase = '{url}'\ntable = '{table}'\norder = 'at'"),
     );
-    desk.fails(1, "collect --until-end", "say where its facts are");
+    desk.fails(1, "collect --until-end", "map its columns");
     desk
 }
 
