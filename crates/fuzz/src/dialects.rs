@@ -8,7 +8,8 @@ use restante_formats::dialect::Dialects;
 const SEPARATOR: u8 = 0x1f;
 const ENVELOPE: &str = r#"{"original_log":"x","error_type":"E","error_message":"m","timestamp":1798224948}"#;
 
-static DIALECTS: LazyLock<Dialects> = LazyLock::new(|| Dialects::new(Default::default(), Vec::new()));
+pub(crate) static DIALECTS: LazyLock<Dialects> =
+    LazyLock::new(|| Dialects::new(Default::default(), Vec::new()));
 
 /// Dead letters that real frameworks wrote.
 pub(crate) fn samples() -> impl Iterator<Item = Record> {

@@ -2,6 +2,7 @@
 //! has libFuzzer search.
 #![allow(clippy::unwrap_used)]
 
+mod amqp;
 mod codecs;
 mod dialects;
 mod ledger;
@@ -29,6 +30,7 @@ impl Target {
             "letters" => Self { seeds: letters::seeds, check: letters::check },
             "lines" => Self { seeds: lines::seeds, check: lines::check },
             "otlp" => Self { seeds: otlp::seeds, check: otlp::check },
+            "amqp" => Self { seeds: amqp::seeds, check: amqp::check },
             "codecs" => Self { seeds: codecs::seeds, check: codecs::check },
             _ => panic!("there is no target {name}"),
         }

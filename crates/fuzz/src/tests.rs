@@ -68,3 +68,8 @@ fn any_record_or_schema_is_refused_or_survives_its_codec() {
 fn any_otlp_request_is_refused_or_gives_an_object_on_each_line() {
     survives_damage("otlp", 3000);
 }
+
+#[test]
+fn any_amqp_properties_are_kept_and_written_back() {
+    survives_damage("amqp", 3000);
+}
