@@ -1,5 +1,8 @@
 //! What the first release stored opens whole. `tests/fixtures/README.md` says what each file is.
 
+#[cfg(feature = "services")]
+mod replays;
+
 use std::fs::{self, File};
 use std::io::Read;
 use std::os::unix::fs::MetadataExt;
