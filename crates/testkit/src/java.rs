@@ -29,9 +29,16 @@ fn java(classpath: &str) -> Command {
 }
 
 pub(crate) fn with_classpath(classpath: impl AsRef<OsStr>) -> Command {
+    let mut command = jvm();
+    command.env("CLASSPATH", classpath);
+    command
+}
+
+/// `java`, for a short life on few cores, where starting fast beats peak speed.
+pub fn jvm() -> Command {
     let mut command = Command::new("java");
-    // These JVMs are short-lived and share few cores, so starting fast beats peak speed.
-    command.args(["-Xmx384m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData"]);
-    command.arg("-Djava.net.preferIPv4Stack=true").env("CLASSPATH", classpath);
+    command.args(["-Xmx384m", "-XX:+UseSerialGC", "-XX:-UsePerfData", "-Djava.net.preferIPv4Stack=true"]);
+    command.args(["-XX:TieredStopAtLevel=1", "-XX:CompileThresholdScaling=5"]);
+    command.args(["-XX:+UnlockDiagnosticVMOptions", "-XX:-BytecodeVerificationRemote"]);
     command
 }

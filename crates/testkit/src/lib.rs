@@ -33,6 +33,7 @@ pub use clouds::{Azurite, FakeGcs};
 pub use database::Database;
 pub use handled::{DltHeaders, Handled, Header, Order};
 pub use issuer::Issuer;
+pub use java::jvm;
 pub use mariadb::MariaDb;
 pub use mongo::Mongo;
 pub use mosquitto::Mosquitto;

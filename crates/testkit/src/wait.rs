@@ -18,12 +18,13 @@ pub fn wait_within<T>(limit: Duration, what: &str, mut probe: impl FnMut() -> Op
     let start = Instant::now();
     let mut pause = Duration::from_millis(5);
     loop {
+        let asked = Instant::now();
         if let Some(value) = probe() {
             return value;
         }
         assert!(start.elapsed() < limit, "gave up after {limit:?} waiting for: {what}");
-        thread::sleep(pause);
         // A probe may start a process, which must not starve what it is waiting for.
+        thread::sleep(pause.max((3 * asked.elapsed()).min(Duration::from_millis(700))));
         pause = (pause * 2).min(Duration::from_millis(100));
     }
 }

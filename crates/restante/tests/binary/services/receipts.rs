@@ -30,13 +30,8 @@ fn a_service_with_the_starter_goes_from_failure_to_a_confirmed_recovery(generati
         (kafka.topic("orders", 1, &[]), kafka.name("receipts"), kafka.name("billing"), kafka.name("email"));
     kafka.configure(desk, &format!("receipts = '{receipts}'"));
     let start = |group: &str, is_mended: bool| {
-        let mut java = Command::new("java");
-        java.args([
-            "-XX:TieredStopAtLevel=1",
-            "-XX:+UseSerialGC",
-            "-jar",
-            &format!("{}/{generation}.jar", variable("TEST_SPRING_EXAMPLE")),
-        ]);
+        let mut java = restante_testkit::jvm();
+        java.args(["-jar", &format!("{}/{generation}.jar", variable("TEST_SPRING_EXAMPLE"))]);
         java.arg(format!("--spring.kafka.bootstrap-servers={}", services().kafka))
             .arg(format!("--spring.kafka.consumer.group-id={group}"));
         java.arg(format!("--billing.topic={orders}")).arg(format!("--billing.mended={is_mended}"));
