@@ -60,6 +60,11 @@ impl<'a> Preparer<'a> {
         self.source.need(letter, self.router.pipeline(letter).is_some())
     }
 
+    /// Whether the pass can change how the letter is sent, or the letter can share a record with its neighbours.
+    pub(super) fn depends_on_origin(&self, letter: &Letter) -> bool {
+        letter.kafka_origin().is_some_and(|origin| origin.position().is_some()) || self.need(letter).newer
+    }
+
     /// Adds letters to the pass over the origin.
     pub(super) fn index(&mut self, letters: &[Letter]) -> Result<()> {
         let needs = Vec::from_iter(letters.iter().map(|letter| (letter, self.need(letter))));

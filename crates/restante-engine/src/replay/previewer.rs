@@ -35,20 +35,13 @@ impl Replayer<'_> {
         }
         let query = query.in_states(&[State::Open, State::Parked]).unchanged_since(self.ledger.version()?);
         let mut preparer = Preparer::new(*self, &plan)?;
-        let pass = self.survey(&mut preparer, &query, token, progress)?;
-        let (mut tally, mut held) = (Tally::new(*self, &plan), Vec::new());
-        self.ledger.letters().scan_to_send(&query, |letters| {
-            // The last origin record's letters may go on in the next page.
-            held.extend(letters);
-            let place = |letter: &Letter| id(letter).place();
-            let last = held
-                .iter()
-                .rposition(|letter| Some(place(letter)) != held.last().map(place))
-                .map_or(0, |index| index + 1);
-            let rest = held.split_off(last.max(held.len().saturating_sub(MAX_SIBLINGS)));
-            tally.add(&mut preparer, std::mem::replace(&mut held, rest))
-        })?;
-        tally.add(&mut preparer, held)?;
+        let mut tally = Tally::new(*self, &plan);
+        let (name, needs_origin) = self.index(&mut preparer, &mut tally, &query)?;
+        let pass = format!("{token} {name}");
+        if needs_origin {
+            self.survey(&mut preparer, &query, &pass, progress)?;
+            self.tally_rest(&mut preparer, &mut tally, &query)?;
+        }
         let (found, skipped, causes) = tally.finish(&mut preparer.targets)?;
         plan.fix.schema_ids = preparer.fixer.schema_ids();
         if plan.usual_canary {
@@ -58,21 +51,51 @@ impl Replayer<'_> {
         Ok(Preview { selection: Selection { query, skipped, pass }, plan, found })
     }
 
-    /// Makes the pass, or goes on with one that was kept. Returns its name.
+    /// Adds letters to the pass, and tallies at once those that it can tell nothing about. Returns a name for the
+    /// letters, and whether any is left to tally.
+    fn index(
+        &self,
+        preparer: &mut Preparer<'_>,
+        tally: &mut Tally<'_>,
+        query: &Query,
+    ) -> Result<(u64, bool)> {
+        let (mut name, mut needs_origin) = (DefaultHasher::new(), false);
+        self.ledger.letters().scan_to_send(query, |letters| {
+            letters.iter().for_each(|letter| (id(letter), preparer.need(letter)).hash(&mut name));
+            let (waiting, ready): (Vec<_>, _) =
+                letters.into_iter().partition(|letter| preparer.depends_on_origin(letter));
+            needs_origin |= !waiting.is_empty();
+            preparer.index(&waiting)?;
+            tally.add(preparer, ready)
+        })?;
+        Ok((name.finish(), needs_origin))
+    }
+
+    fn tally_rest(&self, preparer: &mut Preparer<'_>, tally: &mut Tally<'_>, query: &Query) -> Result<()> {
+        let mut held = Vec::new();
+        self.ledger.letters().scan_to_send(query, |letters| {
+            // The last origin record's letters may go on in the next page.
+            held.extend(letters.into_iter().filter(|letter| preparer.depends_on_origin(letter)));
+            let place = |letter: &Letter| id(letter).place();
+            let last = held
+                .iter()
+                .rposition(|letter| Some(place(letter)) != held.last().map(place))
+                .map_or(0, |index| index + 1);
+            let rest = held.split_off(last.max(held.len().saturating_sub(MAX_SIBLINGS)));
+            tally.add(preparer, std::mem::replace(&mut held, rest))
+        })?;
+        tally.add(preparer, held)
+    }
+
+    /// Makes the pass, or goes on with the one that was kept under this name.
     fn survey(
         &self,
         preparer: &mut Preparer<'_>,
         query: &Query,
-        token: &str,
+        name: &str,
         progress: Progress<'_>,
-    ) -> Result<String> {
-        let (letters, mut name) = (self.ledger.letters(), DefaultHasher::new());
-        letters.scan_to_send(query, |letters| {
-            letters.iter().for_each(|letter| (id(letter), preparer.need(letter)).hash(&mut name));
-            preparer.index(&letters)
-        })?;
-        let name = format!("{token} {}", name.finish());
-        if let Some(kept) = self.passes.take(&name) {
+    ) -> Result<()> {
+        if let Some(kept) = self.passes.take(name) {
             preparer.source.pass = kept;
         }
         if !preparer.read_origin(progress)? {
@@ -80,7 +103,7 @@ impl Replayer<'_> {
         }
         // Letters whose originals are gone come first, and only later ones may show that their consumer rewrites.
         if preparer.source.pass.is_mixed() {
-            letters.scan_to_send(query, |letters| {
+            self.ledger.letters().scan_to_send(query, |letters| {
                 letters.iter().try_for_each(|letter| {
                     preparer
                         .need(letter)
@@ -91,7 +114,7 @@ impl Replayer<'_> {
                 })
             })?;
         }
-        Ok(name)
+        Ok(())
     }
 
     /// Claims the previewed letters that are still as they were, and accepts the risks that the plan does not skip.

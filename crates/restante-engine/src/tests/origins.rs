@@ -198,3 +198,14 @@ fn nothing_that_a_mask_redacts_is_kept() {
     Keeper(world.engine.replayer()).step(&Stop::default()).unwrap();
     assert_eq!(world.count(r#"":50}""#), 0);
 }
+
+#[test]
+fn a_preview_counts_letters_with_and_without_a_position_once_each() {
+    let world = written(Settings::default(), 10, |number, letter| {
+        if let (0..4, Some(Origin::Kafka(origin))) = (number, &mut letter.origin) {
+            origin.offset = None;
+        }
+    });
+    let found = world.preview(Plan { accept: [Risk::Stale].into(), ..world.plan() }).found;
+    assert_eq!((found.letters, found.records, found.refused), (10, 10, 0));
+}
