@@ -1,6 +1,6 @@
 //! Sending one batch once: note where the target ends, store that, send, and store what came of it.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::time::{Duration, Instant};
 
 use restante_adapters::Trouble;
@@ -10,7 +10,7 @@ use restante_core::fail_point::fail_point;
 use restante_ledger::{Addressee, Delay, JobStatus, Lease, SendPages, Sending, Settled, content_digest};
 
 use super::id;
-use super::outgoing::{OutgoingRecord, replay_id, sent_position};
+use super::outgoing::{OutgoingRecord, Position, Spent, replay_id};
 use super::prepare::Prepared;
 use super::targets::TargetName;
 use super::worker::{MARGIN, PATIENCE, Worker};
@@ -19,32 +19,40 @@ use crate::{Error, Result, Stop};
 /// A target that is silent this long may hold requests unread.
 const SLOW: Duration = Duration::from_secs(5);
 
+/// A batch that its target has answered for, and that is yet to be settled.
+pub(super) struct Answered {
+    pub(super) settled: Settled,
+    /// Whether every letter was sent or has failed for good; the others are pending again.
+    pub(super) is_whole: bool,
+    pub(super) trouble: Option<Error>,
+    pub(super) spent: Spent,
+}
+
 impl Worker<'_> {
-    /// Returns whether every letter was sent or has failed for good; the others are pending again. `in_turn` if no
-    /// letter that is left is older than these.
+    /// The records must be stamped. Returns nothing if none has left. `in_turn` if no letter that is left is older than these.
     pub(super) fn send_batch(
         &mut self,
         Prepared { mut records, refused, skipped }: Prepared,
         pages: &SendPages,
         in_turn: bool,
         stop: &Stop,
-    ) -> Result<bool> {
+    ) -> Result<Option<Answered>> {
         let (batches, lease, prepared) = (self.ledger.batches(), self.lease, records.len());
         let mut settled = Settled { failed: refused, skipped, ..Settled::default() };
         let Some(name) = records.first().map(|first| first.target.clone()) else {
             batches.settle(lease, pages, &settled)?;
-            return Ok(true);
+            return Ok(None);
         };
         // One target to a batch, so that there is one to wait for and to read back.
         let target = self.preparer.targets.get(&name)?;
         let most = target.abilities().most_in_batch;
         records.retain(|record| record.target == name);
         records.truncate(most);
-        let mut outgoing = Vec::from_iter(records.iter().map(|record| record.stamped(&lease.job)));
+        let mut outgoing = Vec::from_iter(records.iter_mut().map(OutgoingRecord::take));
         let Some(marks) = target.mark(&outgoing)? else {
             // A topic was deleted. Routed afresh, its letters fail with the reason, and the others go on.
             self.preparer.router.forget();
-            return Ok(false);
+            return Ok(None);
         };
         // After the marks, so that no record before them is missed. What is stale now is refused when it is prepared again.
         self.preparer
@@ -52,13 +60,15 @@ impl Worker<'_> {
             .pass
             .hurry(records.iter().flat_map(|record| &record.members).map(|(letter, _)| letter));
         if !self.catch_up(stop)? {
-            return Ok(false);
+            return Ok(None);
         }
-        if records.extract_if(.., |record| self.preparer.staleness(record).is_some()).count() > 0 {
-            outgoing = records.iter().map(|record| record.stamped(&lease.job)).collect();
+        if records.iter().any(|record| self.preparer.staleness(record).is_some()) {
+            let both = records.into_iter().zip(outgoing);
+            (records, outgoing) =
+                both.filter(|(record, _)| self.preparer.staleness(record).is_none()).unzip();
         }
         if records.is_empty() {
-            return Ok(batches.settle(lease, pages, &settled).map(|()| false)?);
+            return Ok(batches.settle(lease, pages, &settled).map(|()| None)?);
         }
         let marks = serde_json::to_string(&marks).map_err(|error| Error::Failed(error.to_string()))?;
         let sendings = sendings(&records);
@@ -74,7 +84,7 @@ impl Worker<'_> {
         let granted = Instant::now();
         // If it was frozen or cut off meanwhile, another process may have read the target back by now.
         if !batches.begin(lease, pages, &sendings, &marks)? || granted.elapsed() >= Lease::TERM {
-            return Ok(false);
+            return Ok(None);
         }
         fail_point("replay.marked");
         let (sent, was_slow) = match self.send(&name, &outgoing, granted, stop) {
@@ -94,16 +104,21 @@ impl Worker<'_> {
                 self.preparer.source.pass.pass_over(record.lead(), &record.outgoing, *partition, *offset);
             }
         }
-        records
-            .iter()
-            .zip(deliveries)
-            .try_for_each(|(record, delivery)| note(&mut settled, record, delivery))?;
+        note(&mut settled, &records, deliveries)?;
         self.take_bounces(&records, bounces)?;
-        batches.settle(lease, pages, &settled)?;
-        (self.in_doubt, self.late) = (false, 0);
         self.hold_off(throttled_for);
         self.resize(shrink_to.or(was_slow.then_some(records.len() / 2)), most);
-        trouble.map_or(Ok(is_whole), Err)
+        Ok(Some(Answered { settled, is_whole, trouble, spent: (records, outgoing) }))
+    }
+
+    pub(super) fn settle(&mut self, answered: Answered, pages: &SendPages) -> Result<()> {
+        self.ledger.batches().settle(self.lease, pages, &answered.settled)?;
+        self.note_settled(answered.trouble)
+    }
+
+    pub(super) fn note_settled(&mut self, trouble: Option<Error>) -> Result<()> {
+        (self.in_doubt, self.late) = (false, 0);
+        trouble.map_or(Ok(()), Err)
     }
 
     /// Reads the origin to its end, and again if that took long enough for more to have come. Returns false if it was stopped.
@@ -191,23 +206,29 @@ fn sendings(records: &[OutgoingRecord]) -> Vec<Sending> {
     sendings.collect()
 }
 
-/// Fails if the record's fate is not known, which leaves the whole batch to be read back.
-fn note(settled: &mut Settled, record: &OutgoingRecord, delivery: Delivery) -> Result<()> {
-    let letters = record.members.iter().map(|(letter, _)| id(letter));
-    match delivery {
-        Delivery::Written { partition, offset } => {
-            let (TargetName::Broker(cluster) | TargetName::Pipeline(cluster)) = &record.target;
-            settled.records += 1;
-            for (letter, route) in &record.members {
-                let position =
-                    sent_position(letter, route.as_ref(), cluster, &record.outgoing.topic, partition);
-                settled.sent.entry(position).or_default().push((id(letter), offset));
+/// Fails if a record's fate is not known, which leaves the whole batch to be read back.
+fn note(settled: &mut Settled, records: &[OutgoingRecord], deliveries: Vec<Delivery>) -> Result<()> {
+    let mut sent = BTreeMap::<_, Vec<_>>::new();
+    for (record, delivery) in records.iter().zip(deliveries) {
+        let letters = record.members.iter().map(|(letter, _)| id(letter));
+        match delivery {
+            Delivery::Written { partition, offset } => {
+                let (TargetName::Broker(cluster) | TargetName::Pipeline(cluster)) = &record.target;
+                settled.records += 1;
+                for (letter, route) in &record.members {
+                    let position =
+                        Position::of(letter, route.as_ref(), cluster, &record.outgoing.topic, partition);
+                    sent.entry(position).or_default().push((id(letter), offset));
+                }
             }
+            Delivery::Handled => settled.recovered.extend(letters),
+            Delivery::Refused(reason) => {
+                settled.failed.extend(letters.map(|letter| (letter, reason.clone())))
+            }
+            Delivery::Unsent => {}
+            Delivery::Unknown(reason) => return Err(Error::Unsure(reason)),
         }
-        Delivery::Handled => settled.recovered.extend(letters),
-        Delivery::Refused(reason) => settled.failed.extend(letters.map(|letter| (letter, reason.clone()))),
-        Delivery::Unsent => {}
-        Delivery::Unknown(reason) => return Err(Error::Unsure(reason)),
     }
+    settled.sent.extend(sent.into_iter().map(|(position, sends)| (position.owned(), sends)));
     Ok(())
 }

@@ -4,6 +4,7 @@ mod batch;
 mod changes;
 mod confinement;
 pub mod fix;
+mod in_turn;
 mod keeper;
 mod origin;
 mod orphans;

@@ -1,5 +1,7 @@
 //! A record on its way out, and the letters that it is sent for.
 
+use std::iter::once;
+
 use restante_adapters::target::Outgoing;
 use restante_core::{Bytes, Header, Letter, LetterId, Record, replay};
 use restante_formats::dialect::name;
@@ -20,6 +22,9 @@ pub(super) struct OutgoingRecord {
     pub(super) origin_key: Option<Bytes>,
 }
 
+/// What is left of a batch. Freeing it takes as long as preparing it did, so it is done where nothing waits for it.
+pub(super) type Spent = (Vec<OutgoingRecord>, Vec<Outgoing>);
+
 impl OutgoingRecord {
     pub(super) fn lead(&self) -> &Letter {
         &self.members[0].0
@@ -34,17 +39,21 @@ impl OutgoingRecord {
         Some(groups)
     }
 
-    /// With our headers. With an unknown group there is no address, since that group would skip the record.
-    pub(super) fn stamped(&self, job: &str) -> Outgoing {
-        let mut stamped = self.outgoing.clone();
-        let addresses = self
-            .groups()
-            .unwrap_or_default()
-            .into_iter()
-            .map(|group| replay::address(&self.outgoing.topic, group));
-        stamped.record.headers.push(Header::new(replay::ID_HEADER, replay_id(job, id(self.lead()))));
-        stamped.record.headers.extend(addresses);
-        stamped
+    /// Adds our headers. With an unknown group there is no address, since that group would skip the record.
+    pub(super) fn stamp(&mut self, job: &str) {
+        let groups = self.groups().unwrap_or_default().into_iter();
+        let id = Header::new(replay::ID_HEADER, replay_id(job, id(self.lead())));
+        let ours =
+            Vec::from_iter(once(id).chain(groups.map(|group| replay::address(&self.outgoing.topic, group))));
+        self.outgoing.record.headers.extend(ours);
+    }
+
+    /// The record to send, which takes this one's headers.
+    pub(super) fn take(&mut self) -> Outgoing {
+        let headers = std::mem::take(&mut self.outgoing.record.headers);
+        let mut taken = self.outgoing.clone();
+        taken.record.headers = headers;
+        taken
     }
 }
 
@@ -57,21 +66,39 @@ pub(super) fn watched_group<'r>(letter: &Letter, route: &'r Route) -> Option<&'r
     route.group.as_deref().filter(|_| route.redirected || letter.dialect() != Some(name::SHARE_GROUP))
 }
 
-pub(super) fn sent_position(
-    letter: &Letter,
-    route: Option<&Route>,
-    cluster: &str,
-    topic: &str,
-    partition: i32,
-) -> SentPosition {
-    SentPosition {
-        cluster: cluster.into(),
-        topic: topic.into(),
-        partition,
-        consumer: letter.consumer.clone(),
-        group: route.and_then(|route| watched_group(letter, route)).map(String::from),
-        dlt: letter.found_at.as_ref().map(|found| found.topic.clone()),
-        dialect: letter.dialect().map(String::from),
-        attempts: letter.failure.attempts.unwrap_or(1).min(100),
+/// A [`SentPosition`] that borrows its names, since a batch has many sends to few positions.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Position<'a> {
+    place: (i32, &'a str, &'a str),
+    consumer: &'a str,
+    group: Option<&'a str>,
+    dlt: Option<&'a str>,
+    dialect: Option<&'a str>,
+    attempts: u32,
+}
+
+impl<'a> Position<'a> {
+    pub(super) fn of(
+        letter: &'a Letter,
+        route: Option<&'a Route>,
+        cluster: &'a str,
+        topic: &'a str,
+        partition: i32,
+    ) -> Self {
+        Self {
+            place: (partition, topic, cluster),
+            consumer: &letter.consumer,
+            group: route.and_then(|route| watched_group(letter, route)),
+            dlt: letter.found_at.as_ref().map(|found| &*found.topic),
+            dialect: letter.dialect(),
+            attempts: letter.failure.attempts.unwrap_or(1).min(100),
+        }
+    }
+
+    pub(super) fn owned(self) -> SentPosition {
+        let Self { place: (partition, topic, cluster), consumer, group, dlt, dialect, attempts } = self;
+        let [group, dlt, dialect] = [group, dlt, dialect].map(|name| name.map(String::from));
+        let [cluster, topic, consumer] = [cluster, topic, consumer].map(String::from);
+        SentPosition { cluster, topic, partition, consumer, group, dlt, dialect, attempts }
     }
 }

@@ -6,7 +6,7 @@ use restante_adapters::target::{Mark, ReadBack};
 use restante_ledger::Settled;
 
 use super::id;
-use super::outgoing::{replay_id, sent_position};
+use super::outgoing::{Position, replay_id};
 use super::targets::TargetName;
 use super::worker::{MARGIN, Search, Worker};
 use crate::{Error, Result};
@@ -69,7 +69,7 @@ impl Worker<'_> {
                 continue;
             };
             let route = self.preparer.router.route(&mut self.preparer.targets, letter)?.ok();
-            let position = sent_position(letter, route.as_ref(), cluster, topic, *partition);
+            let position = Position::of(letter, route.as_ref(), cluster, topic, *partition).owned();
             settled.sent.entry(position).or_default().push((id(letter), *offset));
             settled.records += u64::from(id(letter) == *lead);
         }

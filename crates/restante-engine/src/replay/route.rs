@@ -153,11 +153,14 @@ impl<'a> Router<'a> {
         let redirected = kind != own_kind || source.map_or(queue.is_some(), |source| source != target);
         let cluster = letter.cluster().filter(|id| BrokerKind::of_cluster(id) == kind);
         let key = (kind, cluster.map(String::from), target.to_owned());
-        if !self.destinations.contains_key(&key) {
-            let destination = self.destination(targets, &key)?;
-            self.destinations.insert(key.clone(), destination);
-        }
-        Ok(self.destinations[&key].clone().map(|destination| {
+        let destination = match self.destinations.get(&key) {
+            Some(known) => known.clone(),
+            None => {
+                let new = self.destination(targets, &key)?;
+                self.destinations.entry(key).or_insert(new).clone()
+            }
+        };
+        Ok(destination.map(|destination| {
             let default =
                 || (letter.dialect() == Some(name::CONNECT)).then(|| format!("connect-{}", letter.consumer));
             let own = consumer

@@ -1,17 +1,15 @@
 //! A job's steps, from its lease to its end.
 
-use std::panic::resume_unwind;
-use std::thread;
 use std::time::Duration;
 
 use restante_adapters::Trouble;
 use restante_core::fail_point::fail_point;
-use restante_ledger::{After, Job, JobStatus, Lease, Pending};
+use restante_ledger::{Job, JobStatus, Lease, Pending};
 
 use super::renewal::Renewal;
 use super::replayer::Replayer;
 use super::waves::Wave;
-use super::worker::{MAX_BATCH, PATIENCE, Worker};
+use super::worker::{PATIENCE, Worker};
 use crate::{Error, Result, Stop};
 
 /// Drawn for a canary beyond those wanted, in case some cannot be sent.
@@ -96,32 +94,14 @@ impl Worker<'_> {
                 let wanted = size.min(self.batch_size());
                 let Pending { letters, pages, .. } =
                     self.ledger.batches().draw(self.lease, wanted + spares)?;
-                let mut prepared = self.preparer.prepare(letters, &mut ())?;
+                let mut prepared = self.prepare(letters)?;
                 prepared.records.truncate(wanted);
-                self.send_batch(prepared, &pages, false, stop)?;
+                if let Some(answered) = self.send_batch(prepared, &pages, false, stop)? {
+                    self.settle(answered, &pages)?;
+                }
             }
             Wave::Room(room) => self.send_in_turn(room, stop)?,
         }
         Ok(Some(Duration::ZERO))
-    }
-
-    /// While a batch is sent, the letters of the next are read, if that may follow at once.
-    fn send_in_turn(&mut self, room: usize, stop: &Stop) -> Result<()> {
-        let (batches, lease, size) = (self.ledger.batches(), self.lease, self.batch_size());
-        let pending =
-            match self.ahead.take().filter(|ahead| (1..=room.min(size)).contains(&ahead.letters.len())) {
-                Some(ahead) => ahead,
-                None => batches.pending(lease, After::default(), room.min(size))?,
-            };
-        let (end, reads_ahead) =
-            (pending.end(), self.plan.rate.is_none() && size == MAX_BATCH && room >= 2 * size);
-        thread::scope(|scope| {
-            let reading = reads_ahead.then(|| scope.spawn(move || batches.pending(lease, end, size)));
-            let prepared = self.preparer.prepare(pending.letters, &mut ())?;
-            let is_whole = self.send_batch(prepared, &pending.pages, true, stop)?;
-            let ahead = reading.map(|reading| reading.join().unwrap_or_else(|panic| resume_unwind(panic)));
-            self.ahead = ahead.filter(|_| is_whole).transpose()?;
-            Ok(())
-        })
     }
 }

@@ -193,10 +193,10 @@ impl<'a> Tally<'a> {
         }
     }
 
-    fn add_record(&mut self, OutgoingRecord { members, unfixed, outgoing, .. }: OutgoingRecord) {
+    fn add_record(&mut self, OutgoingRecord { mut members, unfixed, outgoing, .. }: OutgoingRecord) {
         let found = &mut self.found;
         found.records += 1;
-        self.causes.extend(members.iter().map(|(letter, _)| letter.cause.clone()));
+        self.causes.extend(members.iter_mut().map(|(letter, _)| letter.cause.take()));
         if let Some(before) = unfixed {
             let change = Change::new(self.replayer.intake.decoder, &members[0].0, before, outgoing.record);
             found.changed += 1;

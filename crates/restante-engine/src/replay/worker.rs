@@ -3,11 +3,12 @@
 use std::time::{Duration, Instant};
 
 use restante_adapters::target::ReadBack;
-use restante_core::State;
-use restante_ledger::{Batch, ITSELF, JobStatus, Lease, Ledger, Pending, Query};
+use restante_core::{Letter, State};
+use restante_ledger::{After, Batch, ITSELF, JobStatus, Lease, Ledger, Query, SendPages};
 
+use super::outgoing::Spent;
 use super::plan::Plan;
-use super::prepare::Preparer;
+use super::prepare::{Prepared, Preparer};
 use super::renewal::Renewal;
 use super::replayer::Replayer;
 use crate::{Result, Stop};
@@ -42,10 +43,20 @@ pub(crate) struct Worker<'a> {
     pub(super) unhandled: (u64, u64),
     /// Whether the preparer has its pass over the origin.
     has_pass: bool,
-    /// The next letters, if they have been read while the last were sent.
-    pub(super) ahead: Option<Pending>,
+    /// The next letters, if they were read while the last were sent.
+    pub(super) ahead: Option<Ready>,
     batch_size: usize,
     next_batch: Instant,
+}
+
+/// A batch that can be sent.
+pub(super) struct Ready {
+    pub(super) prepared: Prepared,
+    pub(super) letters: usize,
+    pub(super) pages: SendPages,
+    pub(super) end: After,
+    /// Of the batch before.
+    pub(super) spent: Spent,
 }
 
 pub(super) struct Search {
@@ -96,6 +107,13 @@ impl<'a> Worker<'a> {
         }
         self.has_pass = self.preparer.read_origin(&mut |_, _| !stop.is_set())?;
         Ok(self.has_pass)
+    }
+
+    /// With our headers on the records.
+    pub(super) fn prepare(&mut self, letters: Vec<Letter>) -> Result<Prepared> {
+        let mut prepared = self.preparer.prepare(letters, &mut ())?;
+        prepared.records.iter_mut().for_each(|record| record.stamp(&self.lease.job));
+        Ok(prepared)
     }
 
     pub(super) fn now(&self) -> Instant {

@@ -3,7 +3,9 @@
 use restante_core::fail_point::crash_at;
 use restante_ledger::{JobStatus, Lease, Query};
 
-use super::{World, broken, mended};
+use super::{TOPIC, World, broken, mended, order};
+use crate::Stop;
+use crate::replay::{Renewal, Worker};
 
 /// More than two steps.
 const MANY: usize = 4100;
@@ -26,12 +28,12 @@ fn a_crash_between_steps_leaves_true_numbers_and_no_letter_held() {
     assert_eq!(ledger.triage().restore(&Query::parse("state:discarded").unwrap(), "ops").unwrap(), 2000);
 
     assert!(crash_at(Some("replay.claiming"), || world.start(world.at_once())).is_none());
-    assert_eq!(world.count("state:replaying"), 2000);
+    assert_eq!(world.count("state:replaying"), 4000);
     world.outlast_leases();
     let job = world.job(&world.orphan().unwrap());
     assert_eq!(
         (job.status, job.released, world.count("state:open")),
-        (JobStatus::Cancelled, 2000, MANY as u64)
+        (JobStatus::Cancelled, 4000, MANY as u64)
     );
 
     let lease = world.start(world.at_once()).unwrap();
@@ -74,5 +76,26 @@ fn two_replays_that_start_together_do_not_share_the_letters() {
     assert_eq!(
         [job.recovered, job.bounced, world.count("state:recovered"), world.count("replays:1")],
         [3690, 410, 3690, 410]
+    );
+}
+
+#[test]
+fn a_batch_that_was_prepared_ahead_is_checked_for_newer_records_before_it_is_sent() {
+    let (world, renewal, stop) = (World::failed(9000), Renewal::default(), Stop::default());
+    let lease = world.start(world.at_once()).unwrap();
+    let mut worker = Worker::new(world.engine.replayer(), &lease, &renewal).unwrap();
+    // Batches grow to their full size, and from then on the next is prepared ahead.
+    while world.job(&lease).sent < 5000 {
+        assert!(worker.step(&world.job(&lease), &stop).unwrap().is_some());
+    }
+    let overtaken = usize::try_from(world.job(&lease).sent).unwrap() + 7;
+    world.broker.produce(TOPIC, order(overtaken));
+    while worker.step(&world.job(&lease), &stop).unwrap().is_some() {}
+
+    let others = (0..9000).filter(|number| *number != overtaken).map(|number| format!("o-{number}"));
+    assert!(world.sent().into_iter().map(|record| record.key.unwrap()).eq(others), "each once, in order");
+    assert_eq!(
+        (world.count("state:replayed"), world.count(&format!("state:open key:o-{overtaken}"))),
+        (8999, 1)
     );
 }

@@ -53,9 +53,10 @@ impl Replays<'_> {
             let matching = self.0.condition(tx, new.query)?;
             Ok((tx.one(&sql!("SELECT version FROM ledger"))?, select(tx, &matching, new)?))
         })?;
-        let (mut rest, mut job) = (&selected[..], None);
+        // A claim writes no history, and so takes half as long as other changes.
+        let (mut rest, mut job, most) = (&selected[..], None, 2 * columns::step(self.0.database.engine()));
         while !rest.is_empty() {
-            let (letters, after) = rest.split_at(rest.len().min(columns::step(self.0.database.engine())));
+            let (letters, after) = rest.split_at(rest.len().min(most));
             match self.0.database.write(|tx| step(tx, new, &mut job, (letters, version), after.is_empty()))? {
                 Step::Done if after.is_empty() => break,
                 Step::Done => {
