@@ -13,7 +13,10 @@ use crate::Result;
 use crate::target::{Delivery, Waiting};
 
 const WINDOW_BYTES: usize = 4 << 20;
-const HEAD_START: usize = 250;
+/// More only lengthen the broker's own queues, which slows it.
+const MOST_UNCONFIRMED: usize = 750;
+/// The broker can begin on these while the rest is encoded.
+const FLUSH_EVERY: usize = 125;
 const MANDATORY: u8 = 1;
 pub(super) const FULL: &str = "refused it; it may be full";
 pub(super) const MISSING: &str = "does not exist";
@@ -78,21 +81,25 @@ impl Publisher {
                 self.connection.require(channel, frame::CONFIRM, &[U8(0)]).map(|_| (channel, 0))
             })?,
         };
-        let mut sent = Vec::with_capacity(window.len());
-        for (index, one) in window.iter().enumerate() {
-            match self.put(channel, one) {
-                Ok(()) => sent.push(index),
-                Err(reason) => deliveries[index] = Delivery::Refused(reason),
+        let (mut sent, mut unput) = (Vec::with_capacity(window.len()), window.iter().enumerate());
+        let (mut is_answered, mut first_open, mut returned, mut heard) = (Vec::new(), 0, 0, Instant::now());
+        loop {
+            while sent.len() - first_open < MOST_UNCONFIRMED
+                && let Some((index, one)) = unput.next()
+            {
+                match self.put(channel, one) {
+                    Ok(()) => sent.push(index),
+                    Err(reason) => deliveries[index] = Delivery::Refused(reason),
+                }
+                if (index + 1) % FLUSH_EVERY == 0 {
+                    self.connection.flush()?;
+                }
             }
-            // The broker can begin while the rest is encoded.
-            if index == HEAD_START {
-                self.connection.flush()?;
+            self.channel = Some((channel, before + sent.len() as u64));
+            is_answered.resize(sent.len(), false);
+            if first_open == sent.len() {
+                break;
             }
-        }
-        self.channel = Some((channel, before + sent.len() as u64));
-        let (mut is_answered, mut first_open, mut returned, mut heard) =
-            (vec![false; sent.len()], 0, 0, Instant::now());
-        while first_open < sent.len() {
             let Some(answer) = self.connection.receive()? else {
                 if go_on(Waiting { silent_for: heard.elapsed(), throttled_for: Duration::ZERO }) {
                     continue;
@@ -152,12 +159,12 @@ impl Publisher {
                     let is_denied = code == 403
                         && !is_answered.contains(&true)
                         && window.iter().all(|one| one.exchange == window[0].exchange);
-                    if sent.len() > 1 && !is_denied {
+                    if sent.len() + unput.len() > 1 && !is_denied {
                         return Err(self.connection.socket.lost(text));
                     }
-                    sent.iter().for_each(|index| {
-                        deliveries[*index] = Delivery::Refused(format!("RabbitMQ refuses it: {text}"))
-                    });
+                    for index in sent.into_iter().chain(unput.map(|(index, _)| index)) {
+                        deliveries[index] = Delivery::Refused(format!("RabbitMQ refuses it: {text}"));
+                    }
                     break;
                 }
                 _ => {}

@@ -90,7 +90,9 @@ impl Socket {
                 Err(error) => return Err(self.lost(error)),
             }
         }
-        (self.written, self.out) = (0, Vec::new());
+        self.written = 0;
+        self.out.clear();
+        self.out.shrink_to(4 * CHUNK);
         Ok(true)
     }
 
