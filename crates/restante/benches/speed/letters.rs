@@ -16,6 +16,9 @@ use crate::table::{Table, verdict};
 use crate::{Options, Side};
 
 const MEMORY_LIMIT_MB: u64 = 200;
+/// A replay's pass over the origin remembers each letter. The limit above is for the usual number of them.
+const REPLAY_BYTES_A_LETTER: u64 = 150;
+const USUAL_LETTERS: u64 = 200_000;
 const SPACE_TARGET: u64 = 900;
 
 pub(crate) struct Backlog {
@@ -28,7 +31,7 @@ pub(crate) struct Backlog {
 type Kept = RefCell<Vec<(Backlog, Desk)>>;
 
 pub(crate) fn run(options: &Options) {
-    let (letters, slow) = (options.size(200_000), options.size(10_000));
+    let (letters, slow) = (options.size(USUAL_LETTERS), options.size(10_000));
     let backlog = LazyCell::new(|| Backlog::new(letters));
     // Each round of collecting leaves its ledger for a round of replaying, with topics that no other has written to.
     let (on_sqlite, on_postgres, tables) = <(RefCell<Vec<_>>, RefCell<Vec<_>>, RefCell<Vec<_>>)>::default();
@@ -71,7 +74,9 @@ pub(crate) fn run(options: &Options) {
             let side = Side::Produce { topic: backlog.origins[0].clone(), letters };
             backlog.sending(letters, || self_timed(&mut side.command(), 0, letters).0)
         })
-        .print(Some(MEMORY_LIMIT_MB));
+        .print(Some(
+            MEMORY_LIMIT_MB + letters.saturating_sub(USUAL_LETTERS) * REPLAY_BYTES_A_LETTER / 1_000_000,
+        ));
 }
 
 fn number(database: &Database, query: &str) -> u64 {
