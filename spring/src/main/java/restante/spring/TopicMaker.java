@@ -1,5 +1,6 @@
 package restante.spring;
 
+import java.time.Duration;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -7,13 +8,16 @@ import java.util.Optional;
 import java.util.Set;
 import java.util.concurrent.CompletionException;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.locks.LockSupport;
 import org.apache.commons.logging.Log;
 import org.apache.commons.logging.LogFactory;
 import org.apache.kafka.clients.admin.Admin;
 import org.apache.kafka.clients.admin.AdminClientConfig;
 import org.apache.kafka.clients.admin.ConfigEntry;
 import org.apache.kafka.clients.admin.NewTopic;
+import org.apache.kafka.clients.admin.OffsetSpec;
 import org.apache.kafka.common.KafkaFuture;
+import org.apache.kafka.common.TopicPartition;
 import org.apache.kafka.common.config.ConfigResource;
 import org.apache.kafka.common.config.TopicConfig;
 import org.apache.kafka.common.errors.TopicExistsException;
@@ -23,6 +27,8 @@ import org.apache.kafka.common.errors.UnknownTopicOrPartitionException;
 final class TopicMaker {
     private static final Log LOG = LogFactory.getLog(TopicMaker.class);
     private static final int ROOM_FOR_HEADERS = 256 * 1024;
+    private static final int MOST_LOOKS = 100;
+    private static final Duration BETWEEN_LOOKS = Duration.ofMillis(50);
 
     private final Map<String, Object> config;
     private final boolean isEnabled;
@@ -43,6 +49,7 @@ final class TopicMaker {
             if (isMissing(admin, topic)) {
                 answer(admin.createTopics(List.of(modelled(admin, topic, source))).all());
                 LOG.info("Created the topic " + topic);
+                awaitLeaders(admin, topic);
             }
         } catch (RuntimeException e) {
             if (Causes.find(e, TopicExistsException.class).isEmpty()) {
@@ -55,6 +62,20 @@ final class TopicMaker {
     /** The topic may have been deleted, or creating it may since have been allowed. */
     void doubt(String topic) {
         seenTo.remove(topic);
+    }
+
+    /**
+     * A partition that gets its leader between an idempotent producer's first two batches takes the second, and then
+     * refuses the first as out of order until it expires.
+     */
+    static void awaitLeaders(Admin admin, String topic) {
+        for (int looks = 0; looks < MOST_LOOKS && isMissing(admin, topic); looks++) {
+            LockSupport.parkNanos(BETWEEN_LOOKS.toNanos());
+        }
+        Map<TopicPartition, OffsetSpec> ends = new HashMap<>();
+        answer(admin.describeTopics(List.of(topic)).allTopicNames()).get(topic).partitions()
+                .forEach(one -> ends.put(new TopicPartition(topic, one.partition()), OffsetSpec.latest()));
+        answer(admin.listOffsets(ends).all());
     }
 
     private static boolean isMissing(Admin admin, String topic) {

@@ -47,6 +47,7 @@ final class Broker {
     static void create(String topic, int partitions, Map<String, String> settings) {
         answer(ADMIN.createTopics(List.of(new NewTopic(topic, partitions, (short) 1).configs(settings))).all());
         Wait.until(() -> assertThat(exists(topic)).isTrue());
+        TopicMaker.awaitLeaders(ADMIN, topic);
     }
 
     static void delete(String topic) {

@@ -5,6 +5,8 @@ import java.util.Map;
 import java.util.concurrent.ExecutionException;
 import org.apache.kafka.clients.admin.Admin;
 import org.apache.kafka.clients.admin.NewTopic;
+import org.apache.kafka.clients.admin.OffsetSpec;
+import org.apache.kafka.common.TopicPartition;
 import org.apache.kafka.common.errors.TopicExistsException;
 
 /** The test brokers create no topic by themselves, so each program creates those it lacks. */
@@ -25,6 +27,11 @@ public final class Topics {
             }
         }
         Wait.until(topic + " exists", () -> admin.listTopics().names().get().contains(topic));
-        return admin.describeTopics(List.of(topic)).allTopicNames().get().get(topic).partitions().size();
+        int found = admin.describeTopics(List.of(topic)).allTopicNames().get().get(topic).partitions().size();
+        // An idempotent producer can get stuck on a partition that has no leader yet.
+        for (int partition = 0; partition < found; partition++) {
+            admin.listOffsets(Map.of(new TopicPartition(topic, partition), OffsetSpec.latest())).all().get();
+        }
+        return found;
     }
 }
