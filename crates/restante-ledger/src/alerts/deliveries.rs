@@ -64,6 +64,11 @@ impl Delivery {
         self.attempts += 1;
         (self.tried_at, self.next_at) = (Some(now), Some(now + CLAIM));
     }
+
+    /// Whether an attempt has begun and not ended.
+    pub fn is_claimed(&self) -> bool {
+        self.tried_at.is_some_and(|at| self.next_at == Some(at + CLAIM))
+    }
 }
 
 impl FromRow for Delivery {

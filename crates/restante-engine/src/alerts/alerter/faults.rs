@@ -47,6 +47,16 @@ impl Faults {
         self.mail.iter().any(|delivery| delivery.attempts == 0)
     }
 
+    /// Drops the deliveries that the ledger has taken. Returns those whose attempt has ended since, which the ledger
+    /// must hear of: their claims would block their channels, and then they would be sent again.
+    fn drop_handed(&mut self, handed: &[Delivery]) -> Vec<Delivery> {
+        let copy = |delivery: &Delivery| handed.iter().find(|copy| copy.id == delivery.id);
+        let has_ended = |delivery: &Delivery| {
+            !delivery.is_claimed() && copy(delivery).is_some_and(|copy| copy.next_at != delivery.next_at)
+        };
+        self.mail.extract_if(.., |delivery| copy(delivery).is_some()).filter(has_ended).collect()
+    }
+
     /// Adds the deliveries that are in memory.
     fn loads(&self, mut loads: BTreeMap<String, Load>, now: Timestamp) -> BTreeMap<String, Load> {
         for delivery in &self.mail {
@@ -155,7 +165,7 @@ impl Alerter {
             .collect();
         faults.apart = false;
         faults.noticed.retain(|id, tracked| stored.get(id) != Some(tracked));
-        faults.mail.retain(|delivery| handed.iter().all(|handed| handed.id != delivery.id));
+        lock(&self.unsettled).extend(faults.drop_handed(&handed));
         (faults.asking_since, faults.refusal) = (None, None);
         Ok(())
     }
@@ -213,5 +223,37 @@ impl Alerter {
                 self.ledger().and_then(|ledger| ledger.deliveries().settle(&delivery)).ok();
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_attempt_that_ends_while_the_ledger_takes_its_delivery_is_not_forgotten() {
+        let now = Timestamp::now();
+        let new = |id: &str| Delivery {
+            id: id.into(),
+            channel: "hook".into(),
+            title: String::new(),
+            status: DeliveryStatus::Pending,
+            attempts: 0,
+            created_at: now,
+            tried_at: None,
+            next_at: Some(now),
+            error: None,
+            notification: String::new(),
+        };
+        let mut faults =
+            Faults { mail: ["sent", "sending", "waiting", "later"].map(new).into(), ..Faults::default() };
+        faults.mail[0].claim(now);
+        let handed = faults.mail[..3].to_vec();
+        (faults.mail[0].status, faults.mail[0].next_at) = (DeliveryStatus::Sent, None);
+        faults.mail[1].claim(now);
+
+        let ids = |deliveries: Vec<Delivery>| Vec::from_iter(deliveries.into_iter().map(|one| one.id));
+        assert_eq!(ids(faults.drop_handed(&handed)), ["sent"]);
+        assert_eq!(ids(faults.mail), ["later"]);
     }
 }
