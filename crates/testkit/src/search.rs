@@ -70,6 +70,11 @@ impl Search {
     /// The answer to a request such as `GET /logs/_count`, which must succeed.
     #[track_caller]
     pub fn call(&self, request: &str, json: &str) -> Value {
+        self.try_call(request, json).unwrap_or_else(|answer| panic!("{request}: {answer}"))
+    }
+
+    /// The same for a probe: the node refuses to search an index that is being made or dropped.
+    pub fn try_call(&self, request: &str, json: &str) -> Result<Value, String> {
         let (mut stream, mut answer) =
             (TcpStream::connect(&self.address).expect("reach the node"), String::new());
         let head =
@@ -78,9 +83,7 @@ impl Search {
             .and_then(|()| stream.read_to_string(&mut answer))
             .expect("ask the node");
         let answered = answer.split_once("\r\n\r\n").filter(|(head, _)| head.starts_with("HTTP/1.0 20"));
-        answered
-            .and_then(|(_, body)| serde_json::from_str(body).ok())
-            .unwrap_or_else(|| panic!("{request}: {answer}"))
+        answered.and_then(|(_, body)| serde_json::from_str(body).ok()).ok_or(answer)
     }
 }
 

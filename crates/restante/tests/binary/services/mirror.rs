@@ -21,8 +21,12 @@ pub(super) fn wait_until_mirrored(desk: &Desk, beside: &Process) {
 }
 
 pub(super) fn found(search: &Search, query: &str) -> u64 {
-    search.call("POST /dead-letter-*/_refresh", "");
-    search.call(&format!("GET /dead-letter-*/_count?q={query}"), "")["count"].as_u64().unwrap()
+    try_found(search, query).unwrap()
+}
+
+fn try_found(search: &Search, query: &str) -> Result<u64, String> {
+    search.try_call("POST /dead-letter-*/_refresh", "")?;
+    Ok(search.try_call(&format!("GET /dead-letter-*/_count?q={query}"), "")?["count"].as_u64().unwrap())
 }
 
 #[test]
@@ -90,7 +94,7 @@ fn the_mirror_follows_the_ledger() {
     configure("5d");
     let serve = desk.spawn("serve");
     serve.wait_for("the old index to go", || {
-        (search.call("GET /_cat/indices/dead*?format=json", "")[2].is_null()).then_some(())
+        search.try_call("GET /_cat/indices/dead*?format=json", "").ok()?[2].is_null().then_some(())
     });
     assert_eq!(found(&search, "*"), 18);
     search.call("GET /dead-letter-2001.01.01", "");
@@ -102,7 +106,7 @@ fn the_mirror_follows_the_ledger() {
         format!("mirror.url = '{}'\nmask = [{{ from = 'value.word' }}]", search.url()),
     );
     let serve = desk.spawn("serve");
-    serve.wait_for("the new mask", || (found(&search, "body:quince") == 1).then_some(()));
+    serve.wait_for("the new mask", || (try_found(&search, "body:quince") == Ok(1)).then_some(()));
     wait_until_mirrored(&desk, &serve);
     assert_eq!([found(&search, "body:apricot"), found(&search, "body:0100")], [0, 18]);
     let has_it = || {
