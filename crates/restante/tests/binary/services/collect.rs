@@ -136,15 +136,12 @@ fn a_recreated_topic_is_read_from_its_start_and_a_loss_is_reported() {
     let (orders, dlt) = kafka.orders(1);
     kafka.send(&dlt, dead_orders(&orders, 0..3));
     assert_eq!(desk.collect(), 3);
-    kafka.cluster.delete_topic(&dlt).unwrap();
-    wait_until("the topic to go", || {
-        kafka.cluster.topics().unwrap().iter().all(|topic| topic.name != dlt).then_some(())
-    });
+    kafka.delete(&dlt);
     kafka.send(&kafka.orders(1).1, dead_orders(&orders, 10..15));
     assert_eq!(desk.collect(), 5);
 
     kafka.send(&dlt, dead_orders(&orders, 20..24));
-    kafka.cluster.delete_before(&[((dlt, 0), 8)].into()).unwrap();
+    kafka.delete_before(&dlt, 8);
     desk.fails(0, "collect --until-end", "deleted offsets 5 to 7 before they were collected");
     assert_eq!((desk.count(""), &desk.one("audit")["action"]), (9, &json!("lost")));
 }

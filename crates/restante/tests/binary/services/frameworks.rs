@@ -154,7 +154,7 @@ fn what_a_json_template_rewrites_is_named_or_unwrapped() {
         &format!("replay topic:{quoted} --dry-run"),
         "value and header __TypeId__: 2 letters, such as",
     );
-    kafka.cluster.delete_before(&[((quoted.clone(), 0), 1)].into()).unwrap();
+    kafka.delete_before(&quoted, 1);
     desk.fails(1, &format!("replay topic:{quoted} --yes"), "--skip rewritten");
     desk.fails(1, &format!("replay topic:{quoted} --from-origin --yes --wait"), "gone from Kafka");
     assert_eq!(desk.one("letters state:open")["record"]["key"], "o-1");

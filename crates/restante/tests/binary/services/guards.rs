@@ -71,7 +71,7 @@ fn a_field_that_springs_template_lost_goes_out_even_after_retention() {
     let server = desk.spawn("serve");
     desk.wait_for_count(&server, "fragile", 3);
     server.terminate();
-    kafka.cluster.delete_before(&[((orders.clone(), 0), 100)].into()).unwrap();
+    kafka.delete_before(&orders, 100);
     let moved = Desk::postgres();
     kafka.configure(&moved, "");
     moved.import(desk.json("export"));

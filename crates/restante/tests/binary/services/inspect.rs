@@ -35,13 +35,7 @@ fn shop(desk: &Desk, fails: impl Fn(u64) -> Option<&'static str>) -> (Kafka, Str
         )
     };
     kafka.send(&dlt, (0..).zip(places).filter_map(letter));
-    kafka.commit_all(
-        &group,
-        &kafka
-            .cluster
-            .ends(restante_rdkafka::Topic { name: orders.clone(), partitions: 3 }.each_partition())
-            .unwrap(),
-    );
+    kafka.commit_all(&group, &kafka.ends(&orders));
     desk.collect();
     (kafka, orders)
 }

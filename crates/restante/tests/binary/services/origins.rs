@@ -26,10 +26,7 @@ fn a_refilled_origin_topic_gives_no_other_record(desk: &Desk) {
     desk.collect();
     assert_eq!(desk.one("replay state:open --from-origin --dry-run")["records"], 1);
 
-    kafka.cluster.delete_topic(&orders).unwrap();
-    restante_testkit::wait_until("the topic's end", || {
-        kafka.cluster.topics().unwrap().iter().all(|topic| topic.name != orders).then_some(())
-    });
+    kafka.delete(&orders);
     kafka.topic("orders", 1, &[]);
     kafka.send(&orders, records[1..].to_vec());
     desk.fails(1, "replay state:open --from-origin --yes", "gone from Kafka");

@@ -179,8 +179,7 @@ fn a_reset_is_no_recovery() {
     });
     let replay = desk.spawn("replay key:o-0,o-1,o-2 --wait --yes");
     replay.wait_for("the sends", || (kafka.size(&orders) == 15).then_some(()));
-    let both = restante_rdkafka::Topic { name: orders.clone(), partitions: 2 };
-    kafka.commit_all(&group, &kafka.cluster.ends(both.each_partition()).unwrap());
+    kafka.commit_all(&group, &kafka.ends(&orders));
     assert_eq!(replay.wait().code(), Some(1));
     assert!(replay.stderr().contains("while it had no member"), "{}", replay.stderr());
     assert_eq!(desk.by("state", ""), json!({"open": 9, "replayed": 3}));

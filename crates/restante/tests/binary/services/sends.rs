@@ -154,7 +154,7 @@ fn a_target_that_is_deleted_during_a_replay_holds_up_no_other() {
     assert_eq!(desk.collect(), 1010);
     let replay = desk.spawn("replay state:open --rate 20 --canary 0 --yes");
     replay.wait_for("the first sends", || (kafka.size(&doomed) > 0).then_some(()));
-    kafka.cluster.delete_topic(&doomed).unwrap();
+    kafka.delete(&doomed);
     assert_eq!(replay.wait().code(), Some(1));
     assert!(replay.stdout().contains(&format!("the topic {doomed} does not exist")));
     assert_once_in_order(&kafka, &orders, 10);

@@ -3,8 +3,10 @@
 use std::sync::LazyLock;
 
 use restante_core::Record;
-use restante_rdkafka::{Cluster, Delivery, Isolation, Message, Outgoing, Reader, Settings, Topic, Writer};
-use restante_testkit::{services, unique, wait_until};
+use restante_rdkafka::{
+    Cluster, Delivery, ErrorKind, Isolation, Message, Outgoing, Reader, Settings, Topic, Writer,
+};
+use restante_testkit::{DEADLINE, services, unique, wait_until};
 use serde_json::Value;
 
 use super::Desk;
@@ -22,7 +24,8 @@ impl Kafka {
     }
 
     pub(crate) fn at(brokers: &str, desk: &Desk) -> Self {
-        let kafka = Self { cluster: Cluster::connect(&Settings::new(brokers)).unwrap(), prefix: unique("t") };
+        let cluster = patiently("the broker", || Cluster::connect(&Settings::new(brokers)));
+        let kafka = Self { cluster, prefix: unique("t") };
         kafka.configure(desk, "");
         kafka
     }
@@ -47,9 +50,22 @@ impl Kafka {
 
     pub(crate) fn topic(&self, name: &str, partitions: i32, config: &[(&str, &str)]) -> String {
         let topic = Topic { name: self.name(name), partitions };
-        self.cluster.create_topic(&topic, config).unwrap();
+        patiently("a new topic", || self.cluster.create_topic(&topic, config));
         wait_until("the topic's leaders", || self.cluster.ends(topic.each_partition()).ok());
         topic.name
+    }
+
+    /// Returns once the broker no longer lists it.
+    pub(crate) fn delete(&self, topic: &str) {
+        patiently("a deletion", || self.cluster.delete_topic(topic));
+        wait_until("the topic to go", || {
+            self.cluster.topics().ok()?.iter().all(|found| found.name != topic).then_some(())
+        });
+    }
+
+    /// Of the first partition, as retention would.
+    pub(crate) fn delete_before(&self, topic: &str, offset: i64) {
+        patiently("a deletion", || self.cluster.delete_before(&[((topic.into(), 0), offset)].into()));
     }
 
     /// `orders` and `orders-dlt`.
@@ -63,26 +79,30 @@ impl Kafka {
     }
 
     fn described(&self, topic: &str) -> Topic {
-        self.cluster.topics().unwrap().into_iter().find(|found| found.name == topic).unwrap()
+        wait_until(topic, || self.cluster.topics().ok()?.into_iter().find(|found| found.name == topic))
+    }
+
+    pub(crate) fn ends(&self, topic: &str) -> restante_rdkafka::Offsets {
+        let topic = self.described(topic);
+        patiently("the topic's ends", || self.cluster.ends(topic.each_partition()))
     }
 
     pub(crate) fn size(&self, topic: &str) -> i64 {
-        self.cluster.ends(self.described(topic).each_partition()).unwrap().values().sum()
+        self.ends(topic).values().sum()
     }
 
     /// All that a `read_uncommitted` consumer sees.
     pub(crate) fn read(&self, topic: &str) -> Vec<Message> {
-        let (mut messages, starts) =
-            (Vec::new(), self.cluster.starts(self.described(topic).each_partition()).unwrap());
-        let visit = |message| {
-            messages.push(message);
-            true
-        };
-        Reader::new(self.cluster.settings(), "test", Isolation::Uncommitted)
-            .unwrap()
-            .scan(&starts, visit)
-            .unwrap();
-        messages
+        let topic = self.described(topic);
+        patiently("the topic's records", || {
+            let (mut messages, starts) = (Vec::new(), self.cluster.starts(topic.each_partition())?);
+            let visit = |message| {
+                messages.push(message);
+                true
+            };
+            Reader::new(self.cluster.settings(), "test", Isolation::Uncommitted)?.scan(&starts, visit)?;
+            Ok(messages)
+        })
     }
 
     /// Makes `group` a reader of the topic.
@@ -97,6 +117,18 @@ impl Kafka {
     }
 }
 
+/// Asks again after an error that may pass, since a busy broker can outlast the client's timeouts.
+#[track_caller]
+fn patiently<T>(what: &str, mut ask: impl FnMut() -> restante_rdkafka::Result<T>) -> T {
+    wait_until(what, || match ask() {
+        Err(error) if error.kind == ErrorKind::Other => {
+            eprintln!("{what}: {error}");
+            None
+        }
+        answer => Some(answer.unwrap()),
+    })
+}
+
 pub(crate) fn send(
     settings: &Settings,
     topic: &str,
@@ -109,12 +141,12 @@ pub(crate) fn send(
         .peekable();
     let mut positions = Vec::new();
     while records.peek().is_some() {
-        positions.extend(writer.send(&Vec::from_iter(records.by_ref().take(2000))).into_iter().map(
-            |delivery| match delivery {
-                Delivery::Written { partition, offset } => (partition, offset),
-                other => panic!("{other:?}"),
-            },
-        ));
+        let batch = Vec::from_iter(records.by_ref().take(2000));
+        let deliveries = writer.send_while(&batch, |waiting| waiting.silent_for < DEADLINE);
+        positions.extend(deliveries.into_iter().map(|delivery| match delivery {
+            Delivery::Written { partition, offset } => (partition, offset),
+            other => panic!("{other:?}"),
+        }));
     }
     positions
 }
