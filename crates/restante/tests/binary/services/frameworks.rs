@@ -106,6 +106,8 @@ fn connect_and_streams_letters_are_understood() {
     ]);
     assert_eq!(summary(&desk, &streamed), expected);
     // Its letters name no group, and the canary's bounce is known by its position.
+    // With no group to read, a bounce that takes longer than the settle time would let the canary pass.
+    kafka.configure(&desk, &format!("[consumer.'{streams_dlq}']\nsettle = '5m'"));
     let replay = format!("replay topic:{streamed} --canary 1 --yes");
     desk.fails(1, &replay, "1 of the canary's 1 letters came back");
 }

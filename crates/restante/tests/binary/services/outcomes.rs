@@ -145,7 +145,8 @@ fn a_canary_draws_across_causes_and_pauses_while_the_consumer_is_down() {
     server.wait_for("the rest to recover", || {
         let job = desk.one("replays");
         if job["status"] == "paused" {
-            desk.run(&format!("replays resume {}", job["id"]));
+            let resumed = desk.spawn(&format!("replays resume {}", job["id"]));
+            assert!(resumed.wait().success() || resumed.stderr().contains("had no outcome in"));
         }
         (job["recovered"] == 50).then_some(())
     });

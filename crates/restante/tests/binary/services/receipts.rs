@@ -17,6 +17,11 @@ fn handled(process: &Process) -> Vec<String> {
     process.stdout().lines().filter_map(|line| Some(line.strip_prefix("handled ")?.to_owned())).collect()
 }
 
+/// A receipt can come after the commit, and the long settle time keeps inference from deciding first.
+fn configure(kafka: &Kafka, desk: &Desk, receipts: &str, group: &str) {
+    kafka.configure(desk, &format!("receipts = '{receipts}'\n[consumer.'{group}']\nsettle = '5m'"));
+}
+
 fn wait_for_commits(kafka: &Kafka, group: &str, topic: &str) {
     let is_past = || {
         Some(*kafka.cluster.committed(group, [(topic.into(), 0)]).ok()?.values().next()? == kafka.size(topic))
@@ -28,7 +33,7 @@ fn a_service_with_the_starter_goes_from_failure_to_a_confirmed_recovery(generati
     let kafka = Kafka::new(desk);
     let (orders, receipts, billing, email) =
         (kafka.topic("orders", 1, &[]), kafka.name("receipts"), kafka.name("billing"), kafka.name("email"));
-    kafka.configure(desk, &format!("receipts = '{receipts}'"));
+    configure(&kafka, desk, &receipts, &billing);
     let start = |group: &str, is_mended: bool| {
         let mut java = restante_testkit::jvm();
         java.args(["-jar", &format!("{}/{generation}.jar", variable("TEST_SPRING_EXAMPLE"))]);
@@ -91,8 +96,8 @@ fn the_manuals_lines_for_python_and_go_filter_and_send_receipts() {
         let desk = Desk::sqlite();
         let kafka = Kafka::new(&desk);
         let ((orders, dead_letters), receipts) = (kafka.orders(1), kafka.topic("receipts", 1, &[]));
-        kafka.configure(&desk, &format!("receipts = '{receipts}'"));
         let groups = [kafka.name("billing"), kafka.name("email")];
+        configure(&kafka, &desk, &receipts, &groups[0]);
         let position = kafka.send(&orders, [order(1, "paid")])[0];
         kafka.send(&dead_letters, [dead(order(1, "paid"), &orders, position, &groups[0])]);
         let [billing, email] = groups.each_ref().map(|group| {
