@@ -87,7 +87,8 @@ fn collecting_and_replaying_outlast_a_broker_restart() {
     kafka.send(&dlt, dead_orders(&orders, 0..600));
     let server = desk.spawn("serve");
     desk.wait_for_count(&server, "", 600);
-    let replay = desk.spawn("replay state:open --rate 100 --canary 0 --yes");
+    // It must still be sending when a slow broker has come down.
+    let replay = desk.spawn("replay state:open --rate 25 --canary 0 --yes");
     replay.wait_for("the first sends", || (kafka.size(&orders) > 0).then_some(()));
     broker.stop();
     replay.wait_for_output("waits");

@@ -134,14 +134,15 @@ fn a_replay_outlasts_a_ledger_outage() {
     let proxy: Proxy;
     (proxy, desk.ledger) = desk.database.as_ref().unwrap().proxied();
     let kafka = Kafka::new(&desk);
-    let orders = backlog(&desk, &kafka, 3000);
-    let replay = desk.spawn("replay state:open --rate 500 --canary 0 --yes");
+    let orders = backlog(&desk, &kafka, 400);
+    // It must still be sending when a slow test gets to the cut.
+    let replay = desk.spawn("replay state:open --rate 20 --canary 0 --yes");
     replay.wait_for("the first sends", || (kafka.size(&orders) > 0).then_some(()));
     proxy.cut();
     replay.wait_for_output("waits: the ledger is unavailable");
     proxy.restore();
     assert!(replay.wait().success());
-    assert_once_in_order(&kafka, &orders, 3000);
+    assert_once_in_order(&kafka, &orders, 400);
 }
 
 #[test]
@@ -167,8 +168,8 @@ fn a_written_batch_is_not_sent_again(denial: Denial) {
     let broker = TamperedBroker::before(services().kafka.parse().unwrap(), &orders, denial);
     kafka.configure_at(&desk, &broker.address().to_string(), "");
     let replay = desk.spawn("replay state:open --canary 0 --yes");
+    replay.wait_for("the write that the broker denies", || (kafka.size(&orders) > 0).then_some(()));
     replay.wait_for_output("waits: ");
-    assert!(kafka.size(&orders) > 0, "the broker wrote what it denied");
     broker.restore();
     assert!(replay.wait().success());
     assert_once_in_order(&kafka, &orders, 10);
