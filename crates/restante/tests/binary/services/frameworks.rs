@@ -136,17 +136,24 @@ fn a_share_groups_pointer_is_sent_from_its_origin_and_its_bounce_is_known_by_pos
 fn what_a_json_template_rewrites_is_named_or_unwrapped() {
     let desk = Desk::sqlite();
     let kafka = Kafka::new(&desk);
-    let [quoted, wrapped] = ["quoted", "wrapped"].map(|name| kafka.topic(name, 1, &[]));
-    let (first, second) = (kafka.name("first"), kafka.name("second"));
+    let [quoted, wrapped, keyed] = ["quoted", "wrapped", "keyed"].map(|name| kafka.topic(name, 1, &[]));
+    let [first, second, third] = ["first", "second", "third"].map(|name| kafka.name(name));
     let shop = Launch::spring(&[
         (Mode::StringJsonTemplate, &quoted, &first),
         (Mode::TypedJsonTemplate, &wrapped, &second),
+        (Mode::KeyedJsonTemplate, &keyed, &third),
     ])
     .start();
     kafka.send(&quoted, [order(1, "pending"), order(2, "pending")]);
     kafka.send(&wrapped, [Record::new(r#"{"id":"o-3","status":"PAID","quantity":2"#)]);
-    desk.wait_for_count(&desk.spawn("collect"), "", 3);
+    kafka.send(&keyed, [Record::new("{broken").with_key("o-4").with_header("tenant", "acme")]);
+    desk.wait_for_count(&desk.spawn("collect"), "", 4);
     shop.mend();
+
+    // Spring could read neither its key nor its value.
+    let record = &desk.one(&format!("letters topic:{keyed}"))["record"];
+    assert_eq!([&record["key"], &record["value"]], ["o-4", "{broken"]);
+    assert_eq!(record["headers"], json!([{"name": "tenant", "value": "acme"}]));
 
     assert_eq!(desk.count("'\"\\\"status\\\":\\\"PAID\"'"), 1);
     assert_eq!(desk.one(&format!("replay topic:{wrapped} --fix '. + \"}}\"' --yes --wait"))["recovered"], 1);
@@ -159,22 +166,9 @@ fn what_a_json_template_rewrites_is_named_or_unwrapped() {
     kafka.delete_before(&quoted, 1);
     desk.fails(1, &format!("replay topic:{quoted} --yes"), "--skip rewritten");
     desk.fails(1, &format!("replay topic:{quoted} --from-origin --yes --wait"), "gone from Kafka");
-    assert_eq!(desk.one("letters state:open")["record"]["key"], "o-1");
+    assert_eq!(desk.one(&format!("letters state:open not:topic:{keyed}"))["record"]["key"], "o-1");
     let handled = shop.stop();
     assert_eq!((handled.len(), handled[1].value.as_deref()), (2, order(2, "pending").value.as_deref()));
-}
-
-#[test]
-fn a_key_and_a_value_that_spring_could_not_read_are_both_unwrapped() {
-    let desk = Desk::sqlite();
-    let kafka = Kafka::new(&desk);
-    let topic = kafka.topic("keyed", 1, &[]);
-    let _shop = Launch::spring(&[(Mode::KeyedJsonTemplate, &topic, &kafka.name("billing"))]).start();
-    kafka.send(&topic, [Record::new("{broken").with_key("o-2").with_header("tenant", "acme")]);
-    desk.wait_for_count(&desk.spawn("collect"), "", 1);
-    let record = &desk.one("letters")["record"];
-    assert_eq!([&record["key"], &record["value"]], ["o-2", "{broken"]);
-    assert_eq!(record["headers"], json!([{"name": "tenant", "value": "acme"}]));
 }
 
 #[test]

@@ -59,7 +59,8 @@ fn canary_then_fix(desk: &Desk, mode: Mode, count: u64) {
 }
 
 fn a_canary_halts_an_unmended_replay_and_a_fix_recovers_all(desk: &Desk) {
-    canary_then_fix(desk, Mode::Single, 200);
+    // Enough for a third wave, after 5 and 50.
+    canary_then_fix(desk, Mode::Single, 60);
 }
 
 #[test]
@@ -192,12 +193,13 @@ fn with_no_group_named_the_waves_go_on_and_the_letters_stay_replayed() {
     let desk = Desk::sqlite();
     let kafka = Kafka::new(&desk);
     let (orders, dlt) = kafka.orders(1);
-    let shop = Launch::spring(&[(Mode::Healthy, &orders, &kafka.name("billing"))]).start();
+    // The only reader is past every send, which proves nothing for letters that do not name it.
+    kafka.commit(&kafka.name("billing"), &orders, 20);
     kafka.send(&dlt, (0..20).map(|number| order(number, "pending")));
     desk.collect();
     let job = desk.one("replay state:open --yes");
     assert_eq!([&job["sent"], &job["quiet"], &job["recovered"]], [20, 5, 0]);
-    assert_eq!((shop.wait_for_handled(20).len(), desk.count("state:replayed")), (20, 20));
+    assert_eq!((kafka.size(&orders), desk.count("state:replayed")), (20, 20));
 }
 
 #[test]

@@ -70,7 +70,7 @@ fn two_operators_send_each_letter_once(desk: &Desk) {
 
 fn a_job_is_paused_resumed_and_cancelled(desk: &Desk) {
     let kafka = Kafka::new(desk);
-    let orders = backlog(desk, &kafka, 5000);
+    let orders = backlog(desk, &kafka, 2000);
     let running = |arguments: &str| {
         let (before, process) = (kafka.size(&orders), desk.spawn(arguments));
         process.wait_for("more sends", || (kafka.size(&orders) > before).then_some(()));
@@ -87,10 +87,10 @@ fn a_job_is_paused_resumed_and_cancelled(desk: &Desk) {
         assert_eq!(process.wait().code(), Some(1));
     }
     let sent = kafka.size(&orders);
-    assert_eq!(desk.by("state", ""), json!({"replayed": sent, "open": 5000 - sent}));
+    assert_eq!(desk.by("state", ""), json!({"replayed": sent, "open": 2000 - sent}));
     desk.fails(1, &format!("replays resume {}", job["id"]), "has ended");
     desk.run("replay state:open --canary 0 --yes");
-    assert_once_in_order(&kafka, &orders, 5000);
+    assert_once_in_order(&kafka, &orders, 2000);
 }
 
 fn a_quota_only_slows_a_replay(desk: &Desk) {
