@@ -7,11 +7,11 @@ use std::net::{SocketAddr, TcpListener, TcpStream};
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::Command;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context as _, Result, ensure};
 use restante_engine::Stop;
-use restante_rdkafka::{Cluster, Embedded, Settings};
+use restante_rdkafka::{Cluster, Embedded, Settings, Topic};
 use shop::Shop;
 
 use crate::cli::Common;
@@ -48,7 +48,7 @@ pub(crate) fn run(common: &Common, once: bool, listen: Option<SocketAddr>) -> Re
     std::fs::write(&config, configuration(&settings, &shop, folder.path())?.to_string())?;
 
     let made = if embedded.is_none() { shop.topics() } else { Vec::new() };
-    let toured = made.iter().try_for_each(|topic| Ok(cluster.create_topic(topic, &[])?)).and_then(|()| {
+    let toured = made.iter().try_for_each(|topic| make(&cluster, topic, &stop)).and_then(|()| {
         let trading = shop.open(&settings)?;
         Tour { config: &config, stop: &stop }.give(&shop, &cluster)?;
         if !once {
@@ -60,6 +60,18 @@ pub(crate) fn run(common: &Common, once: bool, listen: Option<SocketAddr>) -> Re
     });
     made.iter().try_for_each(|topic| cluster.delete_topic(&topic.name))?;
     if stop.is_set() { Ok(()) } else { toured }
+}
+
+/// Waits for its leaders, or a producer's second batch could overtake a refused first one.
+fn make(cluster: &Cluster, topic: &Topic, stop: &Stop) -> Result<()> {
+    cluster.create_topic(topic, &[])?;
+    let began = Instant::now();
+    while let Err(error) = cluster.ends(topic.each_partition()) {
+        if began.elapsed() > Duration::from_secs(60) || stop.wait(Duration::from_millis(100)) {
+            return Err(error.into());
+        }
+    }
+    Ok(())
 }
 
 fn say(text: &str) -> Result<()> {
