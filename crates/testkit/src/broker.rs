@@ -2,6 +2,8 @@
 
 use std::fs;
 use std::net::{Ipv4Addr, TcpListener};
+use std::os::linux::net::SocketAddrExt;
+use std::os::unix::net::{SocketAddr, UnixDatagram};
 use std::path::PathBuf;
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU16, Ordering};
@@ -97,12 +99,19 @@ impl PrivateBroker {
 }
 
 /// The ports lie between those of `scripts/services` and the ephemeral range, so no outgoing
-/// connection takes one while the broker is stopped. They are given out in turn, so no other test does either.
+/// connection takes one while the broker is stopped. They are reserved, so no other test does either.
 pub fn free_addresses() -> [String; 2] {
     static NEXT: LazyLock<AtomicU16> = LazyLock::new(|| fastrand::u16(25_000..32_000).into());
-    let bind = || TcpListener::bind((Ipv4Addr::LOCALHOST, NEXT.fetch_add(1, Ordering::Relaxed))).ok();
-    let listeners = [(); 2].map(|()| wait_until("a free port", bind));
-    listeners.map(|listener| listener.local_addr().expect("a bound listener has an address").to_string())
+    let next = || Some(NEXT.fetch_add(1, Ordering::Relaxed)).filter(|port| reserve(*port));
+    [(); 2].map(|()| format!("127.0.0.1:{}", wait_until("a free port", next)))
+}
+
+/// Whether the port is free, and now this process's until it ends. Each test is a process, and its server may take many
+/// seconds to bind the port, so a socket that is named after the port stands for it.
+pub(crate) fn reserve(port: u16) -> bool {
+    let name = SocketAddr::from_abstract_name(format!("restante-port-{port}")).expect("a short name");
+    UnixDatagram::bind_addr(&name).map(std::mem::forget).is_ok()
+        && TcpListener::bind((Ipv4Addr::LOCALHOST, port)).is_ok()
 }
 
 /// Gives the producers with this `client.id` a quota on the shared broker, for good.

@@ -1,12 +1,13 @@
 //! An S3 server for one test: SeaweedFS.
 
 use std::io::Write;
-use std::net::{Ipv4Addr, SocketAddr, TcpListener, TcpStream};
+use std::net::{Ipv4Addr, SocketAddr, TcpStream};
 use std::process::Command;
 
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
+use crate::broker::reserve;
 use crate::services::variable;
 use crate::{Process, Proxy, wait_until};
 
@@ -36,12 +37,9 @@ impl S3 {
         std::fs::write(folder.path().join("s3.json"), identities.to_string())
             .expect("write the server's keys");
         // Each part also opens its port plus 10,000.
-        let bind = |port| TcpListener::bind((Ipv4Addr::LOCALHOST, port)).ok();
-        let pair = || {
-            Some(fastrand::u16(5000..10_000)).and_then(|port| Some((port, bind(port)?, bind(port + 10_000)?)))
-        };
-        let [master, volume, filer, s3] =
-            [(); 4].map(|()| wait_until("free ports", pair)).map(|(port, ..)| port);
+        let pair =
+            || Some(fastrand::u16(5000..10_000)).filter(|port| reserve(*port) && reserve(*port + 10_000));
+        let [master, volume, filer, s3] = [(); 4].map(|()| wait_until("free ports", pair));
         let arguments = format!(
             "-logdir=. server -dir=. -ip=127.0.0.1 -ip.bind=127.0.0.1 -master.telemetry=false -master.port={master} \
              -master.volumeSizeLimitMB=64 -volume.port={volume} -volume.max=32 -volume.minFreeSpace=0 -filer.port={filer} \
