@@ -63,7 +63,7 @@ fn archiving_outlasts_kills_and_gives_back_the_bytes(desk: &Desk) {
 fn the_ledger_levels_off_under_steady_arrivals(desk: &Desk) {
     const EACH: u64 = 1500;
     desk.write("restante.toml", "[[retention]]\nafter = '1s'\nremember = '1s'");
-    let served = desk.serve();
+    desk.import([]);
     let size = || match &desk.database {
         Some(database) => {
             let query = "SELECT SUM(pg_total_relation_size(relid))::BIGINT FROM pg_stat_user_tables";
@@ -75,7 +75,7 @@ fn the_ledger_levels_off_under_steady_arrivals(desk: &Desk) {
             connection.query_one(pages, (), |row| row.get::<_, i64>(0)).unwrap().cast_unsigned()
         }
     };
-    let (empty, mut sizes) = (size(), Vec::new());
+    let (empty, mut sizes, mut served) = (size(), Vec::new(), None);
     for round in 0..16 {
         let numbered = |n| {
             let mut letter = aged(n, "discarded", 1, "orders");
@@ -89,6 +89,8 @@ fn the_ledger_levels_off_under_steady_arrivals(desk: &Desk) {
             (round * EACH..(round + 1) * EACH).map(numbered).chain([letter(1_000_000 + round, json!({}))]),
         );
         sizes.push(size() - empty);
+        // Only now, since the first size is the yardstick, and retention could shrink it before it is read.
+        let served = served.get_or_insert_with(|| desk.serve());
         served.process.wait_for("retention", || (desk.count("state:discarded") == 0).then_some(()));
     }
     let (early, late) = (sizes[..8].iter().max().unwrap(), sizes[8..].iter().max().unwrap());
