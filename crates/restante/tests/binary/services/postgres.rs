@@ -35,8 +35,7 @@ const WRITERS: i64 = 8_243_121_636_836_734_053;
 
 #[test]
 fn intake_goes_on_beside_another_instances_and_waits_for_a_change_of_state() {
-    let mut desk = Desk::postgres();
-    desk.ledger += "?connect_timeout=1";
+    let desk = Desk::postgres();
     desk.import([letter(0, json!({}))]);
     let mut other = desk.database.as_ref().unwrap().connect();
     desk.write("next.jsonl", letter(1, json!({})).to_string());
@@ -44,8 +43,8 @@ fn intake_goes_on_beside_another_instances_and_waits_for_a_change_of_state() {
     // It stores its letter at once. Only its entry in the audit trail takes the lock alone.
     let import = desk.spawn("import next.jsonl");
     desk.wait_for_count(&import, "", 2);
-    // Longer than a silent server is borne.
-    let waiting = "SELECT 1 FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'advisory' AND query_start < now() - interval '5 s'";
+    // Longer than a silent server is borne, which is three times `connect_timeout`.
+    let waiting = "SELECT 1 FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'advisory' AND query_start < now() - interval '20 s'";
     import.wait_for("a long wait", || other.query_opt(waiting, &[]).unwrap());
     other.execute("SELECT pg_advisory_unlock_shared($1)", &[&WRITERS]).unwrap();
     assert!(import.wait().success());

@@ -112,7 +112,7 @@ fn of_mongodb_over_tls() {
     let url = format!("{}?tls=true", mongo.url("reader"));
     reads(&format!("{url}&tlsCAFile={authority}"), "failed", "库存");
 
-    configure(&desk, &format!("{url}&serverSelectionTimeoutMS=1000"), "failed", "at", "value = 'order'");
+    configure(&desk, &url, "failed", "at", "value = 'order'");
     desk.fails(1, "collect --until-end", "certificate");
     configure(&desk, &mongo.url("reader"), "failed", "at", "value = 'order'");
     desk.collect();
