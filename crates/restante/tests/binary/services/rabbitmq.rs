@@ -173,7 +173,9 @@ fn live_work_is_left_alone_and_a_pipeline_reads_writes_and_keeps_letters_in_queu
     assert_eq!(desk.collect(), 0);
     drop(other);
     assert_eq!(desk.one("collect --until-end --topics '^mail$'")["new"], 1);
-    assert_eq!((bodies(&rabbit, "work.dlq").len(), bodies(&rabbit, "shared.dlq").len()), (1, 1));
+    assert_eq!(bodies(&rabbit, "work.dlq").len(), 1);
+    // The broker takes it back a moment after the other's connection has ended.
+    wait_until("the other's message", || (bodies(&rabbit, "shared.dlq").len() == 1).then_some(()));
 
     // Far more than the collector may hold.
     with_dlq(&rabbit, "large", "quorum");
