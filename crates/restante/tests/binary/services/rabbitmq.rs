@@ -45,13 +45,32 @@ fn bodies(rabbit: &Rabbit, queue: &str) -> Vec<String> {
     rabbit.get(queue, false).iter().map(|message| message["payload"].as_str().unwrap().to_owned()).collect()
 }
 
+/// Starting a node takes about as long as any of these, so they share one.
 #[test]
-fn it_conforms_and_keeps_every_byte_and_type_over_tls() {
+fn on_one_node() {
     let (desk, [secure, _]) = (Desk::sqlite(), free_addresses());
     let [certificate, key] = desk.certify("mq").map(|path| path.display().to_string());
     let rabbit = Rabbit::launch(&format!(
         "listeners.ssl.1 = {secure}\nssl_options.cacertfile = {certificate}\nssl_options.certfile = {certificate}\nssl_options.keyfile = {key}\nssl_options.verify = verify_none"
     ));
+    let clear = || {
+        for queue in rabbit.ask("GET", "queues/%2F?disable_stats=true", &Value::Null).as_array().unwrap() {
+            rabbit.ask("DELETE", &format!("queues/%2F/{}", queue["name"].as_str().unwrap()), &Value::Null);
+        }
+    };
+    it_conforms_and_keeps_every_byte_and_type_over_tls(&rabbit, &desk, &secure, &certificate);
+    clear();
+    live_work_is_left_alone_and_a_pipeline_reads_writes_and_keeps_letters_in_queues(&rabbit);
+    clear();
+    spring_services_go_from_failure_to_recovery_beside_kafka_and_redis(&rabbit);
+}
+
+fn it_conforms_and_keeps_every_byte_and_type_over_tls(
+    rabbit: &Rabbit,
+    desk: &Desk,
+    secure: &str,
+    certificate: &str,
+) {
     let ledger = Ledger::open(Location::Sqlite(desk.path("other.db")), Open::Create).unwrap();
     let broker = RabbitMq::new(
         "mq",
@@ -71,10 +90,10 @@ fn it_conforms_and_keeps_every_byte_and_type_over_tls() {
     ];
     let mut empty = Record::new("");
     empty.headers.push(odd.headers[0].clone());
-    ["classic", "quorum"].into_iter().for_each(|r#type| with_dlq(&rabbit, r#type, r#type));
+    ["classic", "quorum"].into_iter().for_each(|r#type| with_dlq(rabbit, r#type, r#type));
     for r#type in ["classic", "quorum"] {
         let held = [&odd, &empty, &empty].map(|record| record.clone().with_key(format!("{type}.dlq")));
-        fill(&rabbit, &format!("{type}.dlq"), held.clone());
+        fill(rabbit, &format!("{type}.dlq"), held.clone());
         let open = || {
             // The broker drops a consumer a moment after its connection.
             wait_until("the queue to be free", || {
@@ -85,7 +104,7 @@ fn it_conforms_and_keeps_every_byte_and_type_over_tls() {
         conformance::inbox(&held, open, |_| {});
     }
     conformance::target(&mut *broker.target(&ledger).unwrap(), "classic", || {
-        bodies(&rabbit, "classic").into_iter().map(Into::into).collect()
+        bodies(rabbit, "classic").into_iter().map(Into::into).collect()
     });
 
     // Through the broker's own dead-lettering and a replay, twice.
@@ -105,7 +124,7 @@ fn it_conforms_and_keeps_every_byte_and_type_over_tls() {
         "brief",
         &json!({"x-message-ttl": 0, "x-dead-letter-exchange": "", "x-dead-letter-routing-key": "quorum.dlq"}),
     );
-    fill(&rabbit, "brief", [odd.clone()]);
+    fill(rabbit, "brief", [odd.clone()]);
     wait_until("the letter", || (desk.collect() == 1).then_some(()));
     desk.fails(1, "replay state:open --to rabbitmq:full --canary 0 --yes", "1 letter could not be sent");
     desk.run("replay state:open --canary 0 --yes");
@@ -120,9 +139,8 @@ fn it_conforms_and_keeps_every_byte_and_type_over_tls() {
     }
 }
 
-#[test]
-fn spring_services_go_from_failure_to_recovery_beside_kafka_and_redis() {
-    let (rabbit, valkey, desk) = (Rabbit::launch(""), Valkey::launch(""), Desk::sqlite());
+fn spring_services_go_from_failure_to_recovery_beside_kafka_and_redis(rabbit: &Rabbit) {
+    let (valkey, desk) = (Valkey::launch(""), Desk::sqlite());
     let (shop, kafka) = (rabbit.spring_shop(), Kafka::new(&desk));
     let (orders, dlt) = kafka.orders(1);
     kafka.send(&dlt, dead_orders(&orders, 0..1));
@@ -153,49 +171,47 @@ fn spring_services_go_from_failure_to_recovery_beside_kafka_and_redis() {
     handled.sort_unstable();
     let each = |queue| ["changed", "changed", "created"].map(|key| format!("{queue} order.{key}"));
     assert_eq!(handled, [each("billing"), each("shipping")].concat());
-    assert_eq!(bodies(&rabbit, "order.created"), [""; 0]);
+    assert_eq!(bodies(rabbit, "order.created"), [""; 0]);
 }
 
-#[test]
-fn live_work_is_left_alone_and_a_pipeline_reads_writes_and_keeps_letters_in_queues() {
-    let rabbit = Rabbit::launch("");
-    let desk = at(&rabbit, Desk::sqlite());
+fn live_work_is_left_alone_and_a_pipeline_reads_writes_and_keeps_letters_in_queues(rabbit: &Rabbit) {
+    let desk = at(rabbit, Desk::sqlite());
     for (queue, onward) in [("work", "work.dlq"), ("work.dlq", "work"), ("later", "mail")] {
         rabbit.queue(queue, &json!({"x-dead-letter-exchange": "", "x-dead-letter-routing-key": onward}));
     }
     ["mail", "logs", "clean"].into_iter().for_each(|queue| rabbit.queue(queue, &json!({})));
-    with_dlq(&rabbit, "shared", "classic");
+    with_dlq(rabbit, "shared", "classic");
     let other = rabbit.url().parse::<Address>().unwrap().reader("shared.dlq", "", false).unwrap();
-    ["work.dlq", "mail", "shared.dlq"].into_iter().for_each(|queue| fill(&rabbit, queue, numbered(0..1)));
+    ["work.dlq", "mail", "shared.dlq"].into_iter().for_each(|queue| fill(rabbit, queue, numbered(0..1)));
     assert!(desk.run("check").contains("work.dlq: skipped, since it forwards its own dead letters"));
     let elsewhere = desk.output(&format!("check --redis {}", Valkey::launch("").url()));
     assert!(!String::from_utf8_lossy(&elsewhere.stdout).contains("cluster mq"));
     assert_eq!(desk.collect(), 0);
     drop(other);
     assert_eq!(desk.one("collect --until-end --topics '^mail$'")["new"], 1);
-    assert_eq!(bodies(&rabbit, "work.dlq").len(), 1);
+    assert_eq!(bodies(rabbit, "work.dlq").len(), 1);
     // The broker takes it back a moment after the other's connection has ended.
-    wait_until("the other's message", || (bodies(&rabbit, "shared.dlq").len() == 1).then_some(()));
+    wait_until("the other's message", || (bodies(rabbit, "shared.dlq").len() == 1).then_some(()));
 
     // Far more than the collector may hold.
-    with_dlq(&rabbit, "large", "quorum");
+    with_dlq(rabbit, "large", "quorum");
     for _ in 0..10 {
-        fill(&rabbit, "large.dlq", vec![Record::new(vec![0; 1 << 20]); 30]);
+        fill(rabbit, "large.dlq", vec![Record::new(vec![0; 1 << 20]); 30]);
     }
     let collector = desk.spawn("collect --topics large");
     desk.wait_for_count(&collector, "dlt:large.dlq", 300);
     assert!(peak_memory(collector.id()).unwrap() < 300 << 20);
     drop(collector);
 
-    fill(&rabbit, "logs", numbered(0..300).chain([Record::new("{"), Record::new("{")]));
+    fill(rabbit, "logs", numbered(0..300).chain([Record::new("{"), Record::new("{")]));
     desk.fails(1, "run rabbitmq:logs --to rabbitmq:typo", "rabbitmq:typo does not exist");
     desk.output("run rabbitmq:logs --name logs --parse json --to rabbitmq:clean --letters rabbitmq:logs.dlq");
     assert_eq!(
-        bodies(&rabbit, "clean"),
+        bodies(rabbit, "clean"),
         Vec::from_iter((0..300).map(|number| format!(r#"{{"n":{number}}}"#)))
     );
     assert_eq!(
-        (bodies(&rabbit, "logs").len(), desk.one("collect --until-end --topics logs")["new"].clone()),
+        (bodies(rabbit, "logs").len(), desk.one("collect --until-end --topics logs")["new"].clone()),
         (0, json!(2))
     );
     assert_eq!(desk.count("consumer:logs topic:logs dlt:logs.dlq stage:parse"), 2);
