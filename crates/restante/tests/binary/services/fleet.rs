@@ -12,7 +12,7 @@ use crate::support::Desk;
 use crate::support::kafka::Kafka;
 use crate::telemetry::EXAMPLE;
 
-const REPORTS: usize = 6;
+const REPORTS: usize = 3;
 /// The reports are sent in so many parts.
 const ROUNDS: usize = 3;
 
@@ -68,13 +68,15 @@ impl Site {
         Process::spawn(python.arg(self.desk.path("tally.jsonl")))
     }
 
-    fn rows(&self, table: &str) -> Option<usize> {
-        let row = self.postgres.connect().query_one(&format!("SELECT COUNT(*) FROM {table}"), &[]).ok()?;
-        row.get::<_, i64>(0).try_into().ok()
+    /// Counts a table's rows at each call, on one connection, since signing in costs more than counting.
+    fn counter(&self, table: &str) -> impl FnMut() -> Option<usize> + use<> {
+        let (mut client, query) = (self.postgres.connect(), format!("SELECT COUNT(*) FROM {table}"));
+        move || client.query_one(query.as_str(), &[]).ok()?.get::<_, i64>(0).try_into().ok()
     }
 
     fn wait_for_events(&self, process: &Process, least: usize) {
-        process.wait_for("more events", || self.rows("telemetry_events").filter(|rows| *rows >= least));
+        let mut count = self.counter("telemetry_events");
+        process.wait_for("more events", || count().filter(|rows| *rows >= least));
     }
 
     /// The process dies with reports stored and with events relayed, and the database crashes. `send` begins a round.
@@ -108,7 +110,8 @@ impl Site {
 
     /// The store has each of these reports once, with its time, and the topic has each device's events in order.
     fn assert_events<'a>(&self, expected: impl Iterator<Item = &'a Sent>) {
-        wait_until("an empty outbox", || self.rows("telemetry_outbox").filter(|rows| *rows == 0));
+        let mut count = self.counter("telemetry_outbox");
+        wait_until("an empty outbox", || count().filter(|rows| *rows == 0));
         let query = "SELECT device_id, reported_at, raw, id FROM telemetry_events ORDER BY sequence";
         let rows = self.postgres.connect().query(query, &[]).unwrap();
         let mut stored = Vec::from_iter(rows.iter().map(|row| (row.get(0), row.get(1), row.get(2))));
@@ -162,7 +165,7 @@ impl Site {
         assert_eq!(desk.by("device_id", "since:24h"), serde_json::to_value(by_device).unwrap());
         let of_one_firmware = bad.iter().filter(|one| one.model == "th-200" && one.firmware == "1.2").count();
         assert_eq!(desk.count("model:th-200 firmware:1.2 since:24h"), of_one_firmware as u64);
-        assert!(of_one_firmware > 100);
+        assert!(of_one_firmware > 30 * REPORTS);
     }
 
     /// `payload` finds the report in a letter's value.

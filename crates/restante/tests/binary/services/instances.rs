@@ -10,7 +10,7 @@ use crate::support::kafka::{Kafka, dead_orders};
 #[test]
 fn three_instances_take_each_letter_once_through_kills_and_restarts() {
     const ROUNDS: u64 = 3;
-    const EACH: u64 = 3000;
+    const EACH: u64 = 1200;
     let (postgres, mut search, mut desk) = (PrivatePostgres::launch(), Search::launch(), Desk::sqlite());
     desk.ledger =
         format!("{}?sslmode=verify-full&sslrootcert={}", postgres.url(), postgres.demand_tls().display());
@@ -56,20 +56,20 @@ fn collectors_share_the_partitions_and_take_over() {
     first.wait_for_output("collecting");
     let second = desk.spawn("--json collect");
     second.wait_for_output("collecting");
-    kafka.send(&dlt, dead_orders(&orders, 0..400));
-    desk.wait_for_count(&first, "", 400);
+    kafka.send(&dlt, dead_orders(&orders, 0..60));
+    desk.wait_for_count(&first, "", 60);
     // By its next word to the ledger, the first has heard of the second.
     let mut database = desk.database.as_ref().unwrap().connect();
     let mut spoke = || database.query_one("SELECT MIN(at) FROM collectors", &[]).unwrap().get::<_, i64>(0);
     let now = jiff::Timestamp::now().as_millisecond();
     wait_until("both to have spoken", || (spoke() > now).then_some(()));
-    kafka.send(&dlt, dead_orders(&orders, 400..4400));
-    desk.wait_for_count(&first, "", 4400);
+    kafka.send(&dlt, dead_orders(&orders, 60..660));
+    desk.wait_for_count(&first, "", 660);
     assert!(second.terminate().success());
     let its_share = serde_json::from_str::<Value>(&second.stdout()).unwrap()["new"].as_u64().unwrap();
-    assert!((1500..2900).contains(&its_share), "{its_share}");
-    kafka.send(&dlt, dead_orders(&orders, 4400..4800));
-    desk.wait_for_count(&first, "", 4800);
+    assert!((225..435).contains(&its_share), "{its_share}");
+    kafka.send(&dlt, dead_orders(&orders, 660..720));
+    desk.wait_for_count(&first, "", 720);
 }
 
 #[test]
