@@ -84,7 +84,7 @@ fn writers_side_by_side_keep_every_number_right() {
 fn a_connection_that_goes_silent_is_given_up() {
     let mut desk = Desk::postgres();
     let (proxy, url) = desk.database.as_ref().unwrap().proxied();
-    desk.ledger = format!("{url}?connect_timeout=1");
+    desk.ledger = url;
     let served = desk.serve();
     served.post("", "/api/v1/letters", letter(0, json!({}))).json();
     proxy.freeze();
