@@ -57,7 +57,10 @@ fn no_route_shows_or_changes_another_teams_letters(desk: &Desk) {
     let ids = |team: &str| {
         let order = json!({"q": "offset:7..9", "rate": 1}).to_string();
         let job = ask(&served, team, Method::POST, "/api/v1/replays", &order).json();
-        ask(&served, team, Method::POST, &format!("/api/v1/replays/{}/cancel", text(&job["id"])), "").json();
+        let cancel =
+            ask(&served, team, Method::POST, &format!("/api/v1/replays/{}/cancel", text(&job["id"])), "");
+        // Its three letters take only two seconds.
+        assert!(cancel.status == 200 || cancel.text().contains("has ended: it is done"), "{}", cancel.text());
         ask(&served, team, Method::POST, "/api/v1/discard", r#"{"q": "offset:1", "reason": "noise"}"#).json();
         let first = desk.one(&format!("letters consumer:{team} offset:0"));
         json!({"letters": first["id"], "causes": first["cause"], "replays": job["id"]})
