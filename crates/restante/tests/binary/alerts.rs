@@ -3,6 +3,7 @@
 use restante_testkit::{DEADLINE, Process, Reply, Request, WebServer};
 use serde_json::{Value, json};
 
+use crate::support::web::Served;
 use crate::support::{Desk, letter};
 
 on_both![
@@ -16,6 +17,7 @@ pub(crate) fn channel(hook: &WebServer) -> String {
 }
 
 /// Where a process has said that it listens.
+#[cfg(feature = "services")]
 pub(crate) fn address(process: &Process) -> String {
     let said = regex::Regex::new(r" at (http://127\.0\.0\.1:\d+)/").unwrap();
     process.wait_for("its address", || Some(said.captures(&process.stderr())?[1].to_owned()))
@@ -37,8 +39,7 @@ fn alerts_are_served_to_those_who_see_the_whole_ledger(desk: &Desk) {
     );
     desk.write("restante.toml", format!("{tokens}\nalerts.every = '200ms'\n{}", channel(&hook)));
     desk.import([letter(0, json!({"consumer": "<script>a", "labels": {"shop": "<script>b"}}))]);
-    let server = desk.spawn("serve");
-    let url = address(&server);
+    let Served { process: server, url, .. } = desk.serve();
     let told = server.wait_for("a notification", || hook.take().pop()).json();
     hook.answer(|_| Reply::new(500, "<script>c"));
     desk.import([letter(1, json!({}))]);
@@ -170,6 +171,8 @@ fn a_pipeline_whose_letters_have_no_place_is_told_as_stalled_until_it_goes_on() 
     desk.write("app.log", "not JSON\n");
     let (server, mut heard) = (desk.spawn("serve"), Vec::new());
     hear(&server, &hook, &mut heard, &["firing stalled-source"]);
+    // A write that outlasts the grace is told from memory, before the ledger has it.
+    server.wait_for("the stored alert", || desk.json("alerts").pop());
     assert_eq!(desk.one("alerts")["subject"], "pipeline logs");
     std::fs::create_dir(desk.path("away")).unwrap();
     hear(&server, &hook, &mut heard, &["resolved stalled-source"]);

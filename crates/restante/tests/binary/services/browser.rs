@@ -6,6 +6,7 @@ use std::process::Command;
 use restante_core::Record;
 use serde_json::json;
 
+use crate::alerts::get;
 use crate::support::kafka::{Kafka, dead};
 use crate::support::web::{console_of, secret, token};
 use crate::support::{Desk, letter};
@@ -22,8 +23,11 @@ fn the_demos_top_cause_is_fixed_and_recovers() {
     let desk = Desk::sqlite();
     let demo = desk.spawn("demo");
     // The demo's own child must end too, also when the script fails.
-    let browsed =
-        std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| browse("demo.js", &[&console_of(&demo)])));
+    let browsed = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| {
+        let url = console_of(&demo);
+        demo.wait_for("readiness", || (get(&format!("{url}/readyz"), None).0 == 200).then_some(()));
+        browse("demo.js", &[&url]);
+    }));
     assert!(demo.terminate().success() && browsed.is_ok());
 }
 
