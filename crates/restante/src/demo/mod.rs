@@ -163,8 +163,9 @@ impl Tour<'_> {
             None => TcpListener::bind("127.0.0.1:7878").or_else(|_| TcpListener::bind("127.0.0.1:0"))?,
         };
         let address = free.local_addr()?;
-        drop(free);
         self.command(&["collect", "--until-end"])?.output()?;
+        // Only now, or another program could take the port meanwhile.
+        drop(free);
         let mut server =
             self.command(&["serve", "--listen", &address.to_string(), "--log-level", "warn"])?.spawn()?;
         let mut invitation = Some(format!(
