@@ -14,7 +14,8 @@ export async function browse(work, expected = /$^/) {
   try {
     await work(async (url, options = {}) => {
       const page = await browser.newPage({ viewport: DESK, ...options });
-      page.setDefaultTimeout(300_000);
+      // On the context, it holds for `page.request` too. It ends before the test's deadline, to say what the page lacks.
+      page.context().setDefaultTimeout(240_000);
       page.on("console", (message) => message.type() === "error" && errors.push(message.text()));
       page.on("pageerror", (error) => errors.push(String(error)));
       page.on("dialog", (dialog) => errors.push("a script ran") && dialog.dismiss());

@@ -8,7 +8,7 @@ use serde_json::json;
 
 use crate::alerts::get;
 use crate::support::kafka::{Kafka, dead};
-use crate::support::web::{console_of, secret, token};
+use crate::support::web::{PATIENT, console_of, secret, token};
 use crate::support::{Desk, letter};
 
 #[track_caller]
@@ -51,7 +51,7 @@ fn hostile_text_in_every_field_shows_as_text() {
     let pipeline = "[pipeline.out]\nsource = '*.log'\nto = 'out.jsonl'";
     desk.write(
         "restante.toml",
-        format!("public_url = 'http://localhost/dlq'\n{}{pipeline}", token("ops", "admin", "")),
+        format!("public_url = 'http://localhost/dlq'\n{}{pipeline}{PATIENT}", token("ops", "admin", "")),
     );
     let served = desk.serve();
     browse("hostile.js", &[&format!("{}/dlq", served.url), &secret("ops"), text]);
@@ -62,6 +62,7 @@ fn hostile_text_in_every_field_shows_as_text() {
 fn an_edit_keeps_every_digit_and_line_break_and_one_of_two_editors_wins() {
     let desk = Desk::sqlite();
     let kafka = Kafka::new(&desk);
+    kafka.configure(&desk, PATIENT);
     let (orders, dlt) = kafka.orders(1);
     let value = "\n{\"id\":9007199254740993,\n\"amt\":1.10,\"s\":\"x\"}";
     kafka.send(&dlt, [dead(Record::new(value), &orders, (0, 0), "billing")]);

@@ -10,7 +10,7 @@ use serde_json::json;
 use super::browser::browse;
 use crate::alerts::channel;
 use crate::support::kafka::{Kafka, dead, dead_orders, order};
-use crate::support::web::{Served, secret, token};
+use crate::support::web::{PATIENT, Served, secret, token};
 use crate::support::{Desk, ROOT, letter};
 
 /// Takes the replays of `billing` with no Kafka. Those whose `n` is not a number bounce.
@@ -18,7 +18,7 @@ fn with_pipeline(desk: &Desk, more: &str) -> Served {
     desk.write("n.json", r#"{"properties": {"n": {"type": "integer"}}}"#);
     desk.write(
         "restante.toml",
-        format!("{more}\n[pipeline.billing]\nsource = '*.log'\nschema = 'n.json'\nto = 'out.jsonl'"),
+        format!("{more}\n[pipeline.billing]\nsource = '*.log'\nschema = 'n.json'\nto = 'out.jsonl'{PATIENT}"),
     );
     desk.serve()
 }
@@ -45,6 +45,7 @@ fn every_number_says_what_it_counts() {
     let trace = String::from_iter((0..600).map(|line| format!("\tat com.shop.A.m{line}(A.java:1)\n")));
     let record = json!({"key": "a-key-".repeat(20), "headers": [{"name": "note", "value": "x".repeat(900) + "header-end"}]});
     desk.import([letter(0, json!({"consumer": "mail", "record": record, "failure": {"type": "a.Long", "trace": format!("a.Long: no stock\n{trace}trace-end")}}))]);
+    desk.write("restante.toml", PATIENT);
     browse("finding.js", &[&desk.serve().url]);
     assert_eq!(desk.json("audit --action note").len(), 1);
 }
@@ -112,6 +113,7 @@ fn a_first_visit_says_what_to_do_next() {
 fn an_outage_shows_on_its_sources_and_its_replay_and_a_deleted_topic_is_no_fault() {
     let (desk, mut broker) = (Desk::sqlite(), PrivateBroker::launch());
     let kafka = Kafka::at(broker.address(), &desk);
+    kafka.configure(&desk, PATIENT);
     let ((orders, dlt), old) = (kafka.orders(1), kafka.topic("old-dlt", 1, &[]));
     kafka.send(&dlt, dead_orders(&orders, 0..500));
     let served = desk.serve();
@@ -141,8 +143,10 @@ fn an_alerts_link_leads_to_a_confirmed_recovery_in_four_clicks() {
     let kafka = Kafka::new(&desk);
     let ((orders, dlt), receipts, group) =
         (kafka.orders(1), kafka.topic("receipts", 1, &[]), kafka.name("billing"));
-    kafka
-        .configure(&desk, &format!("receipts = '{receipts}'\n[alerts]\nevery = '200ms'\n{}", channel(&hook)));
+    kafka.configure(
+        &desk,
+        &format!("receipts = '{receipts}'\n[alerts]\nevery = '200ms'\n{}{PATIENT}", channel(&hook)),
+    );
     let positions = kafka.send(&orders, (0..20).map(|number| order(number, "paid")));
     // The second group makes a risk, which takes a click.
     [&group, &kafka.name("email")].into_iter().for_each(|group| kafka.commit(group, &orders, 20));

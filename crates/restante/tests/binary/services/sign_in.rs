@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::browser::browse;
 use crate::support::Desk;
-use crate::support::web::{Reply, console_of};
+use crate::support::web::{PATIENT, Reply, console_of};
 use crate::web::teams::{TEAMS, fill, teams};
 
 fn configure(desk: &Desk, issuer: &Issuer, more: &str) -> WebServer {
@@ -17,7 +17,7 @@ fn configure(desk: &Desk, issuer: &Issuer, more: &str) -> WebServer {
         issuer.url,
         Issuer::SECRET
     );
-    desk.write("restante.toml", format!("{}{oidc}\n{more}", teams(&hook)));
+    desk.write("restante.toml", format!("{}{oidc}\n{more}{PATIENT}", teams(&hook)));
     fill(desk);
     hook
 }

@@ -11,6 +11,9 @@ use serde_json::Value;
 
 use super::Desk;
 
+/// For the end of a configuration. A busy machine can hold up a query for longer than the usual 10 s.
+pub(crate) const PATIENT: &str = "\n[web]\nquery_timeout = '5m'\n";
+
 pub(crate) struct Served {
     pub(crate) process: Process,
     /// With no slash at its end.

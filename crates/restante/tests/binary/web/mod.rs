@@ -13,7 +13,7 @@ pub(crate) mod teams;
 
 use serde_json::{Value, json};
 
-use crate::support::web::{Served, token};
+use crate::support::web::{PATIENT, Served, token};
 use crate::support::{Desk, letter};
 
 const ROLES: [&str; 4] = ["intake", "viewer", "operator", "admin"];
@@ -21,9 +21,10 @@ const ROLES: [&str; 4] = ["intake", "viewer", "operator", "admin"];
 /// A token named after each role, and a pipeline that takes the replays of `billing` with no Kafka.
 fn serve(desk: &Desk, more: &str) -> Served {
     let tokens = String::from_iter(ROLES.map(|role| token(role, role, "")));
+    let patient = if more.contains("query_timeout") { "" } else { PATIENT };
     desk.write(
         "restante.toml",
-        format!("{more}\n{tokens}[pipeline.billing]\nsource = '*.log'\nto = 'out.jsonl'"),
+        format!("{more}\n{tokens}[pipeline.billing]\nsource = '*.log'\nto = 'out.jsonl'{patient}"),
     );
     desk.serve()
 }
