@@ -1,5 +1,6 @@
 // An OpenID provider on loopback: provider.js CLIENT_SECRET [CERTIFICATE KEY].
 // A person's groups follow their name, as in `ann+billing`. Each line `[KEY, CLAIMS]` on stdin mints a token.
+// A client's token lasts an hour, or 8 s with the scope `brief`.
 
 import { generateKeyPairSync, sign } from "node:crypto";
 import { once } from "node:events";
@@ -15,6 +16,8 @@ const [cert, key] = files.map((file) => readFileSync(file));
 const newKey = () => generateKeyPairSync("rsa", { modulusLength: 2048 }).privateKey;
 const keys = { own: newKey(), foreign: newKey() };
 const server = cert ? https.createServer({ cert, key }) : http.createServer();
+// After a stall, Node would close an idle connection on which a request has just come.
+server.keepAliveTimeout = 0;
 await once(server.listen(0, "127.0.0.1"), "listening");
 const issuer = `${cert ? "https" : "http"}://127.0.0.1:${server.address().port}`;
 
@@ -38,10 +41,10 @@ const provider = new Provider(issuer, {
     clientCredentials: { enabled: true },
     resourceIndicators: {
       defaultResource: (_, client) => (client.clientId === "kafka-client" ? "urn:kafka" : undefined),
-      getResourceServerInfo: () => ({ scope: "kafka", audience: "kafka", accessTokenFormat: "jwt" }),
+      getResourceServerInfo: () => ({ scope: "kafka brief", audience: "kafka", accessTokenFormat: "jwt" }),
     },
   },
-  ttl: { ClientCredentials: 8 },
+  ttl: { ClientCredentials: (_, token) => (token.scope === "brief" ? 8 : 3600) },
 });
 // Restante's port is not known beforehand.
 provider.Client.prototype.redirectUriAllowed = (uri) => /^https:\/\/127\.0\.0\.1:\d+\/sign-in\/callback$/.test(uri);

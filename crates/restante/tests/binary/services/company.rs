@@ -76,6 +76,7 @@ fn oauth_kerberos_and_a_certificate_with_few_rights_each_collect_and_replay() {
         Issuer::SECRET
     );
     desk.write("oauth", &oauth);
+    desk.write("brief", oauth.replace("scope='kafka'", "scope='brief'"));
     desk.write("wrong", oauth.replace(Issuer::SECRET, "wrong-secret"));
     let kerberos = format!(
         "bootstrap.servers={}\nsecurity.protocol=SASL_PLAINTEXT\nsasl.kerberos.service.name=kafka\n\
@@ -131,7 +132,7 @@ fn oauth_kerberos_and_a_certificate_with_few_rights_each_collect_and_replay() {
 
     // The broker ends a connection with its token.
     desk.write("restante.toml", "");
-    let (before, collector) = (secured.issuer.granted(), start("oauth", "collect"));
+    let (before, collector) = (secured.issuer.granted(), start("brief", "collect"));
     collector.wait_for("a third token", || (secured.issuer.granted() >= before + 3).then_some(()));
     kafka.send(&dlt, dead_orders(&orders, 4..5));
     desk.wait_for_count(&collector, "", 5);
