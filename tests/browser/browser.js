@@ -28,6 +28,15 @@ export async function browse(work, expected = /$^/) {
   assert.deepEqual(errors.filter((error) => !expected.test(error)), []);
 }
 
+/** Follows a link with one request, and returns the response. Those to the API are downloads, which leave the page as it is. */
+export async function follow(page, url) {
+  const isPage = !new URL(url).pathname.startsWith("/api/");
+  // A move within the same page would have no response.
+  const response = await (isPage ? page.goto(url.split("#")[0]) : page.request.get(url));
+  assert.ok(response.ok(), `${url}: ${response.status()}`);
+  return response;
+}
+
 /** Clicks the first link or button of this name, and waits for the page that it leads to. */
 export async function press(page, name) {
   const control = page.getByRole("link", { name }).or(page.getByRole("button", { name }));

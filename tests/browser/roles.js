@@ -1,7 +1,7 @@
 // With each token, one link and one button of every kind that the pages offer must work: roles.js CONSOLE TOKEN...
 
 import assert from "node:assert/strict";
-import { browse, press } from "./browser.js";
+import { browse, follow, press } from "./browser.js";
 
 const [root, ...tokens] = process.argv.slice(2);
 const shape = (url) => `${url.pathname.replace(/^(\/api\/v1)?(\/(letters|causes|replays))\/\w+/, "$1$2/ID")}?${[...url.searchParams.keys()]}`;
@@ -19,10 +19,8 @@ function submits() {
 async function crawl(page) {
   const [links, forms] = [new Map([["/", `${root}/`], ["sent", `${root}/letters?q=offset:10`]]), new Map()];
   for (const [kind, url] of links) {
-    const response = await page.request.get(url);
-    assert.ok(response.ok(), `${url}: ${response.status()}`);
+    const response = await follow(page, url);
     if (!response.headers()["content-type"].startsWith("text/html")) continue;
-    await page.goto(url);
     for (const link of await page.locator("a[href]").evaluateAll((links) => links.map((link) => new URL(link.getAttribute("href"), link.baseURI).href))) {
       // A letter that has been sent has other links than an open one.
       const own = (kind === "sent" && link.includes("/letters/") ? "sent " : "") + shape(new URL(link));

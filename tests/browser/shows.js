@@ -1,15 +1,15 @@
-// Each page must come to show its text, and pass the checks of every page: shows.js CONSOLE PATH PATTERN...
+// Each page must come to show its text, and pass the checks of every page. Each line on stdin is `[URL, PATTERN]`.
 
+import { createInterface } from "node:readline";
 import { browse, inspect, says } from "./browser.js";
 
-const [root, ...pairs] = process.argv.slice(2);
-
 await browse(async (open) => {
-  while (pairs.length > 0) {
-    const [path, pattern] = pairs.splice(0, 2);
-    const page = await open(root + path);
+  for await (const line of createInterface(process.stdin)) {
+    const [url, pattern] = JSON.parse(line);
+    const page = await open(url);
     await says(page, new RegExp(pattern));
     await inspect(page);
     await page.close();
+    console.log("shown");
   }
 });

@@ -1,7 +1,7 @@
 // Two people sign in through the provider, and follow every kind of link: teams.js CONSOLE TERMINAL_LINK.
 
 import assert from "node:assert/strict";
-import { browse, inspect, press } from "./browser.js";
+import { browse, follow, inspect, press } from "./browser.js";
 
 const [root, terminal] = process.argv.slice(2);
 const TRUSTING = { ignoreHTTPSErrors: true };
@@ -25,12 +25,10 @@ async function crawl(page, own, other) {
   const found = new Map([["/?", `${root}/`]]);
   const naming = [];
   for (const [kind, url] of found) {
-    const response = await page.request.get(url);
+    const response = await follow(page, url);
     const body = await response.text();
     assert.doesNotMatch(body, WORDS[other], url);
-    assert.ok(response.ok(), `${url}: ${response.status()}`);
     if (!response.headers()["content-type"].startsWith("text/html")) continue;
-    await page.goto(url);
     if (WORDS[own].test(await page.locator("main").innerText())) naming.push(kind);
     for (const link of await page.locator("a[href]").evaluateAll((links) => links.map((link) => new URL(link.getAttribute("href"), link.baseURI).href))) {
       if (link.startsWith(root) && !found.has(shape(new URL(link)))) found.set(shape(new URL(link)), link);

@@ -23,15 +23,31 @@ fn with_pipeline(desk: &Desk, more: &str) -> Served {
     desk.serve()
 }
 
-/// Each page must come to show its text by itself, and pass the checks of every page.
-#[track_caller]
-fn shows(served: &Served, pages: &[(&str, &str)]) {
-    browse(
-        "shows.js",
-        &Vec::from_iter(
-            [served.url.as_str()].into_iter().chain(pages.iter().flat_map(|(page, text)| [*page, *text])),
-        ),
-    );
+/// One Chromium for all of a test's pages.
+struct Browser(Process);
+
+impl Browser {
+    fn launch() -> Self {
+        Self(Process::spawn(Command::new("node").arg(format!("{ROOT}/tests/browser/shows.js"))))
+    }
+
+    /// Each page must come to show its text by itself, and pass the checks of every page.
+    #[track_caller]
+    fn shows(&self, served: &Served, pages: &[(&str, &str)]) {
+        let shown = || self.0.stdout().matches("shown\n").count();
+        for &(page, text) in pages {
+            let before = shown();
+            self.0.send_line(&json!([format!("{}{page}", served.url), text]).to_string());
+            self.0.wait_for(text, || (shown() > before).then_some(()));
+        }
+    }
+
+    /// Fails if a page has logged an error.
+    #[track_caller]
+    fn close(self) {
+        self.0.close_stdin();
+        assert!(self.0.wait().success());
+    }
 }
 
 #[test]
@@ -91,22 +107,24 @@ fn no_role_is_offered_what_it_may_not_use() {
 
 #[test]
 fn a_first_visit_says_what_to_do_next() {
-    let desk = Desk::sqlite();
-    shows(&desk.serve(), &[("/", "restante serve --brokers HOST:PORT")]);
+    let (desk, browser) = (Desk::sqlite(), Browser::launch());
+    browser.shows(&desk.serve(), &[("/", "restante serve --brokers HOST:PORT")]);
 
     let silent = TcpListener::bind("127.0.0.1:0").unwrap();
     desk.write("app.log", "not json\n");
     let pipeline = "[pipeline.web]\nsource = 'app.log'\nparse = 'json'\nto = 'out.jsonl'";
     let cluster = format!("[cluster.main]\nbrokers = '{}'\n", silent.local_addr().unwrap());
     desk.write("restante.toml", &cluster);
-    shows(&desk.serve(), &[("/", "Nothing can be collected from main"), ("/sources", "main.*failing")]);
+    browser
+        .shows(&desk.serve(), &[("/", "Nothing can be collected from main"), ("/sources", "main.*failing")]);
     desk.write("restante.toml", cluster + pipeline);
-    shows(
+    browser.shows(
         &desk.serve(),
         &[("/", "Cluster main: .*Pipeline web: 1 record failed.*Collecting Failing 2 problems")],
     );
     // This run has had no record, so it cannot know that none passes.
-    shows(&desk.serve(), &[("/sources", "web .*idle")]);
+    browser.shows(&desk.serve(), &[("/sources", "web .*idle")]);
+    browser.close();
 }
 
 #[test]
@@ -119,13 +137,14 @@ fn an_outage_shows_on_its_sources_and_its_replay_and_a_deleted_topic_is_no_fault
     let served = desk.serve();
     desk.wait_for_count(&served.process, "", 500);
     kafka.cluster.delete_topic(&old).unwrap();
-    shows(&served, &[("/sources", "old-dlt.*deleted"), ("/", "Collecting Healthy 1 source running")]);
+    let browser = Browser::launch();
+    browser.shows(&served, &[("/sources", "old-dlt.*deleted"), ("/", "Collecting Healthy 1 source running")]);
 
     let slow = json!({"q": "state:open", "rate": 1, "canary": 0, "as_stored": true, "accept": ["stale", "rewritten"]});
     let job = format!("/replays/{}", served.post("", "/api/v1/replays", slow).json()["id"].as_str().unwrap());
-    shows(&served, &[(&job, "running.*It waits for the outcome of")]);
+    browser.shows(&served, &[(&job, "running.*It waits for the outcome of")]);
     broker.stop();
-    shows(
+    browser.shows(
         &served,
         &[
             (&job, "It is blocked"),
@@ -134,7 +153,9 @@ fn an_outage_shows_on_its_sources_and_its_replay_and_a_deleted_topic_is_no_fault
         ],
     );
     broker.start();
-    shows(&served, &[("/sources", "Its last error.*is over.*working"), (&job, "Replay \\w+ running")]);
+    browser
+        .shows(&served, &[("/sources", "Its last error.*is over.*working"), (&job, "Replay \\w+ running")]);
+    browser.close();
 }
 
 #[test]
@@ -145,7 +166,7 @@ fn an_alerts_link_leads_to_a_confirmed_recovery_in_four_clicks() {
         (kafka.orders(1), kafka.topic("receipts", 1, &[]), kafka.name("billing"));
     kafka.configure(
         &desk,
-        &format!("receipts = '{receipts}'\n[alerts]\nevery = '200ms'\n{}{PATIENT}", channel(&hook)),
+        &format!("receipts = '{receipts}'\n[alerts]\nevery = '1s'\n{}{PATIENT}", channel(&hook)),
     );
     let positions = kafka.send(&orders, (0..20).map(|number| order(number, "paid")));
     // The second group makes a risk, which takes a click.
