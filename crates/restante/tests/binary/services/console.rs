@@ -118,10 +118,13 @@ fn a_first_visit_says_what_to_do_next() {
     browser
         .shows(&desk.serve(), &[("/", "Nothing can be collected from main"), ("/sources", "main.*failing")]);
     desk.write("restante.toml", cluster + pipeline);
+    let served = desk.serve();
     browser.shows(
-        &desk.serve(),
+        &served,
         &[("/", "Cluster main: .*Pipeline web: 1 record failed.*Collecting Failing 2 problems")],
     );
+    // A kill could come before the checkpoint, and the next run would read the record again.
+    served.process.terminate();
     // This run has had no record, so it cannot know that none passes.
     browser.shows(&desk.serve(), &[("/sources", "web .*idle")]);
     browser.close();
