@@ -48,7 +48,8 @@ fn masked_text_shows_nowhere_and_exposing_it_is_an_audited_admin_action(desk: &D
         "/api/v1/counts?by=buyer".into(),
         "/replay?q=topic:orders&fix=.copy%3D.phone".into(),
     ];
-    let exposures = || desk.json("audit --all").iter().filter(|entry| entry["action"] == "expose").count();
+    let exposures =
+        || served.get("admin", "/api/v1/audit?action=expose").json()["items"].as_array().unwrap().len();
     for (before, path) in exposing.iter().chain(&on_the_masked_view).enumerate() {
         let reply = served.get("operator", path);
         if exposing.contains(path) {
@@ -77,7 +78,7 @@ fn masked_text_shows_nowhere_and_exposing_it_is_an_audited_admin_action(desk: &D
     let order = json!({"q": format!("offset:1 {PHONE}"), "fix": format!("error(.phone + \"{PHONE}\")")});
     let job = text(&served.post("admin", "/api/v1/replays", order).json()["id"]);
     served.process.wait_for("the replay's end", || {
-        (desk.one(&format!("replays show {job}"))["failed"] == 1).then_some(())
+        (served.get("admin", &format!("/api/v1/replays/{job}")).json()["failed"] == 1).then_some(())
     });
 
     let second = text(&desk.one("letters offset:1")["id"]);

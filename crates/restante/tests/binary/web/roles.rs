@@ -76,14 +76,15 @@ fn each_route_serves_its_roles_and_no_other(desk: &Desk) {
     assert_eq!(BTreeSet::from_iter(operations), API.iter().map(|route| route.0.into()).collect());
 
     let first = desk.one("letters offset:0");
-    let mut fresh = (1..).map(|number| number * 50);
+    let (mut fresh, mut validated) = ((1..).map(|number| number * 50), BTreeSet::new());
     let routes = API.iter().map(|route| ("/api/v1", route)).chain(PAGES.iter().map(|route| ("", route)));
     for (root, (route, input, allowed)) in routes {
         let (method, path) = route.split_once(' ').unwrap();
         for who in ["", "stranger"].into_iter().chain(ROLES) {
             let is_allowed = allowed.split(' ').any(|role| role == who);
+            let needs_replay = is_allowed && path.starts_with("/replays/{id}");
             let id = match path.split('/').nth(1) {
-                Some("replays") if path.contains("{id}") && is_allowed => {
+                _ if needs_replay => {
                     let from = fresh.next().unwrap();
                     let slow = json!({"q": format!("offset:{from}..{}", from + 49), "rate": 1});
                     text(&served.post("admin", "/api/v1/replays", slow).json()["id"])
@@ -118,8 +119,17 @@ fn each_route_serves_its_roles_and_no_other(desk: &Desk) {
                 reply.status,
                 reply.text()
             );
-            if !root.is_empty() {
+            // Each check compiles a schema, and refusals are the same on many routes.
+            let kind = (
+                (reply.status == 200).then_some(*route),
+                reply.headers.get("content-type").map(|kind| kind.as_bytes().to_vec()),
+            );
+            if !root.is_empty() && validated.insert((kind, reply.bytes.clone())) {
                 is_as_described(&spec, &spec["paths"][path][method.to_lowercase()], &reply);
+            }
+            if needs_replay {
+                // It would send for another 49 s.
+                served.post("admin", &format!("/api/v1/replays/{id}/cancel"), "");
             }
         }
     }
