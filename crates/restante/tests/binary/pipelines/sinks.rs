@@ -88,22 +88,23 @@ fn concurrency_is_used_and_bounded() {
 #[test]
 fn a_commands_end_says_what_becomes_of_its_record() {
     let desk = Desk::sqlite();
-    desk.write("app.log", "bad\nflaky\ncrash\nhang\njava\n$(touch injected); `id`\n");
+    desk.write("app.log", "bad\nflaky\ncrash\njava\n$(touch injected); `id`\n");
     let script = r#"read -r record
         case $record in
           bad) echo 'looking' >&2; echo 'no such device' >&2; exit 65 ;;
           flaky) [ "$RESTANTE_ATTEMPT" = 2 ] || exit 75 ;;
           crash) kill -KILL $$ ;;
-          hang) [ "$RESTANTE_ATTEMPT" = 1 ] || sleep 600; exit 1 ;;
+          hang) sleep 600 ;;
           java) printf 'a.Outer: no\n\tat a.B.c(B.java:1)\nCaused by: a.RootException: why\n\tat a.B.d(B.java:2)\n' >&2; exit 1 ;;
         esac
         echo "$RESTANTE_LINE $1 $record" >> handled"#;
     desk.write("handle.sh", script);
-    assert_eq!(
-        desk.pipe("app.log --to 'exec:sh handle.sh $HOME' --timeout 3s --retries 1 --retry-delay 1ms"),
-        [2, 0, 4]
-    );
-    assert_eq!(desk.text_of("handled"), "2 $HOME flaky\n6 $HOME $(touch injected); `id`\n");
+    let flags = "--to 'exec:sh handle.sh $HOME' --retries 1 --retry-delay 1ms";
+    assert_eq!(desk.pipe(&format!("app.log {flags}")), [2, 0, 3]);
+    // By itself, since any command can be too slow for a short timeout.
+    desk.write("slow.log", "hang\n");
+    assert_eq!(desk.pipe(&format!("slow.log {flags} --timeout 200ms")), [0, 0, 1]);
+    assert_eq!(desk.text_of("handled"), "2 $HOME flaky\n5 $HOME $(touch injected); `id`\n");
     assert_eq!(desk.by("type", ""), json!({"Exit65": 1, "Crash": 1, "Timeout": 1, "a.RootException": 1}));
     let failure = &desk.one("export type:Exit65")["failure"];
     assert_eq!(
