@@ -138,6 +138,7 @@ fn serve_needs_no_kafka_and_takes_up_only_jobs_for_its_own_pipelines() {
     desk.wait_for_lines(&serve, &numbered([1]));
     desk.write("new.log", numbered([2]));
     desk.wait_for_lines(&serve, &numbered([1, 2]));
+    serve.wait_for("the job's end", || (desk.json("replays")[0]["status"] == "done").then_some(()));
     assert!(serve.terminate().success());
     let jobs = desk.json("replays");
     assert_eq!([&jobs[0]["status"], &jobs[1]["status"]], ["done", "running"]);
