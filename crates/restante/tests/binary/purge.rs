@@ -78,6 +78,9 @@ fn serve_finishes_a_purge_that_was_killed(desk: &Desk) {
     assert!(holds(desk, "Erased-One"));
     let served = desk.serve();
     served.process.wait_for_output("is finished: 1 letter more");
+    // A reader can put off the emptying of SQLite's log until the next round.
+    served.process.wait_for("the bytes to go", || (!holds(desk, "(?i)erased-one")).then_some(()));
+    served.process.kill();
     assert!(!holds(desk, "(?i)erased-one") && holds(desk, "Kept"));
 }
 

@@ -39,13 +39,17 @@ fn files(folder: &Path) -> Vec<PathBuf> {
 
 /// Whether any file of the desk holds the text, compressed or not.
 pub(crate) fn holds(desk: &Desk, text: &str) -> bool {
+    let text = regex::bytes::Regex::new(text).unwrap();
     files(&desk.path("")).into_iter().filter(|path| !path.ends_with("letters.jsonl")).any(|path| {
-        let mut bytes = std::fs::read(&path).unwrap();
+        let mut bytes = match std::fs::read(&path) {
+            // A server may have removed it since the listing.
+            Err(error) if error.kind() == std::io::ErrorKind::NotFound => return false,
+            read => read.unwrap(),
+        };
         if path.extension().is_some_and(|ending| ending == "gz") {
             let packed = std::mem::take(&mut bytes);
             flate2::read::GzDecoder::new(&packed[..]).read_to_end(&mut bytes).unwrap();
         }
-        let text = regex::bytes::Regex::new(text).unwrap();
         text.is_match(&bytes) || zstd_frames(&bytes).any(|plain| text.is_match(&plain))
     })
 }
