@@ -114,7 +114,8 @@ fn serve_listens_with_tls_and_a_token() {
         format!("[pipeline.logs]\nsource = 'listen:127.0.0.1:0'\nparse = 'logfmt'\nto = 'out.jsonl'\n{keys}"),
     );
     let trusted = reqwest::Certificate::from_pem(&std::fs::read(certificate).unwrap()).unwrap();
-    let client = Client::builder().no_proxy().add_root_certificate(trusted).build().unwrap();
+    let client =
+        Client::builder().no_proxy().timeout(DEADLINE).add_root_certificate(trusted).build().unwrap();
     let listening = Listening { client, ..Listening::to(desk.spawn("serve")) };
     listening.post("/", "n=0").says(401, "listen_token");
     Reply::to(listening.request("/", "n=0").bearer_auth("0123456789abcdeX")).says(401, "listen_token");
