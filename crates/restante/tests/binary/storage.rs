@@ -102,20 +102,24 @@ fn closed_letters_go_by_default_and_open_ones_only_by_a_rule(desk: &Desk) {
 }
 
 fn an_archive_comes_back_ready_to_replay(desk: &Desk) {
-    let mut binary = aged(0, "discarded", 40, "orders");
+    let on = |day: &str, offset: u64, state: &str, topic: &str| {
+        let failure = json!({"failed_at": format!("{day}T12:00:00Z")});
+        letter(offset, json!({"state": state, "origin": {"topic": topic}, "failure": failure}))
+    };
+    let (day, eve) = ("2026-03-02", "2026-03-01");
+    let mut binary = on(day, 0, "discarded", "orders");
     binary["record"] =
         json!({"key": null, "value": {"base64": "AP8A"}, "headers": [{"name": "a", "value": null}]});
-    desk.import([binary, aged(1, "recovered", 40, "orders"), aged(2, "discarded", 41, "../x y")]);
+    desk.import([binary, on(day, 1, "recovered", "orders"), on(eve, 2, "discarded", "../x y")]);
     let before = desk.json("export");
     desk.write("restante.toml", "[[retention]]\nafter = '30d'\narchive = 'cold'");
     desk.run("retention");
     assert_eq!((desk.count(""), desk.json("causes").len()), (0, 0));
-    let folder =
-        |days, topic| desk.path(&format!("cold/day={}/topic={topic}", days_ago(days).strftime("%F")));
+    let folder = |day: &str, topic: &str| desk.path(&format!("cold/day={day}/topic={topic}"));
     assert_eq!(
         [
-            files(&folder(40, "orders")).len(),
-            files(&folder(41, ".._x_y")).len(),
+            files(&folder(day, "orders")).len(),
+            files(&folder(eve, ".._x_y")).len(),
             files(&desk.path("cold")).len()
         ],
         [1, 1, 2]
