@@ -329,14 +329,17 @@ fn a_bucket_needs_keys_or_leave_to_use_a_role() {
 #[test]
 fn a_backup_that_is_stopped_leaves_nothing() {
     let desk = Desk::sqlite();
-    let mut random = fastrand::Rng::with_seed(1);
-    let mut noise = || String::from_iter((0..20_000).map(|_| random.alphanumeric()));
-    desk.import((0..2000).map(|offset| letter(offset, json!({"record": {"value": noise()}}))));
+    desk.import((0..2000).map(|offset| letter(offset, json!({}))));
+    // So that the copy takes a while.
+    let ballast = "CREATE TABLE ballast AS SELECT randomblob(20000) AS noise FROM letters";
+    rusqlite::Connection::open(&desk.ledger).unwrap().execute_batch(ballast).unwrap();
     std::fs::create_dir(desk.path("backups")).unwrap();
     let files =
         || Vec::from_iter(desk.path("backups").read_dir().unwrap().map(|file| file.unwrap().file_name()));
     let backup = desk.spawn("backup backups/copy.db");
-    while files().is_empty() && backup.is_running() {}
+    while files().is_empty() && backup.is_running() {
+        std::thread::sleep(std::time::Duration::from_millis(1));
+    }
     // The signal may come too late, and the copy is then whole.
     if backup.terminate().success() {
         assert_eq!(desk.one("--ledger backups/copy.db count")["count"], 2000);

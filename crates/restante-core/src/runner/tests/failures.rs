@@ -140,8 +140,7 @@ async fn an_outage_is_visible_and_spends_no_attempts() {
 
 #[tokio::test(start_paused = true)]
 async fn past_the_longest_outage_letters_come_at_the_pace_of_probes() {
-    for (order, size) in
-        [(Order::Partition, 1), (Order::Partition, 50), (Order::None { concurrency: 100 }, 1)]
+    for (order, size) in [(Order::Partition, 1), (Order::Partition, 50), (Order::None { concurrency: 20 }, 1)]
     {
         let shelf = Shelf::default();
         let away = handler::raw_batch(size, async |_| Err(HandlerError::unavailable("away")));
