@@ -1,5 +1,5 @@
 //! jq has no limit of time or memory, so an operator's fix runs in a child of this binary. The two speak JSON
-//! Lines: first the fix, then one record at a time, each answered with a result.
+//! Lines. Once the child has said that it runs, it gets the fix, then one record at a time, each answered with a result.
 
 use std::io::{self, BufRead, BufReader, Write};
 use std::os::unix::process::CommandExt;
@@ -19,6 +19,8 @@ use crate::{Error, Result};
 /// The hidden subcommand under which the binary must call [`serve`].
 pub const SUBCOMMAND: &str = "fix-sandbox";
 const TIMEOUT: Duration = Duration::from_secs(5);
+/// A busy machine can be slow to start a process, which is no fault of the fix.
+const START: Duration = Duration::from_secs(60);
 const MEMORY: u64 = 1 << 30;
 
 pub(super) struct Sandbox {
@@ -43,6 +45,10 @@ impl Sandbox {
             BufReader::new(output).lines().map_while(Result::ok).try_for_each(|line| answer.send(line))
         });
         let mut sandbox = Self { fix: fix.clone(), child, requests, answers };
+        sandbox
+            .answers
+            .recv_timeout(START)
+            .map_err(|_| io::Error::other("the fix's process did not start"))?;
         match sandbox.ask::<()>(fix) {
             Ok(()) => Ok(sandbox),
             Err(Fault::Failed(reason) | Fault::Overran(reason)) => {
@@ -102,6 +108,7 @@ pub fn serve() -> io::Result<()> {
         std::process::exit(1);
     });
     let (mut lines, mut output) = (io::stdin().lines(), io::stdout());
+    write_line(&mut output, &())?;
     let fix: Fix = serde_json::from_str(&lines.next().transpose()?.unwrap_or_default())?;
     let filters = Filters::compile(&fix);
     write_line(&mut output, &filters.as_ref().map(drop))?;
