@@ -97,7 +97,7 @@ fn a_fenced_consumer_stops_and_its_successor_goes_on() {
     kafka.write(&from, None, numbers(0..20));
     let first = start();
     kafka.wait_for_commit(&from, 20);
-    restante_rdkafka::Transactor::new(kafka.cluster.settings(), &from).unwrap();
+    answer("a rival", || restante_rdkafka::Transactor::new(kafka.cluster.settings(), &from));
     kafka.write(&from, None, numbers(20..40));
     assert_eq!((first.failure().kind(), kafka.committed(&from)), (ErrorKind::Fenced, Some(20)));
     let second = start();
@@ -121,7 +121,7 @@ fn an_output_that_is_too_large_makes_one_letter_and_a_missing_topic_holds_up_one
     });
     let running = Running::start(kafka.consumer(&from).exactly_once(), handler);
     kafka.wait_for_commit(&from, 20);
-    assert!(running.wait_for(Trouble::Stalled).contains(&missing));
+    running.wait_for_reason(Trouble::Stalled, &missing);
     kafka.create(&missing, 1, &[]);
     kafka.wait_for_commit(&from, 21);
     running.wait_until_healthy();

@@ -2,7 +2,7 @@
 
 use restante_core::replay::{self, Outcome, Receipt};
 use restante_kafka::Record;
-use restante_testkit::unique;
+use restante_testkit::{unique, wait_until};
 
 use crate::support::*;
 
@@ -34,6 +34,8 @@ fn a_replay_that_is_handled_or_is_for_others_gets_a_receipt_and_no_other_record_
             failing(|offset| offset == 0),
         );
         kafka.wait_for_commit(&topic, 5);
+        // A stop waits only 5 s for them.
+        wait_until("the receipts", || (kafka.read(&receipts).len() >= 2).then_some(()));
         running.stop();
         let read = |message: restante_rdkafka::Message| {
             serde_json::from_slice::<Receipt>(&message.record.value.unwrap()).unwrap()

@@ -19,8 +19,8 @@ fn a_denied_letter_holds_the_commit_or_waits_in_the_spool_until_access_is_grante
 
     // A stop commits all that may be committed.
     let running = start();
-    let reason = running.wait_for(Trouble::Stalled);
-    assert!(reason.contains("offset 5") && reason.contains("authorization"), "{reason}");
+    let reason = running.wait_for_reason(Trouble::Stalled, "authorization");
+    assert!(reason.contains("offset 5"), "{reason}");
     running.stop();
     assert_eq!(kafka.committed(&plain), Some(5));
     let running = start();

@@ -4,12 +4,18 @@ use std::sync::Mutex;
 use std::thread::{self, JoinHandle};
 
 use restante_kafka::{Consumer, Error, Handler, HandlerError, Health, Record, Trouble, handler};
-use restante_rdkafka::{Cluster, Delivery, Isolation, Outgoing, Reader, Settings, Topic, Writer};
-use restante_testkit::{Process, services, unique, wait_until};
+use restante_rdkafka::{Cluster, Delivery, Isolation, Offsets, Outgoing, Reader, Settings, Topic, Writer};
+use restante_testkit::{DEADLINE, Process, services, unique, wait_until};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tokio::runtime::Runtime;
 use tokio::sync::oneshot;
+
+/// Asks again after an error, since a busy broker outlasts the clients' timeouts.
+#[track_caller]
+pub(crate) fn answer<T>(what: &str, mut ask: impl FnMut() -> restante_rdkafka::Result<T>) -> T {
+    wait_until(what, || ask().inspect_err(|error| eprintln!("{what}: {error}")).ok())
+}
 
 /// A broker, seen through clients other than those under test.
 pub(crate) struct Kafka {
@@ -22,7 +28,7 @@ impl Kafka {
     }
 
     pub(crate) fn at(brokers: &str) -> Self {
-        Self { cluster: Cluster::connect(&Settings::new(brokers)).expect("connect") }
+        Self { cluster: answer("a connection", || Cluster::connect(&Settings::new(brokers))) }
     }
 
     pub(crate) fn brokers(&self) -> &str {
@@ -31,10 +37,12 @@ impl Kafka {
 
     pub(crate) fn create(&self, name: &str, partitions: i32, config: &[(&str, &str)]) {
         let topic = Topic { name: name.into(), partitions };
-        self.cluster.create_topic(&topic, config).expect("create a topic");
-        wait_until("the topic's leaders", || {
-            self.topic(name).and(self.cluster.ends(topic.each_partition()).ok())
-        });
+        answer("a new topic", || self.cluster.create_topic(&topic, config));
+        self.wait_for_leaders(name);
+    }
+
+    pub(crate) fn wait_for_leaders(&self, topic: &str) {
+        wait_until("the topic's leaders", || self.cluster.ends(self.topic(topic)?.each_partition()).ok());
     }
 
     /// A new topic, whose name also serves as its group's.
@@ -45,7 +53,7 @@ impl Kafka {
     }
 
     pub(crate) fn topic(&self, name: &str) -> Option<Topic> {
-        self.cluster.topics().ok()?.into_iter().find(|topic| topic.name == name)
+        answer("the topics", || self.cluster.topics()).into_iter().find(|topic| topic.name == name)
     }
 
     pub(crate) fn write(
@@ -56,22 +64,24 @@ impl Kafka {
     ) {
         let outgoing = |record| Outgoing { topic: topic.into(), partition, record };
         let batch: Vec<_> = records.into_iter().map(outgoing).collect();
-        for delivery in Writer::new(self.cluster.settings()).expect("a writer").send(&batch) {
+        let mut writer = Writer::new(self.cluster.settings()).expect("a writer");
+        for delivery in writer.send_while(&batch, |waiting| waiting.silent_for < DEADLINE) {
             assert!(matches!(delivery, Delivery::Written { .. }), "{delivery:?}");
         }
     }
 
     pub(crate) fn read(&self, topic: &str) -> Vec<restante_rdkafka::Message> {
         let Some(topic) = self.topic(topic) else { return Vec::new() };
-        let reader = Reader::new(self.cluster.settings(), "unused", Isolation::Committed).expect("a reader");
-        let mut messages = Vec::new();
-        let starts = topic.each_partition().map(|partition| (partition, 0)).collect();
-        let keep = |message| {
-            messages.push(message);
-            true
-        };
-        reader.scan(&starts, keep).expect("read the topic");
-        messages
+        let starts: Offsets = topic.each_partition().map(|partition| (partition, 0)).collect();
+        answer("the records", || {
+            let mut messages = Vec::new();
+            let keep = |message| {
+                messages.push(message);
+                true
+            };
+            Reader::new(self.cluster.settings(), "unused", Isolation::Committed)?.scan(&starts, keep)?;
+            Ok(messages)
+        })
     }
 
     pub(crate) fn dead_letters(&self, topic: &str) -> Vec<Record> {
@@ -80,7 +90,8 @@ impl Kafka {
 
     /// The sum of what the group named after `topic` has committed on it.
     pub(crate) fn committed(&self, topic: &str) -> Option<i64> {
-        Some(self.cluster.committed(topic, self.topic(topic)?.each_partition()).ok()?.values().sum())
+        let found = self.topic(topic)?;
+        Some(answer("the commits", || self.cluster.committed(topic, found.each_partition())).values().sum())
     }
 
     #[track_caller]
@@ -169,11 +180,19 @@ impl Running {
         Self { health, stop, thread: thread::spawn(|| block_on(running)) }
     }
 
-    /// Returns the reason.
     #[track_caller]
-    pub(crate) fn wait_for(&self, trouble: Trouble) -> String {
-        let find = || self.health.problems().into_iter().find(|problem| problem.trouble == trouble);
-        wait_until(&format!("{trouble:?}"), find).reason
+    pub(crate) fn wait_for(&self, trouble: Trouble) {
+        self.wait_for_reason(trouble, "");
+    }
+
+    /// Returns the whole reason. An earlier one may be a timeout.
+    #[track_caller]
+    pub(crate) fn wait_for_reason(&self, trouble: Trouble, part: &str) -> String {
+        let found = wait_until(&format!("{trouble:?} {part}"), || {
+            let mut problems = self.health.problems().into_iter();
+            problems.find(|problem| problem.trouble == trouble && problem.reason.contains(part))
+        });
+        found.reason
     }
 
     #[track_caller]
