@@ -75,7 +75,8 @@ fn every_record_is_handled_or_one_letter_whatever_dies() {
         // The waits, and the small buffer, make the work last through all that is done to it.
         let order = if child.flag { Order::Key { concurrency: 16 } } else { Order::Partition };
         let policy = Policy::new().order(order).retry(Retry::fixed(3, Duration::from_millis(60)));
-        let consumer = child.consumer(policy).copy_to(LetterFile::new(child.folder.join("copies.jsonl")));
+        let consumer =
+            mortal(child.consumer(policy)).copy_to(LetterFile::new(child.folder.join("copies.jsonl")));
         return block_on(consumer.buffer(200_000).run(handler)).unwrap();
     }
     let (mut broker, folder) = (PrivateBroker::launch(), TempDir::new().unwrap());
@@ -144,14 +145,15 @@ fn in_key_order_a_hanging_record_comes_again_after_a_kill() {
                 offset => journal.note(offset),
             }
         });
-        return block_on(child.consumer(Policy::new().order(Order::Key { concurrency: 4 })).run(handler))
-            .unwrap();
+        let consumer = child.consumer(Policy::new().order(Order::Key { concurrency: 4 }));
+        let consumer = if child.flag { mortal(consumer) } else { consumer };
+        return block_on(consumer.run(handler)).unwrap();
     }
     let (kafka, folder) = (Kafka::shared(), TempDir::new().unwrap());
     let topic = kafka.orders(1);
     kafka.write(&topic, None, numbers(0..10));
     let hanging = Child::spawn(&kafka, &topic, &folder, true);
-    hanging.wait_for("the others", || (Journal::read(folder.path()).len() == 8).then_some(()));
+    hanging.wait_for("the others", || (tally(Journal::read(folder.path())).len() == 8).then_some(()));
     hanging.wait_for("the letter", || kafka.dead_letters(&topic).pop());
     kafka.wait_for_commit(&topic, 3);
     hanging.kill();
@@ -198,7 +200,7 @@ fn only_the_record_that_kills_the_process_becomes_a_letter() {
             }
             batch.iter().try_for_each(|message| journal.note(message.offset()))
         });
-        let consumer = child.consumer(Policy::new().order(Order::None { concurrency: 8 }));
+        let consumer = mortal(child.consumer(Policy::new().order(Order::None { concurrency: 8 })));
         return block_on(consumer.crash_guard(child.folder.join("guard"), 2).run(handler)).unwrap();
     }
     let (kafka, folder) = (Kafka::shared(), TempDir::new().unwrap());

@@ -34,7 +34,8 @@ fn values(kafka: &Kafka, topic: &str) -> Vec<u64> {
 fn quick(consumer: Consumer) -> Consumer {
     let policy =
         Policy::new().retry(Retry::fixed(1, Duration::from_millis(2))).order(Order::Key { concurrency: 16 });
-    watchful(consumer).policy(policy).exactly_once()
+    // A transaction that times out fences a consumer with a fixed id.
+    watchful(consumer).property("transaction.timeout.ms", "60000").policy(policy).exactly_once()
 }
 
 #[track_caller]
@@ -72,7 +73,7 @@ fn each_input_is_one_output_or_one_letter_in_key_order_through_a_rebalance() {
 #[test]
 fn a_kill_repeats_nothing() {
     if let Some([from, to]) = role::<[String; 2]>() {
-        let consumer = quick(Kafka::shared().consumer(&from)).property("transactional.id", &from);
+        let consumer = mortal(quick(Kafka::shared().consumer(&from))).property("transactional.id", &from);
         return block_on(consumer.run(invoicing(&to))).unwrap();
     }
     let kafka = Kafka::shared();

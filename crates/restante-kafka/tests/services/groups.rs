@@ -94,9 +94,15 @@ fn a_back_off_longer_than_the_poll_interval_evicts_nobody() {
             handled.push((message.partition(), message.offset()));
             Ok(())
         });
-        let consumer =
-            cooperative(kafka.consumer(&topic)).property("max.poll.interval.ms", "3000").buffer(10_000);
-        Running::start(consumer.policy(Policy::new().retry(Retry::fixed(1, Duration::from_secs(8)))), handler)
+        // Both outlast a stall of the machine, and the second member comes and goes within one back-off.
+        let consumer = cooperative(kafka.consumer(&topic))
+            .property("session.timeout.ms", "25000")
+            .property("max.poll.interval.ms", "25000")
+            .buffer(10_000);
+        Running::start(
+            consumer.policy(Policy::new().retry(Retry::fixed(1, Duration::from_secs(30)))),
+            handler,
+        )
     };
     let first = start(1);
     wait_until("both partitions to wait", || (calls.all().len() >= 2).then_some(()));

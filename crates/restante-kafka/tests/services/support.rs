@@ -111,9 +111,14 @@ pub(crate) fn consumer(brokers: &str, group: &str) -> Consumer {
     Consumer::new(brokers, group).property("auto.commit.interval.ms", "100")
 }
 
-/// Makes the group notice soon that a member was killed or has joined.
+/// Makes it notice soon that a member has joined or left.
 pub(crate) fn watchful(consumer: Consumer) -> Consumer {
-    consumer.property("session.timeout.ms", "3000").property("heartbeat.interval.ms", "200")
+    consumer.property("heartbeat.interval.ms", "200")
+}
+
+/// Makes the group notice soon that it was killed. A stall then evicts it too, and its records come again.
+pub(crate) fn mortal(consumer: Consumer) -> Consumer {
+    watchful(consumer).property("session.timeout.ms", "3000")
 }
 
 /// Records whose keys and values are these numbers.
