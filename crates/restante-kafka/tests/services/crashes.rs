@@ -83,8 +83,13 @@ fn every_record_is_handled_or_one_letter_whatever_dies() {
     let kafka = Kafka::at(broker.address());
     let topic = kafka.orders(6);
     let mut members = [false, true].map(|flag| Child::spawn(&kafka, &topic, &folder, flag));
+    // One that is still starting has no handler for SIGTERM, and gives up if the broker is away.
+    let wait_until_joined = |member: &Process| member.wait_for_output("assigned [");
     // A tenth at a time, so that each blow falls on records in flight however fast the machine is.
     for tenth in 0..10 {
+        if matches!(tenth, 4 | 7) {
+            members.iter().for_each(wait_until_joined);
+        }
         let range = tenth * RECORDS / 10..(tenth + 1) * RECORDS / 10;
         kafka.write(&topic, None, numbers(range.clone()));
         let begun =
@@ -96,12 +101,15 @@ fn every_record_is_handled_or_one_letter_whatever_dies() {
             7 => assert!(members[index].terminate().success()),
             _ => drop(members[index].kill()),
         }
-        if tenth != 4 {
+        if tenth == 4 {
+            kafka.wait_for_leaders(&topic);
+        } else {
             members[index] = Child::spawn(&kafka, &topic, &folder, index == 1);
         }
         assert!(members[1 - index].is_running());
     }
     kafka.wait_for_commit(&topic, RECORDS.cast_signed());
+    members.iter().for_each(wait_until_joined);
     assert!(members.iter().all(|member| member.terminate().success()));
 
     let (bad, good): (BTreeSet<_>, BTreeSet<_>) = (0..RECORDS).partition(|number| is_bad(*number));

@@ -73,10 +73,11 @@ fn with_kafka_away_a_letter_waits_in_the_spool_and_all_recovers_by_itself() {
     let kafka = Kafka::at(broker.address());
     let topic = kafka.orders(1);
     kafka.write(&topic, None, numbers(0..2));
-    let gate: &tokio::sync::Notify = Box::leak(Box::default());
+    // Closing it lets every call through: after an outage longer than the session, the record comes again.
+    let gate: &tokio::sync::Semaphore = Box::leak(Box::new(tokio::sync::Semaphore::new(0)));
     let handler = handler::raw(move |message| async move {
         if message.offset() == 1 {
-            gate.notified().await;
+            gate.acquire().await.unwrap_err();
             return Err(HandlerError::permanent("bad order"));
         }
         Ok(())
@@ -84,11 +85,12 @@ fn with_kafka_away_a_letter_waits_in_the_spool_and_all_recovers_by_itself() {
     let running = Running::start(kafka.consumer(&topic).spool(Spool::new(folder.path())), handler);
     kafka.wait_for_commit(&topic, 1);
     broker.stop();
-    gate.notify_one();
+    gate.close();
     running.wait_for(Trouble::Source);
     running.wait_for(Trouble::Fallback);
 
     broker.start();
+    kafka.wait_for_leaders(&topic);
     running.wait_until_healthy();
     kafka.write(&topic, None, numbers(2..3));
     kafka.wait_for_commit(&topic, 3);
