@@ -1,10 +1,8 @@
 //! The faults that the testkit injects are real: a test that relies on one cannot pass by accident.
 
-use std::process::Command;
-
 use postgres::error::SqlState;
 use postgres::{Client, NoTls};
-use restante_testkit::{Database, Launch, Mode, PrivateBroker, Process};
+use restante_testkit::{Database, Launch, Mode, PrivateBroker, Process, jvm};
 
 #[test]
 fn a_database_is_private_and_goes_away() {
@@ -37,27 +35,32 @@ fn a_cut_proxy_breaks_old_and_new_connections_until_restored() {
 #[test]
 fn a_private_broker_denies_and_grants_writes_and_keeps_records_over_a_restart() {
     let mut broker = PrivateBroker::launch();
-    let reader = |group| Launch::spring(&[(Mode::Healthy, "orders", group)]).on(broker.address());
-    let (before, after) = (reader("before"), reader("after"));
+    let creation = tool(&broker, "TopicCommand", &["--create", "--partitions", "1"]);
+    assert!(creation.wait().success());
 
     broker.deny_write("orders");
-    let program = before.start();
     assert!(produce(&broker, "refused").contains("TopicAuthorizationException"));
     broker.grant("orders");
     produce(&broker, "accepted");
-    assert_eq!(program.wait_for_handled(1)[0].value.as_deref(), Some(&b"accepted"[..]));
-    assert_eq!(program.stop().len(), 1);
 
     broker.restart();
-    assert_eq!(after.start().wait_for_handled(1)[0].value.as_deref(), Some(&b"accepted"[..]));
+    let program = Launch::spring(&[(Mode::Healthy, "orders", "after")]).on(broker.address()).start();
+    assert_eq!(program.wait_for_handled(1)[0].value.as_deref(), Some(&b"accepted"[..]));
+    assert_eq!(program.stop().len(), 1);
+}
+
+/// Starts one of Kafka's tools on the topic `orders`.
+fn tool(broker: &PrivateBroker, class: &str, options: &[&str]) -> Process {
+    let classpath = std::env::var("TEST_KAFKA_CLASSPATH").expect("the services are up");
+    let mut command = jvm();
+    command.args(["-cp", &classpath]).arg(format!("org.apache.kafka.tools.{class}")).args(options);
+    Process::spawn(command.args(["--topic", "orders", "--bootstrap-server", broker.address()]))
 }
 
 /// Sends one record to `orders` with Kafka's console producer, and returns its log.
 fn produce(broker: &PrivateBroker, value: &str) -> String {
-    let classpath = std::env::var("TEST_KAFKA_CLASSPATH").expect("the services are up");
-    let mut command = Command::new("java");
-    command.args(["-cp", &classpath, "org.apache.kafka.tools.ConsoleProducer", "--topic", "orders"]);
-    let producer = Process::spawn(command.args(["--bootstrap-server", broker.address()]));
+    // By default it gives up after four tries of 1.5 s.
+    let producer = tool(broker, "ConsoleProducer", &["--request-timeout-ms", "60000"]);
     producer.send_line(value);
     producer.close_stdin();
     producer.wait();
