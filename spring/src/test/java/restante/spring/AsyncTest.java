@@ -51,7 +51,7 @@ class AsyncTest extends ServiceTest {
         set("restante.create-topics=false", "restante.producer.max.block.ms=200");
         start(Later.class);
         Wait.until(() -> assertThat(count(Counters.LETTERS_REFUSED)).isGreaterThan(1));
-        assertThat(journal.handled).containsExactly("fine");
+        Wait.until(() -> assertThat(journal.handled).containsExactly("fine"));
         assertThat(Broker.committed(group, topic)).isZero();
 
         Broker.create(letters, 1, Map.of());

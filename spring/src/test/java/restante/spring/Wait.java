@@ -9,7 +9,11 @@ final class Wait {
     }
 
     static void until(ThrowingRunnable assertion) {
-        Awaitility.await().pollDelay(Duration.ZERO).pollInterval(Duration.ofMillis(50)).pollInSameThread()
+        throughout(Duration.ZERO, assertion);
+    }
+
+    static void throughout(Duration time, ThrowingRunnable assertion) {
+        Awaitility.await().during(time).pollDelay(Duration.ZERO).pollInterval(Duration.ofMillis(50)).pollInSameThread()
                 .atMost(Duration.ofSeconds(60)).dontCatchUncaughtExceptions().untilAsserted(assertion);
     }
 }

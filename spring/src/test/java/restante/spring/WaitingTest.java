@@ -8,7 +8,6 @@ import java.util.Map;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 import org.apache.kafka.common.serialization.Deserializer;
-import org.awaitility.Awaitility;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
@@ -99,7 +98,7 @@ class WaitingTest extends ServiceTest {
         send("a", "b");
         Wait.until(() -> assertThat(container.isContainerPaused()).isTrue());
         journal.failure = value -> null;
-        Awaitility.await().during(Duration.ofMillis(400)).until(() -> journal.calls.size() == 1);
+        Wait.throughout(Duration.ofMillis(400), () -> assertThat(journal.calls).hasSize(1));
 
         container.resume();
         awaitCommit(2);
