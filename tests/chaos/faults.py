@@ -1,5 +1,7 @@
 """Faults, several at a time. A seed fixes their kinds and lengths; the machine decides what they meet."""
 
+import contextlib
+import operator
 import random
 import signal
 import time
@@ -8,11 +10,13 @@ from collections.abc import Callable, Hashable
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import NamedTuple
 
+from confluent_kafka import KafkaException
+
 from programs import Program, Programs
 from proxy import Proxy
 from queue_servers import Server
 from services import Services
-from topics import Topics
+from topics import ORDERS, Topics
 from waiting import holds_within
 
 KINDS = {
@@ -29,9 +33,9 @@ class Fault(NamedTuple):
 
 
 class Faults:
-    def __init__(self, services: Services, topics: Topics, programs: Programs, seed: int) -> None:
+    def __init__(self, services: Services, topics: Topics, programs: Programs, seed: int, is_sabotaged: bool) -> None:
         self._services, self._topics, self._programs = services, topics, programs
-        self._random = random.Random(seed)
+        self._random, self._is_sabotaged = random.Random(seed), is_sabotaged
 
     def run(self, kinds: list[str], seconds: float) -> Counter[str]:
         """Plays each kind once, and then any until the time is over. Returns when all is mended."""
@@ -118,6 +122,11 @@ class Faults:
             holds_within(60, lambda: stalls() > before)
             # Time for a few commits.
             time.sleep(3)
+            if self._is_sabotaged:
+                # Only a commit past the letters loses them, and a true consumer makes none.
+                with contextlib.suppress(KafkaException):
+                    ends = self._topics.ends(ORDERS)
+                    holds_within(60, lambda: all(map(operator.ge, self._topics.commits("billing"), ends)))
             for consumer in consumers:
                 hit(consumer, signal.SIGKILL)
             self._topics.limit_dead_letters(1 << 20)

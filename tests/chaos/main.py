@@ -36,6 +36,9 @@ def unsettled(topics: Topics, programs: Programs, traffic: Traffic, queues: Queu
         waits["a spool has letters"] = any(path.stat().st_size for path in programs.spools.rglob("*.jsonl"))
         for origin, lines in programs.delivered().items():
             waits[f"the pipeline of {origin} is behind"] = not queues.confirmed[origin] <= lines
+        # The rest starts processes, which would take the CPU from what is behind.
+        if behind := [what for what, is_so in waits.items() if is_so]:
+            return behind
         programs.ask("collect", "--until-end")
         [queued] = programs.ask("count", QUEUED, "state:open,replaying")
         waits["letters of queues are not sent"] = queued["count"] > 0
@@ -101,7 +104,11 @@ def campaign(options: argparse.Namespace, folder: Path) -> dict[str, list[str]]:
         seen: set[str] = set()
         done = threading.Event()
         threading.Thread(target=note_letters, args=(programs, seen, done), daemon=True).start()
-        played = Faults(services, topics, programs, options.seed).run(options.only or list(KINDS), options.minutes * 60)
+        # A short campaign could end before a letter is listed, or lose all that it has to replay.
+        if not holds_within(DEADLINE, lambda: bool(seen) and topics.has_records(DEAD_LETTERS, 20)):
+            raise TimeoutError("no letters arrive")
+        faults = Faults(services, topics, programs, options.seed, is_sabotaged=bool(options.expect))
+        played = faults.run(options.only or list(KINDS), options.minutes * 60)
         done.set()
         traffic.stop()
         queues.stop()

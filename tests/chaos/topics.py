@@ -38,6 +38,8 @@ class Topics:
         new = [NewTopic(name, PARTITIONS, replication_factor=3) for name in names]
         for created in self._admin.create_topics(new).values():
             created.result()
+        if not holds_within(DEADLINE, lambda: all(self.has_records(name, 0) for name in names)):
+            raise TimeoutError("the topics get no leaders")
 
     def limit_dead_letters(self, size: int) -> None:
         limit = ConfigEntry("max.message.bytes", str(size), incremental_operation=AlterConfigOpType.SET)
@@ -62,6 +64,13 @@ class Topics:
         asked = {TopicPartition(topic, partition): OffsetSpec.latest() for partition in range(PARTITIONS)}
         answers = self._admin.list_offsets(asked, isolation_level=isolation)
         return [answers[partition].result().offset for partition in asked]
+
+    def has_records(self, topic: str, count: int) -> bool:
+        """False also while a partition has no leader."""
+        try:
+            return sum(self.ends(topic)) >= count
+        except KafkaException:
+            return False
 
     def has_open_transaction(self, topic: str) -> bool:
         return bool(self.ends(topic, IsolationLevel.READ_COMMITTED) != self.ends(topic))
