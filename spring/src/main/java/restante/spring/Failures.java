@@ -63,11 +63,12 @@ final class Failures {
     /** None if the record has waited too long. The next one has its own time, so letters stay few. */
     Optional<Duration> awaitOutage(Subscription subscription, ConsumerRecord<?, ?> record, Exception failure) {
         Attempts made = attemptsAt(record);
+        long now = System.nanoTime();
         if (made.probes++ == 0) {
-            made.outageSince = System.nanoTime();
+            made.outageSince = now;
             LOG.error(Position.of(record) + " and its partition wait for the end of an outage", failure);
         }
-        Duration lasted = Duration.ofNanos(System.nanoTime() - made.outageSince);
+        Duration lasted = Duration.ofNanos(now - made.outageSince);
         Optional<Duration> wait = shared.policy().afterOutage(made.probes, lasted);
         wait.ifPresent(unused -> subscription.count(Counters.OUTAGE_WAITS, record.topic()));
         return wait;
