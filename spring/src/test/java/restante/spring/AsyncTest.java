@@ -42,7 +42,7 @@ class AsyncTest extends ServiceTest {
         assertThat(Broker.values(letters)).containsExactlyInAnyOrder(order("bad"), "{not json");
         assertThat(Broker.read(letters)).allMatch(
                 letter -> group.equals(Broker.header(letter, KafkaHeaders.DLT_ORIGINAL_CONSUMER_GROUP)));
-        assertThat(allReceipts()).containsExactly(receipt("r2", "handled"));
+        assertThat(allReceipts(1)).containsExactly(receipt("r2", "handled"));
     }
 
     @Test

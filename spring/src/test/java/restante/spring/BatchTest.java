@@ -52,7 +52,7 @@ class BatchTest extends ServiceTest {
 
         assertThat(journal.handled).containsExactly("a", "b");
         assertThat(Broker.values(letters)).containsExactly("bad");
-        assertThat(allReceipts())
+        assertThat(allReceipts(3))
                 .containsExactly(receipt("not-ours", "skipped"), receipt("a", "handled"), receipt("b", "handled"));
     }
 

@@ -43,7 +43,7 @@ class OwnBeansTest extends ServiceTest {
         awaitCommit(3);
 
         assertThat(journal.handled).containsExactly("recovered bad", "ours");
-        assertThat(allReceipts()).containsExactly(receipt("theirs", "skipped"), receipt("ours", "handled"));
+        assertThat(allReceipts(2)).containsExactly(receipt("theirs", "skipped"), receipt("ours", "handled"));
         assertThat(Broker.exists(letters)).isFalse();
         assertThat(report).isEqualTo("Restante: the application's own error handling for " + topic
                 + "; replay filter on; receipts to " + receipts);

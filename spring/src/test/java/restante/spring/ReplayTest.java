@@ -29,7 +29,7 @@ class ReplayTest extends ServiceTest {
         awaitCommit(4);
 
         assertThat(journal.calls).containsExactly("ours", "copied");
-        assertThat(allReceipts())
+        assertThat(allReceipts(3))
                 .containsExactly(receipt("r1", "skipped"), receipt("r2", "handled"), receipt("r4", "skipped"));
         assertThat(Broker.exists(letters)).isFalse();
         assertThat(List.of(count(Counters.SKIPPED), count(Counters.RECEIPTS))).containsExactly(2.0, 3.0);
@@ -49,7 +49,7 @@ class ReplayTest extends ServiceTest {
         start(Plain.class, LetterReader.class);
         Wait.until(() -> assertThat(journal.handled).containsExactly("letter of r1"));
 
-        assertThat(allReceipts()).isEmpty();
+        assertThat(allReceipts(0)).isEmpty();
     }
 
     static class OwnFilter {
@@ -69,7 +69,7 @@ class ReplayTest extends ServiceTest {
         awaitCommit(3);
 
         assertThat(journal.calls).containsExactly("kept");
-        assertThat(allReceipts()).containsExactlyInAnyOrder(
+        assertThat(allReceipts(3)).containsExactlyInAnyOrder(
                 receipt("dropped", "skipped"), receipt("kept", "handled"), receipt("theirs", "skipped"));
     }
 
@@ -97,7 +97,7 @@ class ReplayTest extends ServiceTest {
         replay(group, "bad");
         awaitCommit(4);
 
-        assertThat(allReceipts()).containsExactly(receipt("late", "handled"), receipt("theirs", "skipped"));
+        assertThat(allReceipts(2)).containsExactly(receipt("late", "handled"), receipt("theirs", "skipped"));
     }
 
     @Test
@@ -131,7 +131,7 @@ class ReplayTest extends ServiceTest {
         awaitCommit(1);
 
         assertThat(journal.calls).containsExactly("theirs");
-        assertThat(allReceipts()).isEmpty();
+        assertThat(allReceipts(0)).isEmpty();
     }
 
     static class Observed {

@@ -63,6 +63,6 @@ class RetryTopicsTest extends ServiceTest {
         assertThat(Broker.header(letter, KafkaHeaders.DLT_ORIGINAL_CONSUMER_GROUP)).isEqualTo(group);
         assertThat(Broker.header(letter, "restante-attempts")).isEqualTo("2");
         assertThat(letter.headers().headers("restante-version")).hasSize(1);
-        assertThat(allReceipts()).containsExactlyInAnyOrder(receipt("theirs", "skipped"), receipt("flaky", "handled"));
+        assertThat(allReceipts(2)).containsExactlyInAnyOrder(receipt("theirs", "skipped"), receipt("flaky", "handled"));
     }
 }

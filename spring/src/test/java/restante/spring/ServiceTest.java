@@ -147,7 +147,9 @@ abstract class ServiceTest {
         Wait.until(() -> assertThat(Broker.committed(group, topic)).isEqualTo(records));
     }
 
-    List<String> allReceipts() {
+    /** Waits for that many first, since a stop gives them only 5 s. */
+    List<String> allReceipts(int atLeast) {
+        Wait.until(() -> assertThat(count(Counters.RECEIPTS)).isGreaterThanOrEqualTo((double) atLeast));
         stop();
         return Broker.values(receipts);
     }

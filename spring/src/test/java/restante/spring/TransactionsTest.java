@@ -51,7 +51,7 @@ class TransactionsTest extends ServiceTest {
 
         assertThat(journal.handled).contains("large");
         assertThat(Broker.values(letters)).containsExactly("large", "bad");
-        assertThat(allReceipts()).containsExactly(receipt("a", "handled"), receipt("b", "handled"));
+        assertThat(allReceipts(2)).containsExactly(receipt("a", "handled"), receipt("b", "handled"));
         Wait.until(() -> assertThat(Broker.values(topic + "-out")).containsExactly("a", "b"));
     }
 }
