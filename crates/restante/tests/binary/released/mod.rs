@@ -1,4 +1,4 @@
-//! What the first release stored opens whole. `tests/fixtures/README.md` says what each file is.
+//! What each release stored opens whole. `tests/fixtures/README.md` says what each file is.
 
 #[cfg(feature = "services")]
 mod replays;
@@ -12,14 +12,51 @@ use serde_json::{Value, json};
 
 use crate::support::{Desk, ROOT};
 
-fn path(name: &str) -> String {
-    format!("{ROOT}/tests/fixtures/format-1/{name}")
-}
+/// The folder with what a release stored.
+#[derive(Clone, Copy)]
+struct Format(&'static str);
 
-fn unpacked(name: &str) -> Vec<u8> {
-    let mut bytes = Vec::new();
-    GzDecoder::new(File::open(path(name)).unwrap()).read_to_end(&mut bytes).unwrap();
-    bytes
+const FORMAT_1: Format = Format("format-1");
+const FORMAT_2: Format = Format("format-2");
+
+impl Format {
+    fn path(self, name: &str) -> String {
+        format!("{ROOT}/tests/fixtures/{}/{name}", self.0)
+    }
+
+    fn unpacked(self, name: &str) -> Vec<u8> {
+        let mut bytes = Vec::new();
+        GzDecoder::new(File::open(self.path(name)).unwrap()).read_to_end(&mut bytes).unwrap();
+        bytes
+    }
+
+    fn copy(self, desk: &Desk, names: &[&str]) {
+        for name in names {
+            fs::create_dir_all(desk.path(name).parent().unwrap()).unwrap();
+            fs::copy(self.path(name), desk.path(name)).unwrap();
+        }
+    }
+
+    fn configure(self, desk: &Desk) {
+        self.copy(desk, &["restante.toml", "log.schema.json", "devices.csv", "models.toml"]);
+    }
+
+    /// Gives the desk this format's ledger, and returns what each command printed on it.
+    fn load(self, desk: &Desk) -> Value {
+        self.configure(desk);
+        let answers = match &desk.database {
+            Some(database) => {
+                let dump = self.unpacked("postgres.sql.gz");
+                database.connect().batch_execute(str::from_utf8(&dump).unwrap()).unwrap();
+                "postgres.answers.json.gz"
+            }
+            None => {
+                desk.write("restante.db", self.unpacked("sqlite.db.gz"));
+                "sqlite.answers.json.gz"
+            }
+        };
+        serde_json::from_slice(&self.unpacked(answers)).unwrap()
+    }
 }
 
 fn letters(lines: &[u8]) -> Vec<Value> {
@@ -42,70 +79,67 @@ fn assert_keeps(now: &Value, then: &Value, at: &str) {
     }
 }
 
-impl Desk {
-    fn copy(&self, names: &[&str]) {
-        for name in names {
-            fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
-            fs::copy(path(name), self.path(name)).unwrap();
-        }
-    }
-
-    fn configure_as_released(&self) {
-        self.copy(&["restante.toml", "log.schema.json", "devices.csv", "models.toml"]);
+#[track_caller]
+fn assert_gives(desk: &Desk, answers: &Value) {
+    assert!(answers["export"].as_array().unwrap().len() > 35);
+    for (command, then) in answers.as_object().unwrap() {
+        assert_keeps(&desk.json(command).into(), then, command);
     }
 }
 
-on_both![
-    a_ledger_gives_the_same_answers_and_can_be_worked_on,
-    an_upgrade_goes_on_after_a_crash_at_each_step,
-    a_letter_file_is_imported_whole
-];
+/// The tests that every format passes.
+macro_rules! opens_whole {
+    ($module:ident, $format:expr) => {
+        mod $module {
+            use super::*;
 
-impl Desk {
-    /// Returns what each command printed on it.
-    fn with_released_ledger(&self) -> Value {
-        self.configure_as_released();
-        let answers = match &self.database {
-            Some(database) => {
-                database
-                    .connect()
-                    .batch_execute(str::from_utf8(&unpacked("postgres.sql.gz")).unwrap())
-                    .unwrap();
-                "postgres.answers.json.gz"
-            }
-            None => {
-                self.write("restante.db", unpacked("sqlite.db.gz"));
-                "sqlite.answers.json.gz"
-            }
-        };
-        serde_json::from_slice(&unpacked(answers)).unwrap()
-    }
+            on_both![
+                its_ledger_gives_the_same_answers_and_can_be_worked_on,
+                its_letter_file_is_imported_whole
+            ];
 
-    #[track_caller]
-    fn gives(&self, answers: &Value) {
-        assert!(answers["export"].as_array().unwrap().len() > 35);
-        for (command, then) in answers.as_object().unwrap() {
-            assert_keeps(&self.json(command).into(), then, command);
+            fn its_ledger_gives_the_same_answers_and_can_be_worked_on(desk: &Desk) {
+                work_on_ledger($format, desk);
+            }
+
+            fn its_letter_file_is_imported_whole(desk: &Desk) {
+                import_letter_file($format, desk);
+            }
+
+            #[test]
+            fn its_archive_comes_back() {
+                import_archive($format);
+            }
+
+            #[test]
+            fn its_pipeline_goes_on_from_its_checkpoint_and_drains_its_spool() {
+                resume_pipeline($format);
+            }
         }
-    }
+    };
 }
+
+opens_whole!(format_1, FORMAT_1);
+opens_whole!(format_2, FORMAT_2);
+
+on_both![an_upgrade_goes_on_after_a_crash_at_each_step];
 
 fn an_upgrade_goes_on_after_a_crash_at_each_step(desk: &Desk) {
-    let answers = desk.with_released_ledger();
+    let answers = FORMAT_1.load(desk);
     let crashes = (0..)
         .take_while(|_| !desk.spawn_failing("upgrade.moved:1", "count").wait().success())
         .take(100)
         .count();
     assert!((3..100).contains(&crashes), "one step for the letters, and one for each replay, not {crashes}");
-    desk.gives(&answers);
+    assert_gives(desk, &answers);
 }
 
 #[cfg(feature = "services")]
 #[test]
 fn a_ledger_moves_from_sqlite_to_postgres_whole() {
     let (from, to) = (Desk::sqlite(), Desk::postgres());
-    let exported = from.with_released_ledger()["export"].take();
-    to.configure_as_released();
+    let exported = FORMAT_1.load(&from)["export"].take();
+    FORMAT_1.configure(&to);
     let erased = exported
         .as_array()
         .unwrap()
@@ -126,9 +160,9 @@ fn a_ledger_moves_from_sqlite_to_postgres_whole() {
     from.fails(1, &copy, "has a ledger already");
 }
 
-fn a_ledger_gives_the_same_answers_and_can_be_worked_on(desk: &Desk) {
-    let answers = desk.with_released_ledger();
-    desk.gives(&answers);
+fn work_on_ledger(format: Format, desk: &Desk) {
+    let answers = format.load(desk);
+    assert_gives(desk, &answers);
 
     // The same failures are still the same letters, and the same causes.
     let exported = answers["export"].as_array().unwrap();
@@ -160,10 +194,10 @@ fn a_ledger_gives_the_same_answers_and_can_be_worked_on(desk: &Desk) {
     assert_eq!([&job["sent"], &job["recovered"]], [2, 2]);
 }
 
-fn a_letter_file_is_imported_whole(desk: &Desk) {
-    desk.configure_as_released();
-    let then = letters(&unpacked("letters.jsonl.gz"));
-    assert_eq!(desk.one(&format!("import {}", path("letters.jsonl.gz")))["new"], then.len());
+fn import_letter_file(format: Format, desk: &Desk) {
+    format.configure(desk);
+    let then = letters(&format.unpacked("letters.jsonl.gz"));
+    assert_eq!(desk.one(&format!("import {}", format.path("letters.jsonl.gz")))["new"], then.len());
     // A new ledger gives out its own ids for the same causes.
     let (mut now, mut ids) = (desk.json("export"), std::collections::HashMap::new());
     for (now, then) in now.iter_mut().zip(&then) {
@@ -173,34 +207,34 @@ fn a_letter_file_is_imported_whole(desk: &Desk) {
     assert_keeps(&now.into(), &then.into(), "letters");
 }
 
-#[test]
-fn an_archive_comes_back() {
-    let (desk, then) = (Desk::sqlite(), letters(&unpacked("archive.jsonl.gz")));
-    desk.run(&format!("import {}", path("archive.jsonl.gz")));
+fn import_archive(format: Format) {
+    let (desk, then) = (Desk::sqlite(), letters(&format.unpacked("archive.jsonl.gz")));
+    desk.run(&format!("import {}", format.path("archive.jsonl.gz")));
     let [then] = &then[..] else { panic!("{then:?}") };
     let kept =
         json!({"id": then["id"], "state": "open", "record": then["record"], "failure": then["failure"]});
     assert_keeps(&desk.one("export"), &kept, "archive");
 }
 
-#[test]
-fn a_pipeline_goes_on_from_its_checkpoint_and_drains_its_spool() {
+fn resume_pipeline(format: Format) {
     let desk = Desk::sqlite();
-    desk.configure_as_released();
-    let spool = "spool/logs/01798315840035487983-d2d4ace329c995e8.jsonl";
-    desk.copy(&["app.log", spool, "restante.checkpoints/logs.json"]);
+    format.configure(&desk);
+    let spool = fs::read_dir(format.path("spool/logs")).unwrap().next().unwrap().unwrap().file_name();
+    let spool = format!("spool/logs/{}", spool.display());
+    format.copy(&desk, &["app.log", &spool]);
     // The copy has another place and identity than the file that was read.
     let log = desk.path("app.log").canonicalize().unwrap();
-    let checkpoint = desk
-        .text_of("restante.checkpoints/logs.json")
-        .replace("/srv/shop/app.log", log.to_str().unwrap())
-        .replace(r#""inode":7"#, &format!(r#""inode":{}"#, log.metadata().unwrap().ino()))
-        .replace(r#""2026-12-26T20:10:24.283799987Z""#, "null");
-    desk.write("restante.checkpoints/logs.json", checkpoint);
+    let checkpoint = fs::read_to_string(format.path("restante.checkpoints/logs.json")).unwrap();
+    let checkpoint = checkpoint.replace("/srv/shop/app.log", log.to_str().unwrap());
+    let mut checkpoint: Value = serde_json::from_str(&checkpoint).unwrap();
+    checkpoint["files"][0]["inode"] = log.metadata().unwrap().ino().into();
+    checkpoint["files"][0]["created"].take();
+    fs::create_dir(desk.path("restante.checkpoints")).unwrap();
+    desk.write("restante.checkpoints/logs.json", checkpoint.to_string());
     desk.append("app.log", "{\"status\":201}\n");
     assert_eq!(desk.pipe("--name logs"), [1, 0, 0]);
     assert_eq!(desk.text_of("clean.jsonl"), "{\"status\":201}\n");
-    let spooled = letters(&fs::read(path(spool)).unwrap());
+    let spooled = letters(&fs::read(format.path(&spool)).unwrap());
     let records =
         |letters: Vec<Value>| Vec::from_iter(letters.into_iter().map(|mut one| one["record"].take()));
     assert_eq!(records(desk.json("export")), records(spooled));

@@ -29,7 +29,7 @@ const UNFINISHED: &str = r#"
 "#;
 
 fn a_paused_replay_and_one_in_mid_batch_send_each_letter_once(desk: &Desk) {
-    let answers = desk.with_released_ledger();
+    let answers = super::FORMAT_1.load(desk);
     let kafka = Kafka::new(desk);
     let topic = kafka.topic("orders", 1, &[]);
     let plan = json!({
