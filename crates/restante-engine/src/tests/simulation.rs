@@ -23,6 +23,7 @@ struct Simulation {
     refused: BTreeSet<i64>,
     /// The letters whose replays it handled.
     handled: HashSet<String>,
+    crashes: u64,
 }
 
 impl Simulation {
@@ -45,15 +46,22 @@ impl Simulation {
         self.random.choice(points).copied().filter(|_| self.random.u8(..3) > 0)
     }
 
+    fn crash_in<T>(&mut self, points: &[&'static str], work: impl FnOnce(&World) -> T) {
+        let point = self.maybe(points);
+        self.crashes += u64::from(crash_at(point, || work(&self.world)).is_none());
+    }
+
     fn work(&mut self, lease: &Lease, point: Option<&'static str>) {
         let Self { world, .. } = &*self;
         let ended = crash_at(point, || world.work(lease, |_| world.broker.release()));
+        let has_crashed = ended.is_none();
         // What a dead process had written to its socket arrives before its lease ends.
         world.broker.release();
         if ended.is_some_and(|job| job.status == JobStatus::Paused) {
             world.resume(lease);
         }
         world.engine.ledger.clock().advance(Lease::TERM);
+        self.crashes += u64::from(has_crashed);
     }
 
     fn step(&mut self) {
@@ -76,8 +84,8 @@ impl Simulation {
                 self.consume(most, 0.6);
             }
             2 => self.consume(usize::MAX, 0.2),
-            3 => _ = crash_at(self.maybe(&["collect.read", "collect.stored"]), || self.world.collect()),
-            4 => _ = crash_at(self.maybe(&["outcomes.proven", "collect.read"]), || self.world.watch(None)),
+            3 => self.crash_in(&["collect.read", "collect.stored"], World::collect),
+            4 => self.crash_in(&["outcomes.proven", "collect.read"], |world| world.watch(None)),
             5 => self
                 .world
                 .broker
@@ -172,19 +180,33 @@ fn offset(letter: &Letter) -> i64 {
     letter.kafka_origin().unwrap().offset.unwrap()
 }
 
-fn simulate(seed: u64, flaw: Option<Flaw>) -> Result<(), String> {
+/// Returns how many crashes it played.
+fn simulate(seed: u64, flaw: Option<Flaw>) -> Result<u64, String> {
     let (world, random) = (World::new(Settings::default(), flaw), fastrand::Rng::with_seed(seed));
-    let mut simulation =
-        Simulation { world, random, orders: 0, refused: BTreeSet::new(), handled: HashSet::new() };
+    let mut simulation = Simulation {
+        world,
+        random,
+        orders: 0,
+        refused: BTreeSet::new(),
+        handled: HashSet::new(),
+        crashes: 0,
+    };
     (0..STEPS).for_each(|_| simulation.step());
     simulation.finish();
-    simulation.audit()
+    simulation.audit().map(|()| simulation.crashes)
 }
 
 #[test]
 fn nothing_is_lost_or_doubled_and_every_outcome_is_true() {
-    let first = std::env::var("TEST_SEED").map_or(0, |seed| seed.parse().unwrap());
-    (first..first + SEEDS).for_each(|seed| assert_eq!(simulate(seed, None), Ok(()), "seed {seed}"));
+    let setting = |name| std::env::var(name).map_or(0, |number| number.parse().unwrap());
+    let (first, wanted) = (setting("TEST_SEED"), setting("TEST_CRASHES"));
+    let (mut seed, mut crashes) = (first, 0);
+    while seed < first + SEEDS || crashes < wanted {
+        crashes += simulate(seed, None).unwrap_or_else(|found| panic!("seed {seed}: {found}"));
+        seed += 1;
+    }
+    println!("{crashes} crashes in the seeds {first}..{seed}");
+    assert!(crashes >= SEEDS);
 }
 
 #[test]
