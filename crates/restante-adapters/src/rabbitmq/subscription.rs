@@ -11,7 +11,7 @@ use crate::{Error, Mode, Result};
 
 /// A quorum queue drops a message after 20 deliveries, by default.
 const MOST_FAILURES: u32 = 10;
-/// A classic queue that is killed forgets its last acknowledgements.
+/// A broker that is killed forgets its last acknowledgements. Even a quorum queue logs one only after its channel has read it.
 const FORGOTTEN: i64 = 10 * clock::SECOND;
 
 pub(super) struct Subscription {
@@ -54,9 +54,7 @@ impl Subscription {
                 progress.failures
             )));
         }
-        let forgets_from = cut_off_at
-            .filter(|_| about.is_none_or(|about| about.r#type != "quorum"))
-            .map(|at| at - FORGOTTEN);
+        let forgets_from = cut_off_at.map(|at| at - FORGOTTEN);
         let from = progress.acknowledged.min(forgets_from.unwrap_or(i64::MAX));
         let (unconfirmed, highest) = Unconfirmed::load(ledger, &server.id, queue, from)?;
         let (consumer, counter) =
