@@ -24,6 +24,20 @@ compile_interop() {
   cp -r "$INTEROP/src/main/resources/." "$folder"
 }
 
+# Parses every class of the jars once. A JVM that is given the archive starts in half the time.
+archive_classes() {
+  local jars=$1 folder=$2 home jar
+  say "Archiving the classes of ${jars##*/}"
+  home=$(dirname "$(readlink -f "$(command -v java)")")/..
+  {
+    cat "$home/lib/classlist"
+    for jar in "$jars"/*.jar; do python3 -m zipfile --list "$jar"; done | sed -n '/^META-INF\|^module-info/d; s/\.class .*//p'
+  } >"$folder/list"
+  quietly java -Xshare:dump -XX:SharedClassListFile="$folder/list" -XX:SharedArchiveFile="$folder/classes.jsa" -cp "$jars/*"
+}
+
+archive_of() { echo "$1-classes-$(readlink -f "$(command -v java)" | xargs stat --format '%n %Y' | digest)"; }
+
 KAFKA_POM=$ROOT/scripts/lib/kafka-pom.xml
 KAFKA_JARS=$CACHE/kafka-$(digest <"$KAFKA_POM")
 INTEROP=$ROOT/tests/interop
@@ -38,4 +52,6 @@ prepare_java() {
   cached "$KAFKA_JARS" fetch_jars "$KAFKA_POM"
   cached "$INTEROP_JARS" fetch_jars "$INTEROP/pom.xml"
   cached "$INTEROP_CLASSES" compile_interop
+  cached "$(archive_of "$KAFKA_JARS")" archive_classes "$KAFKA_JARS"
+  cached "$(archive_of "$INTEROP_JARS")" archive_classes "$INTEROP_JARS"
 }

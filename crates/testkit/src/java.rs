@@ -8,12 +8,12 @@ use crate::services::variable;
 
 /// A class of Apache Kafka.
 pub(crate) fn kafka() -> Command {
-    java("TEST_KAFKA_CLASSPATH")
+    java("TEST_KAFKA")
 }
 
 /// A class under `tests/interop`.
 pub(crate) fn interop() -> Command {
-    java("TEST_INTEROP_CLASSPATH")
+    java("TEST_INTEROP")
 }
 
 /// Runs a tool to its end, which must be a success.
@@ -24,8 +24,10 @@ pub(crate) fn run(command: &mut Command) {
     assert!(status.success(), "a Java tool failed ({status})");
 }
 
-fn java(classpath: &str) -> Command {
-    with_classpath(variable(classpath))
+fn java(variables: &str) -> Command {
+    let mut command = with_classpath(variable(&format!("{variables}_CLASSPATH")));
+    command.arg(format!("-XX:SharedArchiveFile={}", variable(&format!("{variables}_ARCHIVE"))));
+    command
 }
 
 pub(crate) fn with_classpath(classpath: impl AsRef<OsStr>) -> Command {
