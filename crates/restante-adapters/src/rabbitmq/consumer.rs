@@ -10,8 +10,8 @@ use crate::Result;
 pub(super) const TAG: &str = "restante-";
 /// Also all that a collector which cannot store takes again and again.
 const FIRST_PREFETCH: u16 = 16;
-/// Enough for the collector to read one batch while it stores another.
-const MOST_PREFETCH: u16 = 10_000;
+/// Two of the collector's batches, so that it reads one while it stores another.
+const MOST_PREFETCH: u16 = 20_000;
 const BYTES_IN_FLIGHT: usize = 32 << 20;
 
 pub(super) struct Consumer {
@@ -70,7 +70,7 @@ impl Consumer {
         let fitting =
             self.largest.take().map(|size| u16::try_from(BYTES_IN_FLIGHT / size.max(1)).unwrap_or(u16::MAX));
         let wanted =
-            fitting.map(|fitting| fitting.clamp(2, MOST_PREFETCH).min(self.prefetch.saturating_mul(32)));
+            fitting.map(|fitting| fitting.clamp(2, MOST_PREFETCH).min(self.prefetch.saturating_mul(40)));
         let resized = wanted.filter(|wanted| {
             !self.is_cancelled && (*wanted >= 2 * self.prefetch || *wanted <= self.prefetch / 2)
         });
