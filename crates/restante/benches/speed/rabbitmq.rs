@@ -50,5 +50,9 @@ pub(crate) fn run(options: &Options) {
             purge();
             client("orders", "publish")
         })
+        .peer("limit: the same, with a replay's routing", Some(0.7), || {
+            purge();
+            client("orders", "replay")
+        })
         .print(Some(MEMORY_LIMIT_MB));
 }
