@@ -128,7 +128,12 @@ def campaign(options: argparse.Namespace, folder: Path) -> dict[str, list[str]]:
     print(f"{sum(job['confirmed'] for job in evidence.jobs.values())} confirmed; {len(evidence.invoices)} invoices")
     print(f"{sum(map(len, queues.confirmed.values()))} messages, {sum(map(len, replays.values()))} replays to queues")
     has_run = sends and checker.of_lines and seen and all(replays.values()) and all(delivered.values())
-    if len(evidence.orders) != traffic.orders + sends or not has_run:
+    # The traffic's own producer repeats an order when its epoch changes, with the same time and noise.
+    replayed = {place for places in checker.sends.values() for _, place in places}
+    ordered = {(evidence.timestamps[at], one.headers[0]) for at, one in evidence.orders.items() if at not in replayed}
+    if len(ordered) != traffic.orders:
+        raise RuntimeError(f"{traffic.orders} orders were made, and the topic has {len(ordered)}")
+    if not has_run:
         raise RuntimeError("the campaign did not run the whole loop")
     more = of_queues.findings()
     return {guarantee: found + more.get(guarantee, []) for guarantee, found in checker.findings().items()}
