@@ -42,6 +42,11 @@ pub trait Target {
         Ok(ReadBack::default())
     }
 
+    /// Another connection, on which a thread can send while this one marks. Only for a target that makes no marks.
+    fn sender(&self) -> Option<Box<dyn Target + Send>> {
+        None
+    }
+
     /// Without one, letters go as they are stored, and no newer record is looked for.
     fn log(&mut self) -> Option<&mut dyn Log> {
         None

@@ -164,6 +164,10 @@ impl Send {
 pub struct SendPages(pub(crate) BTreeSet<i64>);
 
 impl SendPages {
+    pub fn extend(&mut self, more: &Self) {
+        self.0.extend(&more.0);
+    }
+
     pub(crate) fn of_job(&self, job: i64) -> Sql {
         sql!("replay = ? AND id IN ?", job, Sql::list(self.0.iter().copied()))
     }

@@ -2,8 +2,9 @@
 //! may find no binding for its dead letter, and be lost.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
+use restante_core::lock;
 use restante_formats::dialect::REPLAY_EXCHANGE;
 use restante_formats::topic;
 
@@ -18,16 +19,13 @@ use crate::{Error, Result};
 pub(super) struct RabbitTarget {
     pub(super) server: Arc<Server>,
     publisher: Lasting,
-    counter: Counter,
+    /// Shared with its senders.
+    counter: Arc<Mutex<Counter>>,
 }
 
 impl RabbitTarget {
     pub(super) fn new(server: &Arc<Server>) -> Self {
-        Self {
-            server: Arc::clone(server),
-            publisher: Lasting::new(&server.address),
-            counter: Counter::default(),
-        }
+        Self { server: Arc::clone(server), publisher: Lasting::new(&server.address), counter: Arc::default() }
     }
 
     /// The keys that are the names of queues, which the default exchange would reach too.
@@ -127,12 +125,16 @@ impl Target for RabbitTarget {
         let delivery = |one| match exchange(one).map(|_| answers.next()) {
             // Numbered only now, so that a queue that was empty at that time has handed the message on.
             Ok(Some(Delivery::Written { partition, .. })) => {
-                Delivery::Written { partition, offset: self.counter.next() }
+                Delivery::Written { partition, offset: lock(&self.counter).next() }
             }
             Ok(answer) => answer.unwrap_or(Delivery::Unsent),
             Err(reason) => Delivery::Refused(reason.clone()),
         };
         Ok(Sent { deliveries: batch.iter().map(delivery).collect(), ..Sent::default() })
+    }
+
+    fn sender(&self) -> Option<Box<dyn Target + Send>> {
+        Some(Box::new(Self { counter: Arc::clone(&self.counter), ..Self::new(&self.server) }))
     }
 
     fn evidence(&self) -> Option<&dyn Evidence> {

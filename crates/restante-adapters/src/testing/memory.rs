@@ -24,6 +24,11 @@ impl MemoryBroker {
         lock(&self.0)
     }
 
+    /// From now on, what is sent to it cannot be read back.
+    pub fn act_as_queue(&self) {
+        self.state().is_queue = true;
+    }
+
     pub fn create_topic(&self, topic: &str) {
         self.state().topics.entry(topic.into()).or_default();
     }
@@ -90,7 +95,12 @@ impl MemoryBroker {
 
     /// The next send that has no fault yet gets this one.
     pub fn fail_next(&self, fault: Fault) {
-        self.state().faults.push_back(fault);
+        self.fail_after(0, fault);
+    }
+
+    /// The same, after so many sends that go well.
+    pub fn fail_after(&self, sends: usize, fault: Fault) {
+        self.state().faults.extend(std::iter::repeat_n(None, sends).chain([Some(fault)]));
     }
 
     pub fn release(&self) {

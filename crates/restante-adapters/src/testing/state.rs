@@ -38,9 +38,11 @@ pub(super) struct State {
     pub(super) scanned: usize,
     pub(super) dead_letters: Vec<Letter>,
     pub(super) acknowledged: BTreeSet<usize>,
-    pub(super) faults: VecDeque<Fault>,
+    pub(super) faults: VecDeque<Option<Fault>>,
     pub(super) held: Vec<Outgoing>,
     pub(super) flaw: Option<Flaw>,
+    /// Whether it cannot be read back.
+    pub(super) is_queue: bool,
 }
 
 impl State {

@@ -22,7 +22,7 @@ pub(super) struct MemoryTarget {
 }
 
 fn write(state: &mut State, batch: &[Outgoing]) -> Sent {
-    let fault = state.faults.pop_front();
+    let fault = state.faults.pop_front().flatten();
     let deliveries = batch.iter().map(|outgoing| {
         match fault {
             None => {
@@ -60,7 +60,7 @@ impl Target for MemoryTarget {
             partition: 0,
             end: state.end(topic),
         };
-        Ok(Some(topics.into_iter().map(mark).collect()))
+        Ok(Some(topics.into_iter().filter(|_| !state.is_queue).map(mark).collect()))
     }
 
     fn send(&mut self, batch: &[Outgoing], _: &mut dyn FnMut(Waiting) -> bool) -> Result<Sent> {
@@ -76,6 +76,11 @@ impl Target for MemoryTarget {
             }
         }
         Ok(read)
+    }
+
+    fn sender(&self) -> Option<Box<dyn Target + Send>> {
+        let sender = Self { state: Arc::clone(&self.state), sent_early: None };
+        lock(&self.state).is_queue.then(|| Box::new(sender) as _)
     }
 
     fn log(&mut self) -> Option<&mut dyn Log> {

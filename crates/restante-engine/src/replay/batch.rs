@@ -3,21 +3,31 @@
 use std::collections::{BTreeMap, HashMap};
 use std::time::{Duration, Instant};
 
-use restante_adapters::Trouble;
-use restante_adapters::target::{Delivery, Outgoing, Sent, Waiting};
+use restante_adapters::target::{Delivery, Outgoing, Sent};
 use restante_core::Letter;
 use restante_core::fail_point::fail_point;
-use restante_ledger::{Addressee, Delay, JobStatus, Lease, SendPages, Sending, Settled, content_digest};
+use restante_ledger::{Addressee, Lease, SendPages, Sending, Settled, content_digest};
 
 use super::id;
 use super::outgoing::{OutgoingRecord, Position, Spent, replay_id};
 use super::prepare::Prepared;
 use super::targets::TargetName;
-use super::worker::{MARGIN, PATIENCE, Worker};
+use super::transmit::{Transmitted, Transmitter};
+use super::worker::Worker;
 use crate::{Error, Result, Stop};
 
-/// A target that is silent this long may hold requests unread.
-const SLOW: Duration = Duration::from_secs(5);
+/// A batch that the ledger has, and that must be sent or settled.
+pub(super) struct Marked {
+    name: TargetName,
+    records: Vec<OutgoingRecord>,
+    pub(super) outgoing: Vec<Outgoing>,
+    /// With the letters that are not sent.
+    settled: Settled,
+    /// Whether it has every record that was prepared.
+    is_whole: bool,
+    /// When its term began.
+    pub(super) granted: Instant,
+}
 
 /// A batch that its target has answered for, and that is yet to be settled.
 pub(super) struct Answered {
@@ -32,22 +42,34 @@ impl Worker<'_> {
     /// The records must be stamped. Returns nothing if none has left. `in_turn` if no letter that is left is older than these.
     pub(super) fn send_batch(
         &mut self,
-        Prepared { mut records, refused, skipped }: Prepared,
+        prepared: Prepared,
         pages: &SendPages,
         in_turn: bool,
         stop: &Stop,
     ) -> Result<Option<Answered>> {
+        let Some(marked) = self.mark(prepared, pages, stop)? else { return Ok(None) };
+        let (transmitter, target) = (Transmitter::of(self, stop), self.preparer.targets.get(&marked.name)?);
+        let sent = transmitter.send(&mut **target, &marked.outgoing, marked.granted);
+        self.take_answers(marked, pages, sent, in_turn).map(Some)
+    }
+
+    /// Returns nothing if no record may leave.
+    pub(super) fn mark(
+        &mut self,
+        Prepared { mut records, refused, skipped }: Prepared,
+        pages: &SendPages,
+        stop: &Stop,
+    ) -> Result<Option<Marked>> {
         let (batches, lease, prepared) = (self.ledger.batches(), self.lease, records.len());
-        let mut settled = Settled { failed: refused, skipped, ..Settled::default() };
+        let settled = Settled { failed: refused, skipped, ..Settled::default() };
         let Some(name) = records.first().map(|first| first.target.clone()) else {
             batches.settle(lease, pages, &settled)?;
             return Ok(None);
         };
         // One target to a batch, so that there is one to wait for and to read back.
         let target = self.preparer.targets.get(&name)?;
-        let most = target.abilities().most_in_batch;
         records.retain(|record| record.target == name);
-        records.truncate(most);
+        records.truncate(target.abilities().most_in_batch);
         let mut outgoing = Vec::from_iter(records.iter_mut().map(OutgoingRecord::take));
         let Some(marks) = target.mark(&outgoing)? else {
             // A topic was deleted. Routed afresh, its letters fail with the reason, and the others go on.
@@ -87,18 +109,38 @@ impl Worker<'_> {
             return Ok(None);
         }
         fail_point("replay.marked");
-        let (sent, was_slow) = match self.send(&name, &outgoing, granted, stop) {
+        Ok(Some(Marked { is_whole: records.len() == prepared, name, records, outgoing, settled, granted }))
+    }
+
+    /// If nothing has left, the letters that are marked on these pages are pending again.
+    pub(super) fn take_answers(
+        &mut self,
+        Marked { name, records, outgoing, mut settled, is_whole, .. }: Marked,
+        pages: &SendPages,
+        Transmitted { sent, was_slow, was_late }: Transmitted,
+        in_turn: bool,
+    ) -> Result<Answered> {
+        let lease = self.lease;
+        if was_late {
+            self.late = outgoing.len();
+        }
+        let Sent { deliveries, bounces, trouble, shrink_to, throttled_for } = match sent {
             Ok(sent) => sent,
-            Err(error) => return batches.settle(lease, pages, &Settled::default()).map(|()| Err(error))?,
+            Err(error) => {
+                return self
+                    .ledger
+                    .batches()
+                    .settle(lease, pages, &Settled::default())
+                    .map(|()| Err(error))?;
+            }
         };
         fail_point("replay.sent");
-        let Sent { deliveries, bounces, trouble, shrink_to, throttled_for } = sent;
         if was_slow && self.unseen > 0 {
             // What holds this batch up may have held up the one that was read back.
             self.ledger.replays().doubt(lease, self.unseen)?;
         }
         self.unseen = 0;
-        let is_whole = records.len() == prepared && !deliveries.contains(&Delivery::Unsent);
+        let is_whole = is_whole && !deliveries.contains(&Delivery::Unsent);
         for (record, delivery) in records.iter().zip(&deliveries).filter(|_| in_turn && is_whole) {
             if let Delivery::Written { partition, offset } = delivery {
                 self.preparer.source.pass.pass_over(record.lead(), &record.outgoing, *partition, *offset);
@@ -107,8 +149,9 @@ impl Worker<'_> {
         note(&mut settled, &records, deliveries)?;
         self.take_bounces(&records, bounces)?;
         self.hold_off(throttled_for);
+        let most = self.preparer.targets.get(&name)?.abilities().most_in_batch;
         self.resize(shrink_to.or(was_slow.then_some(records.len() / 2)), most);
-        Ok(Some(Answered { settled, is_whole, trouble, spent: (records, outgoing) }))
+        Ok(Answered { settled, is_whole, trouble, spent: (records, outgoing) })
     }
 
     pub(super) fn settle(&mut self, answered: Answered, pages: &SendPages) -> Result<()> {
@@ -132,40 +175,6 @@ impl Worker<'_> {
             }
         }
         Ok(true)
-    }
-
-    /// Waits for every answer as long as the target works on them. Returns whether it was slow, too.
-    fn send(
-        &mut self,
-        name: &TargetName,
-        outgoing: &[Outgoing],
-        granted: Instant,
-        stop: &Stop,
-    ) -> Result<(Sent, bool)> {
-        let (replays, job, renewal) = (self.ledger.replays(), &self.lease.job, self.renewal);
-        let target = self.preparer.targets.get(name)?;
-        let (mut was_slow, mut trouble, stops_cleanly) =
-            (false, Trouble::default(), target.abilities().stops_cleanly);
-        renewal.begin_send(granted);
-        let sent = target.send(outgoing, &mut |Waiting { silent_for, throttled_for }| {
-            if silent_for >= SLOW {
-                trouble.report(format_args!("replay {job} waits: its target does not answer"));
-            }
-            let is_slow = silent_for >= SLOW || !throttled_for.is_zero();
-            was_slow |= is_slow;
-            let is_interrupted =
-                || stop.is_set() || replays.get(job).is_ok_and(|job| job.status != JobStatus::Running);
-            let patience = if stop.is_set() { 2 * SLOW } else { PATIENCE };
-            renewal.report(Delay { is_slow, throttled_for })
-                && silent_for < patience
-                && !(stops_cleanly && is_interrupted())
-        });
-        if renewal.end_send() >= MARGIN {
-            self.late = outgoing.len();
-        }
-        let sent = sent?;
-        was_slow |= !sent.throttled_for.is_zero();
-        Ok((sent, was_slow))
     }
 
     fn take_bounces(&self, records: &[OutgoingRecord], mut bounces: Vec<Letter>) -> Result<()> {

@@ -7,6 +7,7 @@ use std::thread::{self, ScopedJoinHandle};
 use restante_ledger::{After, Pending};
 
 use super::batch::Answered;
+use super::targets::Sender;
 use super::worker::{MAX_BATCH, Ready, Worker};
 use crate::{Result, Stop};
 
@@ -17,12 +18,24 @@ fn join<T>(thread: ScopedJoinHandle<'_, T>) -> T {
 impl Worker<'_> {
     pub(super) fn send_in_turn(&mut self, room: usize, stop: &Stop) -> Result<()> {
         let (batches, lease, size) = (self.ledger.batches(), self.lease, self.batch_size());
+        let next_follows = self.plan.rate.is_none() && size == MAX_BATCH && room >= 2 * size;
+        if let Some(mut sender) = self.sender.take().filter(|_| next_follows && self.ahead.is_none())
+            && self.send_overlapping(&mut sender, stop)?
+        {
+            self.sender = Some(sender);
+            return Ok(());
+        }
         let ahead = self.ahead.take().filter(|ahead| (1..=room.min(size)).contains(&ahead.letters));
         let Ready { prepared, pages, end, spent, .. } = match ahead {
             Some(ahead) => ahead,
             None => self.make_ready(batches.pending(lease, After::default(), room.min(size))?)?,
         };
-        let next_follows = self.plan.rate.is_none() && size == MAX_BATCH && room >= 2 * size;
+        if let Some(first) =
+            prepared.records.first().filter(|first| !self.preparer.depends_on_origin(first.lead()))
+        {
+            let sender = self.preparer.targets.get(&first.target)?.sender();
+            self.sender = sender.map(|target| Sender { name: first.target.clone(), target });
+        }
         let read_next = move || {
             drop(spent);
             batches.pending(lease, end, size)

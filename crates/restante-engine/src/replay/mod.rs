@@ -9,6 +9,7 @@ mod keeper;
 mod origin;
 mod orphans;
 mod outgoing;
+mod overlap;
 mod plan;
 mod prepare;
 mod preview;
@@ -24,6 +25,7 @@ mod source;
 mod steps;
 mod tally;
 mod targets;
+mod transmit;
 mod waves;
 mod worker;
 

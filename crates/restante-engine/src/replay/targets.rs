@@ -18,6 +18,12 @@ pub(super) enum TargetName {
     Pipeline(String),
 }
 
+/// A target's second connection.
+pub(super) struct Sender {
+    pub(super) name: TargetName,
+    pub(super) target: Box<dyn Target + Send>,
+}
+
 pub(super) struct Targets<'a> {
     replayer: Replayer<'a>,
     open: HashMap<TargetName, Box<dyn Target>>,

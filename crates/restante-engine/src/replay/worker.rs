@@ -11,6 +11,7 @@ use super::plan::Plan;
 use super::prepare::{Prepared, Preparer};
 use super::renewal::Renewal;
 use super::replayer::Replayer;
+use super::targets::Sender;
 use crate::{Result, Stop};
 
 /// Small, since a quota shows only in the answers.
@@ -45,6 +46,8 @@ pub(crate) struct Worker<'a> {
     has_pass: bool,
     /// The next letters, if they were read while the last were sent.
     pub(super) ahead: Option<Ready>,
+    /// Of the last batch's target, if the next may overlap.
+    pub(super) sender: Option<Sender>,
     batch_size: usize,
     next_batch: Instant,
 }
@@ -71,7 +74,7 @@ impl<'a> Worker<'a> {
         let (ledger, job) = (replayer.ledger, replayer.ledger.replays().get(&lease.job)?);
         let plan = Plan::of(&job)?;
         let (preparer, next_batch) = (Preparer::new(replayer, &plan)?, ledger.clock().instant());
-        let (search, late, unseen, waiting, ahead) = Default::default();
+        let (search, late, unseen, waiting, ahead, sender) = Default::default();
         Ok(Self {
             ledger,
             lease,
@@ -87,6 +90,7 @@ impl<'a> Worker<'a> {
             unhandled: (job.skipped, job.unconfirmed),
             has_pass: false,
             ahead,
+            sender,
             batch_size: FIRST_BATCH,
             next_batch,
         })

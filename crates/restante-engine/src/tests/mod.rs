@@ -2,6 +2,7 @@
 
 mod bulk;
 mod origins;
+mod overlap;
 mod receipts;
 mod replays;
 mod rules;

@@ -27,6 +27,8 @@ pub struct Settled {
     pub skipped: Vec<LetterId>,
     /// How many wait to be sent again although they may have arrived.
     pub unverified: u64,
+    /// Whether a later batch is under way. Letters that are not named here then stay as they are.
+    pub is_followed: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -50,9 +52,16 @@ struct Changes<'a> {
 }
 
 impl<'a> Changes<'a> {
-    fn settle(&mut self, page: &mut Page, fate: impl Fn(&Send) -> Option<Fate<'a>>, now: i64) {
+    fn settle(
+        &mut self,
+        page: &mut Page,
+        fate: impl Fn(&Send) -> Option<Fate<'a>>,
+        is_followed: bool,
+        now: i64,
+    ) {
         for send in page.sends.iter_mut().filter(|send| send.status == Status::Sending) {
             match fate(send) {
+                None if is_followed => continue,
                 Some(Fate::Landed(landed)) => {
                     landings::widen(&mut self.ranges, page.id, *send.landed.insert(landed))
                 }
@@ -106,13 +115,14 @@ pub(super) fn settle(
     }
     let mut changes = Changes::default();
     sends::change(tx, &pages.of_job(job), &mut |page| {
-        changes.settle(page, |send| fates.get(&send.letter()).copied(), now)
+        changes.settle(page, |send| fates.get(&send.letter()).copied(), settled.is_followed, now)
     })?;
 
     let Changes { ranges, sent, proven, recovered, failed: (failed, reasons), skipped } = changes;
     let began: Option<i64> = tx.one(&sql!(
-        "UPDATE replays SET batch = NULL, sent = sent + ?, records = records + ?, failed = failed + ?,
+        "UPDATE replays SET batch = CASE WHEN ? THEN batch END, sent = sent + ?, records = records + ?, failed = failed + ?,
                             unverified = unverified + ?, recovered = recovered + ? WHERE seq = ? RETURNING batch_at",
+        if settled.is_followed { sql!("TRUE") } else { sql!("FALSE") },
         sent.len(),
         settled.records + proven,
         failed.len(),

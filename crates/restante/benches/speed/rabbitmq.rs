@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 
-use restante_testkit::Rabbit;
+use restante_testkit::{Rabbit, wait_until};
 use serde_json::{Value, json};
 
 use crate::Options;
@@ -44,6 +44,9 @@ pub(crate) fn run(options: &Options) {
             purge();
             let run = restante(&desk, "replay state:open --canary 0 --yes");
             assert_eq!(desk.one("replays")["sent"], letters);
+            wait_until("each letter in the queue, once", || {
+                (rabbit.ask("GET", "queues/%2F/orders", &Value::Null)["messages"] == letters).then_some(())
+            });
             run
         })
         .peer("limit: publish, confirmed by the 1,000", Some(0.7), || {
