@@ -1,9 +1,9 @@
 //! `restante alerts`, and the logs.
 
-use restante_testkit::{DEADLINE, Process, Reply, Request, WebServer};
+use restante_testkit::{Process, Reply, Request, WebServer};
 use serde_json::{Value, json};
 
-use crate::support::web::Served;
+use crate::support::web::{CLIENT, Served};
 use crate::support::{Desk, letter};
 
 on_both![
@@ -24,7 +24,7 @@ pub(crate) fn address(process: &Process) -> String {
 }
 
 pub(crate) fn get(url: &str, token: Option<&str>) -> (u16, String) {
-    let request = reqwest::blocking::Client::builder().no_proxy().timeout(DEADLINE).build().unwrap().get(url);
+    let request = CLIENT.get(url);
     let reply = token.iter().fold(request, |request, token| request.bearer_auth(token)).send().unwrap();
     (reply.status().as_u16(), reply.text().unwrap())
 }

@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use super::service::Service;
 use super::{gzip, numbered};
 use crate::support::Desk;
-use crate::support::web::Reply;
+use crate::support::web::{CLIENT, Reply};
 
 const TOKEN: &str = "0123456789abcdef";
 
@@ -27,7 +27,7 @@ impl Listening {
         let url = process.wait_for("the address", || {
             Some(process.stderr().split_once("are taken at ")?.1.split_once("/\n")?.0.into())
         });
-        Self { process, url, client: Client::builder().no_proxy().timeout(DEADLINE).build().unwrap() }
+        Self { process, url, client: CLIENT.clone() }
     }
 
     fn request(&self, path: &str, body: impl Into<Vec<u8>>) -> RequestBuilder {

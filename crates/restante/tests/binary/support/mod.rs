@@ -76,8 +76,9 @@ impl Desk {
     /// Gives a program this desk's folder and ledger.
     pub(crate) fn here(&self, mut command: Command) -> Command {
         command.current_dir(self.folder.path()).stdin(Stdio::null());
-        let inherited = ["PATH", "SSL_CERT_FILE"].map(|name| Some((name, std::env::var_os(name)?)));
-        command.env_clear().envs(inherited.into_iter().flatten());
+        command.env_clear().envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
+        // Reading the public authorities would take longer than most commands.
+        command.env("SSL_CERT_FILE", format!("{ROOT}/tests/fixtures/unused-authority.pem"));
         command.env("RESTANTE_LEDGER", &self.ledger).env("RESTANTE_ACTOR", "ops");
         command.env("RESTANTE_LISTEN", "127.0.0.1:0");
         command

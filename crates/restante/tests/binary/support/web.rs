@@ -2,6 +2,7 @@
 
 use std::io::{BufRead, BufReader, Write};
 use std::net::TcpStream;
+use std::sync::LazyLock;
 
 use reqwest::Method;
 use reqwest::blocking::{Client, RequestBuilder};
@@ -10,6 +11,12 @@ use restante_testkit::{DEADLINE, Process};
 use serde_json::Value;
 
 use super::Desk;
+
+/// Making a client reads the public authorities, so tests share one. It keeps no connection, since ports are used again.
+pub(crate) static CLIENT: LazyLock<Client> = LazyLock::new(|| {
+    let builder = Client::builder().no_proxy().timeout(DEADLINE).pool_max_idle_per_host(0);
+    builder.redirect(reqwest::redirect::Policy::none()).build().unwrap()
+});
 
 /// For the end of a configuration. A busy machine can hold up a query for longer than the usual 10 s.
 pub(crate) const PATIENT: &str = "\n[web]\nquery_timeout = '5m'\n";
@@ -57,9 +64,7 @@ impl Desk {
 impl Served {
     #[track_caller]
     pub(crate) fn of(process: Process) -> Self {
-        let client =
-            Client::builder().no_proxy().timeout(DEADLINE).redirect(reqwest::redirect::Policy::none());
-        Self { url: console_of(&process), process, client: client.build().unwrap() }
+        Self { url: console_of(&process), process, client: CLIENT.clone() }
     }
 
     #[track_caller]
