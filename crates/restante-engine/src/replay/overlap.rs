@@ -30,6 +30,11 @@ impl Worker<'_> {
         let Some(mut half) = self.mark_half(name, After::default(), &mut SendPages::default(), stop)? else {
             return Ok(self.in_doubt);
         };
+        // Marking opens its connection again, if that has ended while the job waited for outcomes.
+        if let Err(error) = target.mark(&half.marked.outgoing) {
+            self.ledger.batches().settle(self.lease, &half.pages, &Settled::default())?;
+            return Err(error);
+        }
         let (mut before, mut left) = (None, HALVES_IN_STEP);
         loop {
             let Half { marked, pages, end } = half;
