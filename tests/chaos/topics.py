@@ -62,7 +62,9 @@ class Topics:
 
     def ends(self, topic: str, isolation: IsolationLevel = IsolationLevel.READ_UNCOMMITTED) -> list[int]:
         asked = {TopicPartition(topic, partition): OffsetSpec.latest() for partition in range(PARTITIONS)}
-        answers = self._admin.list_offsets(asked, isolation_level=isolation)
+        # A client that has asked before keeps asking the leaders that it knew then.
+        admin = AdminClient(self.settings)
+        answers = admin.list_offsets(asked, isolation_level=isolation)
         return [answers[partition].result().offset for partition in asked]
 
     def has_records(self, topic: str, count: int) -> bool:
