@@ -33,8 +33,8 @@ free_ports() {
 # Whether the process in PID_FILE runs and names that file's folder in its arguments. The second
 # test keeps a stale file from pointing at a stranger who was given the same id.
 running() {
-  local pid_file=$1
-  [[ -s $pid_file ]] && grep -qsaF "${pid_file%/*}" "/proc/$(head -n1 "$pid_file")/cmdline"
+  local pid_file=$1 pid
+  read -r pid 2>/dev/null <"$pid_file" && grep -qsaF "${pid_file%/*}" "/proc/$pid/cmdline"
 }
 
 # Sends SIGNAL to the process in PID_FILE and waits until it is gone.

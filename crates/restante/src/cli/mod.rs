@@ -188,7 +188,6 @@ pub(crate) enum Command {
     /// Undo the merges that made a cause
     Split { cause: String },
     /// Apply the current dialects, schemas, and label and cause rules, to stored letters
-    #[command(alias = "relabel")]
     Reclassify(Terms),
     /// Print complete letters as JSON Lines
     Export {
