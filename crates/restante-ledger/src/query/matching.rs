@@ -56,17 +56,11 @@ impl Test {
         let mut records = [&*readable]
             .into_iter()
             .chain(letter.original.as_deref().filter(|_| is_erasure || readable.value.is_none()));
-        // An erasure takes a name in any case.
-        let is_any = |patterns: &[Pattern], text: &[u8]| {
-            let case = |text: &[u8]| {
-                String::from_utf8_lossy(&if is_erasure { fold(text) } else { text.into() }).into_owned()
-            };
-            patterns.iter().any(|Pattern(parts)| {
-                Pattern(parts.iter().map(|part| case(part.as_bytes())).collect())
-                    .matches(&case(&blinded(text)))
-            })
-        };
         let lossy = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
+        let is_any = |patterns: &[Pattern], text: &[u8]| {
+            let text = lossy(&blinded(text));
+            patterns.iter().any(|pattern| pattern.matches(&text))
+        };
         match self {
             Self::Search(needle, _) => {
                 texts(letter, &readable, is_erasure).into_iter().find_map(|text| around(needle, &seen(text)))

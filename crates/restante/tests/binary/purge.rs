@@ -10,6 +10,7 @@ const ARCHIVE: &str = "retention = [{ after = '30d', archive = 'cold' }]";
 
 on_both!(
     a_purge_takes_whole_words_and_labels_of_any_age,
+    a_purge_by_key_or_label_spares_an_id_that_differs_in_case,
     no_spelling_of_the_name_is_left,
     serve_finishes_a_purge_that_was_killed
 );
@@ -43,6 +44,19 @@ fn a_purge_takes_whole_words_and_labels_of_any_age(desk: &Desk) {
         );
     }
     assert_eq!(desk.by("value.customer", ""), json!({"c-70": 1, "c-71": 1}));
+}
+
+fn a_purge_by_key_or_label_spares_an_id_that_differs_in_case(desk: &Desk) {
+    desk.write("restante.toml", "label = [{ name = 'customer_id', from = 'value.customer' }]");
+    desk.import((0..).zip(["aB3", "Ab3", "AB3"]).map(|(n, customer)| {
+        let [mut letter, _] = of(n, customer);
+        letter["record"]["key"] = customer.into();
+        letter
+    }));
+    for query in ["customer_id:aB3", "key:Ab3"] {
+        assert_eq!(desk.one(&format!("purge {query} --yes"))["letters"], 1, "{query}");
+    }
+    assert_eq!(desk.by("customer_id", ""), json!({"AB3": 1}));
 }
 
 fn no_spelling_of_the_name_is_left(desk: &Desk) {
