@@ -1,5 +1,7 @@
 //! Publishing with confirms, so that each message is known to be in its queue, or to be refused.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
 use restante_core::{Header, Record, replay};
@@ -35,11 +37,11 @@ struct Publisher {
     /// With the number of messages that it has had.
     channel: Option<(u16, u64)>,
     /// The broker closes the channel over a body that is too large, and tells nothing of the messages beside it.
-    alone_above: usize,
+    alone_above: Arc<AtomicUsize>,
 }
 
 impl Publisher {
-    fn open(address: &Address, alone_above: usize) -> Result<Self> {
+    fn open(address: &Address, alone_above: Arc<AtomicUsize>) -> Result<Self> {
         let connection = Connection::open(address, false)?;
         Ok(Self { connection, user: address.user.clone(), channel: None, alone_above })
     }
@@ -52,7 +54,7 @@ impl Publisher {
             let (rest, mut bytes) = (&batch[all.len()..], 0);
             let fitting = rest.iter().take_while(|one| {
                 bytes += one.record.size();
-                bytes <= WINDOW_BYTES && size(one) <= self.alone_above
+                bytes <= WINDOW_BYTES && size(one) <= self.alone_above.load(Ordering::Relaxed)
             });
             let window = &rest[..fitting.count().max(1)];
             let mut deliveries = vec![Delivery::Unsent; window.len()];
@@ -152,9 +154,8 @@ impl Publisher {
                     let (code, text) = answer.reply();
                     // Its text ends with the limit.
                     if code == 406 {
-                        self.alone_above = self
-                            .alone_above
-                            .min(text.rsplit(' ').next().and_then(|limit| limit.parse().ok()).unwrap_or(0));
+                        let limit = text.rsplit(' ').next().and_then(|limit| limit.parse().ok());
+                        self.alone_above.fetch_min(limit.unwrap_or(0), Ordering::Relaxed);
                     }
                     let is_denied = code == 403
                         && !is_answered.contains(&true)
@@ -224,12 +225,17 @@ fn is_return_of(returned: &Incoming, record: &Record) -> bool {
 pub(super) struct Lasting {
     address: Address,
     open: Option<Publisher>,
-    alone_above: usize,
+    alone_above: Arc<AtomicUsize>,
 }
 
 impl Lasting {
     pub(super) fn new(address: &Address) -> Self {
-        Self { address: address.clone(), open: None, alone_above: 1 << 20 }
+        Self { address: address.clone(), open: None, alone_above: Arc::new((1 << 20).into()) }
+    }
+
+    /// It has a connection of its own. What either learns of the limit, both know.
+    pub(super) fn another(&self) -> Self {
+        Self { address: self.address.clone(), open: None, alone_above: Arc::clone(&self.alone_above) }
     }
 
     /// Whether the queue is there. Asking also finds a connection that has ended while it was idle.
@@ -246,7 +252,10 @@ impl Lasting {
     }
 
     fn publisher(&mut self) -> Result<&mut Publisher> {
-        let open = self.open.take().map_or_else(|| Publisher::open(&self.address, self.alone_above), Ok)?;
+        let open = self
+            .open
+            .take()
+            .map_or_else(|| Publisher::open(&self.address, Arc::clone(&self.alone_above)), Ok)?;
         Ok(self.open.insert(open))
     }
 
@@ -256,9 +265,7 @@ impl Lasting {
         batch: &[Addressed<'_>],
         go_on: &mut dyn FnMut(Waiting) -> bool,
     ) -> Result<Vec<Delivery>> {
-        let publisher = self.publisher()?;
-        let deliveries = publisher.publish(batch, go_on);
-        self.alone_above = publisher.alone_above;
+        let deliveries = self.publisher()?.publish(batch, go_on);
         self.open.take_if(|_| deliveries.iter().any(|one| matches!(one, Delivery::Unknown(_))));
         Ok(deliveries)
     }

@@ -134,7 +134,8 @@ impl Target for RabbitTarget {
     }
 
     fn sender(&self) -> Option<Box<dyn Target + Send>> {
-        Some(Box::new(Self { counter: Arc::clone(&self.counter), ..Self::new(&self.server) }))
+        let (server, counter) = (Arc::clone(&self.server), Arc::clone(&self.counter));
+        Some(Box::new(Self { server, publisher: self.publisher.another(), counter }))
     }
 
     fn evidence(&self) -> Option<&dyn Evidence> {

@@ -31,7 +31,7 @@ impl Worker<'_> {
         if job.left() == 0 && (canary.is_none() || self.plan.usual_canary) {
             return self.end(JobStatus::Done, None).map(|()| Wave::Ended);
         }
-        if self.plan.canary.is_some() && job.reset > self.reset {
+        if self.was_reset(job) {
             let passed = words::count(job.reset - self.reset, "letter");
             let note =
                 format!("the group's offsets moved past {passed} while it had no member, as in a reset");
@@ -53,15 +53,10 @@ impl Worker<'_> {
                 }
             };
         }
-        let room = self.plan.canary.map_or(u64::MAX, |_| {
-            ((job.recovered + job.quiet + job.skipped + job.unconfirmed) * GROWTH)
-                .saturating_sub(job.awaited())
-        });
-        let too_many =
-            job.bounced >= MIN_BOUNCES && job.bounced * 100 > job.sent * u64::from(self.plan.halt_above.0);
+        let room = self.room(job);
         match room {
             // Late bounces can have overridden every recovery.
-            _ if too_many || room == 0 && job.awaited() == 0 => {
+            _ if self.are_many(job.bounced, job) || room == 0 && job.awaited() == 0 => {
                 self.halt(job, &format!("{} of the {} letters sent", job.bounced, job.sent))
             }
             1.. => {
@@ -73,13 +68,34 @@ impl Worker<'_> {
         }
     }
 
+    /// After the canary, while letters are under way. Their bounces count before they do, so this never ends the job.
+    pub(super) fn may_send(&self, job: &Job, letters: usize) -> bool {
+        let looks_wrong =
+            self.was_reset(job) || self.unhandled(job, false).is_some() || self.are_many(job.bounced, job);
+        !looks_wrong && self.room(job) >= letters as u64
+    }
+
+    fn room(&self, job: &Job) -> u64 {
+        self.plan.canary.map_or(u64::MAX, |_| {
+            ((job.recovered + job.quiet + job.skipped + job.unconfirmed) * GROWTH)
+                .saturating_sub(job.awaited())
+        })
+    }
+
+    fn was_reset(&self, job: &Job) -> bool {
+        self.plan.canary.is_some() && job.reset > self.reset
+    }
+
+    fn are_many(&self, letters: u64, job: &Job) -> bool {
+        letters >= MIN_BOUNCES && letters * 100 > job.sent * u64::from(self.plan.halt_above.0)
+    }
+
     /// Why a person must look first: the consumer has not handled all of the canary, or many later sends have no receipt.
     /// Whoever resumes the job has accepted that.
     fn unhandled(&self, job: &Job, is_canary: bool) -> Option<String> {
         let (skipped, unconfirmed) =
             (job.skipped.saturating_sub(self.unhandled.0), job.unconfirmed.saturating_sub(self.unhandled.1));
-        let are_many =
-            unconfirmed >= MIN_BOUNCES && unconfirmed * 100 > job.sent * u64::from(self.plan.halt_above.0);
+        let are_many = self.are_many(unconfirmed, job);
         let is_judged = is_canary && job.awaited() == 0 && job.bounced == 0;
         if is_judged && skipped > 0 {
             Some(format!("the consumer skipped {} of the canary", words::count(skipped, "letter")))

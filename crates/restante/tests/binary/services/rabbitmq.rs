@@ -5,7 +5,7 @@ use std::time::Duration;
 use restante_adapters::kafka::Collect;
 use restante_adapters::queues::Queues;
 use restante_adapters::rabbitmq::{Address, RabbitMq};
-use restante_adapters::target::Delivery;
+use restante_adapters::target::{Delivery, Outgoing, Target};
 use restante_adapters::testing::conformance;
 use restante_adapters::{Broker, Mode};
 use restante_core::{Header, HeaderType, Record};
@@ -16,6 +16,8 @@ use serde_json::{Value, json};
 
 use crate::support::kafka::{Kafka, dead_orders};
 use crate::support::{Desk, peak_memory};
+
+const LARGEST: usize = 500_000;
 
 fn at(rabbit: &Rabbit, desk: Desk) -> Desk {
     desk.write("restante.toml", format!("[cluster.mq]\nrabbitmq = '{}'", rabbit.url()));
@@ -51,7 +53,7 @@ fn on_one_node() {
     let (desk, [secure, _]) = (Desk::sqlite(), free_addresses());
     let [certificate, key] = desk.certify("mq").map(|path| path.display().to_string());
     let rabbit = Rabbit::launch(&format!(
-        "listeners.ssl.1 = {secure}\nssl_options.cacertfile = {certificate}\nssl_options.certfile = {certificate}\nssl_options.keyfile = {key}\nssl_options.verify = verify_none"
+        "listeners.ssl.1 = {secure}\nssl_options.cacertfile = {certificate}\nssl_options.certfile = {certificate}\nssl_options.keyfile = {key}\nssl_options.verify = verify_none\nmax_message_size = {LARGEST}"
     ));
     let clear = || {
         for queue in rabbit.ask("GET", "queues/%2F?disable_stats=true", &Value::Null).as_array().unwrap() {
@@ -63,6 +65,22 @@ fn on_one_node() {
     live_work_is_left_alone_and_a_pipeline_reads_writes_and_keeps_letters_in_queues(&rabbit);
     clear();
     spring_services_go_from_failure_to_recovery_beside_kafka_and_redis(&rabbit);
+}
+
+fn a_size_limit_puts_a_batch_in_doubt_only_once(target: &mut dyn Target, queue: &str) {
+    let batch = [1, LARGEST + 1, 1].map(|size| Outgoing {
+        topic: queue.into(),
+        partition: None,
+        record: Record::new("x".repeat(size)),
+        origin: None,
+    });
+    let first = target.sender().unwrap().send(&batch, &mut |_| true).unwrap().deliveries;
+    assert!(matches!(first[1], Delivery::Unknown(_)), "{first:?}");
+    let again = target.send(&batch, &mut |_| true).unwrap().deliveries;
+    assert!(
+        matches!(again[..], [Delivery::Written { .. }, Delivery::Refused(_), Delivery::Written { .. }]),
+        "{again:?}"
+    );
 }
 
 fn it_conforms_and_keeps_every_byte_and_type_over_tls(
@@ -106,6 +124,7 @@ fn it_conforms_and_keeps_every_byte_and_type_over_tls(
     conformance::target(&mut *broker.target(&ledger).unwrap(), "classic", || {
         bodies(rabbit, "classic").into_iter().map(Into::into).collect()
     });
+    a_size_limit_puts_a_batch_in_doubt_only_once(&mut *broker.target(&ledger).unwrap(), "classic");
 
     // Through the broker's own dead-lettering and a replay, twice.
     let management = rabbit.url().split_once('?').unwrap().1.to_owned();
