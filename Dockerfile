@@ -6,7 +6,7 @@ RUN cargo build --release --locked --package restante
 
 FROM debian:bookworm-slim
 RUN apt-get update \
-  && apt-get install -y --no-install-recommends ca-certificates libssl3 libsasl2-modules-gssapi-mit krb5-user tzdata \
+  && apt-get install -y --no-install-recommends ca-certificates libssl3 libsasl2-2 libsasl2-modules-gssapi-mit krb5-user tzdata \
   && rm -rf /var/lib/apt/lists/* \
   && install -d -o 65532 -g 65532 /var/lib/restante
 COPY --from=build /source/target/release/restante /usr/local/bin/
