@@ -5,7 +5,7 @@ use std::time::Duration;
 use restante_adapters::kafka::Collect;
 use restante_adapters::queues::Queues;
 use restante_adapters::rabbitmq::{Address, RabbitMq};
-use restante_adapters::target::{Delivery, Outgoing, Target};
+use restante_adapters::target::{Delivery, Outgoing};
 use restante_adapters::testing::conformance;
 use restante_adapters::{Broker, Mode};
 use restante_core::{Header, HeaderType, Record};
@@ -17,11 +17,14 @@ use serde_json::{Value, json};
 use crate::support::kafka::{Kafka, dead_orders};
 use crate::support::{Desk, peak_memory};
 
-const LARGEST: usize = 500_000;
-
 fn at(rabbit: &Rabbit, desk: Desk) -> Desk {
     desk.write("restante.toml", format!("[cluster.mq]\nrabbitmq = '{}'", rabbit.url()));
     desk
+}
+
+fn broker(rabbit: &Rabbit) -> RabbitMq {
+    let dialects = restante_engine::Settings::default().dialects();
+    RabbitMq::new("mq", rabbit.url().parse().unwrap(), Vec::new(), Collect::default(), dialects)
 }
 
 /// A queue whose dead letters go to `NAME.dlq`.
@@ -53,7 +56,7 @@ fn on_one_node() {
     let (desk, [secure, _]) = (Desk::sqlite(), free_addresses());
     let [certificate, key] = desk.certify("mq").map(|path| path.display().to_string());
     let rabbit = Rabbit::launch(&format!(
-        "listeners.ssl.1 = {secure}\nssl_options.cacertfile = {certificate}\nssl_options.certfile = {certificate}\nssl_options.keyfile = {key}\nssl_options.verify = verify_none\nmax_message_size = {LARGEST}"
+        "listeners.ssl.1 = {secure}\nssl_options.cacertfile = {certificate}\nssl_options.certfile = {certificate}\nssl_options.keyfile = {key}\nssl_options.verify = verify_none"
     ));
     let clear = || {
         for queue in rabbit.ask("GET", "queues/%2F?disable_stats=true", &Value::Null).as_array().unwrap() {
@@ -67,7 +70,14 @@ fn on_one_node() {
     spring_services_go_from_failure_to_recovery_beside_kafka_and_redis(&rabbit);
 }
 
-fn a_size_limit_puts_a_batch_in_doubt_only_once(target: &mut dyn Target, queue: &str) {
+#[test]
+fn a_size_limit_puts_a_batch_in_doubt_only_once() {
+    const LARGEST: usize = 4096;
+    let (rabbit, desk, queue) =
+        (Rabbit::launch(&format!("max_message_size = {LARGEST}")), Desk::sqlite(), "orders");
+    rabbit.queue(queue, &json!({}));
+    let ledger = Ledger::open(Location::Sqlite(desk.path("other.db")), Open::Create).unwrap();
+    let mut target = broker(&rabbit).target(&ledger).unwrap();
     let batch = [1, LARGEST + 1, 1].map(|size| Outgoing {
         topic: queue.into(),
         partition: None,
@@ -90,13 +100,7 @@ fn it_conforms_and_keeps_every_byte_and_type_over_tls(
     certificate: &str,
 ) {
     let ledger = Ledger::open(Location::Sqlite(desk.path("other.db")), Open::Create).unwrap();
-    let broker = RabbitMq::new(
-        "mq",
-        rabbit.url().parse().unwrap(),
-        Vec::new(),
-        Collect::default(),
-        restante_engine::Settings::default().dialects(),
-    );
+    let broker = broker(rabbit);
     let mut odd = Record::new(&b"\0\xff"[..]);
     odd.headers = vec![
         amqp::property(amqp::DELIVERY_MODE, "2"),
@@ -124,7 +128,6 @@ fn it_conforms_and_keeps_every_byte_and_type_over_tls(
     conformance::target(&mut *broker.target(&ledger).unwrap(), "classic", || {
         bodies(rabbit, "classic").into_iter().map(Into::into).collect()
     });
-    a_size_limit_puts_a_batch_in_doubt_only_once(&mut *broker.target(&ledger).unwrap(), "classic");
 
     // Through the broker's own dead-lettering and a replay, twice.
     let management = rabbit.url().split_once('?').unwrap().1.to_owned();
