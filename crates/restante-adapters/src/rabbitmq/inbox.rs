@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use restante_core::{Timestamp, lock};
 use restante_ledger::Ledger;
 
+use super::cut_off::CutOff;
 use super::frame::Argument::{Short, U16, U32};
 use super::progress::Progress;
 use super::server::Server;
@@ -25,8 +26,10 @@ pub(super) struct RabbitInbox<'a> {
     mode: Mode,
     session: Option<Session<'a>>,
     looked: Option<Instant>,
-    /// When a session last ended by an error.
-    cut_off_at: Option<i64>,
+    /// Whether a session has ended by an error.
+    was_cut_off: bool,
+    /// The last such end, until the ledger has it.
+    unrecorded: Option<CutOff>,
     /// Whether the collector has letters of an ended session. The next begins once they are stored, to know them again.
     must_settle: bool,
     /// What has been logged.
@@ -37,8 +40,20 @@ pub(super) struct RabbitInbox<'a> {
 
 impl<'a> RabbitInbox<'a> {
     pub(super) fn new(name: &'a str, server: &'a Arc<Server>, ledger: &'a Ledger, mode: Mode) -> Self {
-        let (session, looked, cut_off_at, must_settle, announced, error) = Default::default();
-        Self { name, server, ledger, mode, session, looked, cut_off_at, must_settle, announced, error }
+        let (session, looked, was_cut_off, unrecorded, must_settle, announced, error) = Default::default();
+        Self {
+            name,
+            server,
+            ledger,
+            mode,
+            session,
+            looked,
+            was_cut_off,
+            unrecorded,
+            must_settle,
+            announced,
+            error,
+        }
     }
 
     fn announce(&mut self, line: String) {
@@ -118,9 +133,6 @@ impl<'a> RabbitInbox<'a> {
             }
         }
         self.looked = Some(Instant::now());
-        // Each queue has been looked up since, and a later subscription has nothing to doubt.
-        self.cut_off_at =
-            self.cut_off_at.map(|at| if session.subscriptions.len() < wanted.len() { at } else { i64::MAX });
         Ok(())
     }
 
@@ -136,8 +148,7 @@ impl<'a> RabbitInbox<'a> {
             return Ok(());
         }
         let all = (&**self.server, &*session.survey, self.ledger);
-        let subscription =
-            Subscription::start(all, &mut session.connection, (queue, counts), &self.mode, self.cut_off_at)?;
+        let subscription = Subscription::start(all, &mut session.connection, (queue, counts), &self.mode)?;
         session.subscriptions.insert(subscription.consumer.channel, subscription);
         self.announce(format!(
             "collecting {queue} on cluster {}; its letters are taken out of it",
@@ -165,6 +176,9 @@ impl<'a> RabbitInbox<'a> {
             Progress::change(self.ledger, &self.server.id, &queue, |progress| {
                 progress.drained = progress.drained.max(drained)
             })?;
+        }
+        if holds_none {
+            one.recent_acks.expire(now);
         }
         one.drained_at = one.drained_at.filter(|_| drained.is_none());
         let is_empty = counts.is_none_or(|counts| counts.ready == 0);
@@ -200,9 +214,18 @@ impl<'a> RabbitInbox<'a> {
         Ok(Polled::Idle(Duration::ZERO))
     }
 
-    fn cut_off(&mut self, error: Error) -> Error {
-        (self.session, self.looked, self.cut_off_at) = (None, None, Some(clock::now()));
-        error
+    fn cut_off(&mut self, session: Session<'_>) {
+        (self.looked, self.was_cut_off, self.unrecorded) = (None, true, Some(session.cut_off()));
+        // No session opens until this has succeeded.
+        self.record_cut_off().ok();
+    }
+
+    fn record_cut_off(&mut self) -> Result<()> {
+        if let Some(cut_off) = &self.unrecorded {
+            cut_off.record(self.ledger, &self.server.id)?;
+        }
+        self.unrecorded = None;
+        Ok(())
     }
 }
 
@@ -211,17 +234,21 @@ impl Inbox for RabbitInbox<'_> {
         if std::mem::take(&mut self.must_settle) {
             return Ok(Polled::Idle(Duration::ZERO));
         }
+        self.record_cut_off()?;
         let polled =
             self.session.take().map_or_else(|| Session::open(self.server, self.ledger), Ok).and_then(
                 |mut session| match self.poll_session(&mut session) {
-                    Err(error @ Error::Remote(_)) => Err(self.cut_off(error)),
+                    Err(error @ Error::Remote(_)) => {
+                        self.cut_off(session);
+                        Err(error)
+                    }
                     polled => {
                         self.session = Some(session);
                         polled
                     }
                 },
             );
-        let waits = self.mode != Mode::UntilEnd && (self.mode != Mode::Follow || self.cut_off_at.is_some());
+        let waits = self.mode != Mode::UntilEnd && (self.mode != Mode::Follow || self.was_cut_off);
         match polled {
             Err(Error::Remote(reason)) if !waits => Err(Error::Failed(reason)),
             polled => polled,
@@ -230,10 +257,14 @@ impl Inbox for RabbitInbox<'_> {
 
     /// If that fails, the letters come again and are known by their content.
     fn ack(&mut self, receipt: &Receipt) -> Result<()> {
-        if let Some(Err(error)) = self.session.as_mut().map(|session| session.ack(receipt.ids.len())) {
-            let error = self.cut_off(error);
-            tracing::warn!("cluster {}: {error}", self.name);
-            self.must_settle = true;
+        let Some(mut session) = self.session.take() else { return Ok(()) };
+        match session.ack(receipt.ids.len()) {
+            Ok(()) => self.session = Some(session),
+            Err(error) => {
+                self.cut_off(session);
+                tracing::warn!("cluster {}: {error}", self.name);
+                self.must_settle = true;
+            }
         }
         Ok(())
     }

@@ -5,6 +5,7 @@ mod check;
 mod clock;
 mod connection;
 mod consumer;
+mod cut_off;
 mod discovery;
 mod evidence;
 mod frame;

@@ -8,11 +8,12 @@ use std::time::{Duration, Instant};
 use restante_ledger::Ledger;
 
 use super::connection::Connection;
-use super::frame;
+use super::cut_off::CutOff;
 use super::message::Message;
 use super::progress::Progress;
 use super::server::{Server, Survey};
 use super::subscription::Subscription;
+use super::{clock, frame};
 use crate::inbox::{Arrival, MOST_POLLED, MOST_POLLED_BYTES};
 use crate::{Error, Result};
 
@@ -119,12 +120,13 @@ impl<'a> Session<'a> {
     pub(super) fn ack(&mut self, letters: usize) -> Result<()> {
         let (letters, mut last) = (letters.min(self.given), BTreeMap::new());
         for (message, offset) in self.held.drain(..letters) {
-            let (tag, highest) = last.entry(message.channel).or_default();
-            (*tag, *highest) = (message.tag, offset.max(*highest));
+            let (tag, lowest, highest) = last.entry(message.channel).or_insert((0, offset, offset));
+            (*tag, *lowest, *highest) = (message.tag, offset.min(*lowest), offset.max(*highest));
         }
         self.given -= letters;
-        for (channel, (tag, highest)) in last {
+        for (channel, (tag, lowest, highest)) in last {
             let Some(one) = self.subscriptions.get_mut(&channel) else { continue };
+            one.recent_acks.note(clock::now(), lowest);
             one.consumer.ack(&mut self.connection, tag)?;
             // A redelivery has its earlier offset, and so do those that have yet to come.
             let first_held = self
@@ -141,6 +143,11 @@ impl<'a> Session<'a> {
             .ok();
         }
         Ok(())
+    }
+
+    pub(super) fn cut_off(self) -> CutOff {
+        let queues = self.subscriptions.values().map(|one| (one.consumer.queue.as_str(), &one.recent_acks));
+        CutOff::new(clock::now(), queues)
     }
 
     /// Whether a letter of the channel from before this offset is not stored yet.

@@ -2,22 +2,22 @@
 
 use restante_ledger::Ledger;
 
-use super::clock::{self, Counter};
+use super::clock::Counter;
 use super::connection::{Connection, Counts};
 use super::consumer::Consumer;
+use super::cut_off::RecentAcks;
 use super::progress::{Progress, Unconfirmed};
 use super::server::{Server, Survey};
 use crate::{Error, Mode, Result};
 
 /// A quorum queue drops a message after 20 deliveries, by default.
 const MOST_FAILURES: u32 = 10;
-/// A broker that is killed forgets its last acknowledgements. Even a quorum queue logs one only after its channel has read it.
-const FORGOTTEN: i64 = 10 * clock::SECOND;
 
 pub(super) struct Subscription {
     pub(super) consumer: Consumer,
     pub(super) counter: Counter,
     pub(super) unconfirmed: Unconfirmed,
+    pub(super) recent_acks: RecentAcks,
     /// Whether the ledger knows that its letters have been taken.
     pub(super) is_counted: bool,
     /// With [`Mode::UntilEnd`], how many more letters are to come.
@@ -29,13 +29,12 @@ pub(super) struct Subscription {
 }
 
 impl Subscription {
-    /// `cut_off_at` is when the broker may have been killed. Nothing is taken unless the ledger answers.
+    /// Nothing is taken unless the ledger answers.
     pub(super) fn start(
         (server, survey, ledger): (&Server, &Survey, &Ledger),
         connection: &mut Connection,
         (queue, counts): (&str, Counts),
         mode: &Mode,
-        cut_off_at: Option<i64>,
     ) -> Result<Self> {
         let progress = Progress::change(ledger, &server.id, queue, |_| {})?;
         let about = survey.topology.as_ref().ok().and_then(|topology| topology.queues.get(queue));
@@ -54,15 +53,13 @@ impl Subscription {
                 progress.failures
             )));
         }
-        let forgets_from = cut_off_at.map(|at| at - FORGOTTEN);
-        let from = progress.acknowledged.min(forgets_from.unwrap_or(i64::MAX));
-        let (unconfirmed, highest) = Unconfirmed::load(ledger, &server.id, queue, from)?;
-        let (consumer, counter) =
-            (Consumer::start(connection, queue)?, Counter(highest.max(progress.acknowledged)));
+        let (unconfirmed, highest) = Unconfirmed::load(ledger, &server.id, queue, progress.acknowledged)?;
+        let (consumer, counter) = (Consumer::start(connection, queue)?, Counter(highest));
         Ok(Self {
             consumer,
             counter,
             unconfirmed,
+            recent_acks: RecentAcks::default(),
             is_counted: false,
             left: counts.ready,
             empty_at: None,

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use restante_adapters::inbox::Polled;
 use restante_adapters::kafka::Collect;
 use restante_adapters::queues::Queues;
 use restante_adapters::rabbitmq::{Address, RabbitMq};
@@ -9,6 +10,7 @@ use restante_adapters::target::{Delivery, Outgoing};
 use restante_adapters::testing::conformance;
 use restante_adapters::{Broker, Mode};
 use restante_core::{Header, HeaderType, Record};
+use restante_engine::{Engine, Settings};
 use restante_formats::amqp;
 use restante_ledger::{Ledger, Location, Open};
 use restante_testkit::{Rabbit, Valkey, free_addresses, wait_until};
@@ -23,7 +25,7 @@ fn at(rabbit: &Rabbit, desk: Desk) -> Desk {
 }
 
 fn broker(rabbit: &Rabbit) -> RabbitMq {
-    let dialects = restante_engine::Settings::default().dialects();
+    let dialects = Settings::default().dialects();
     RabbitMq::new("mq", rabbit.url().parse().unwrap(), Vec::new(), Collect::default(), dialects)
 }
 
@@ -68,6 +70,35 @@ fn on_one_node() {
     live_work_is_left_alone_and_a_pipeline_reads_writes_and_keeps_letters_in_queues(&rabbit);
     clear();
     spring_services_go_from_failure_to_recovery_beside_kafka_and_redis(&rabbit);
+}
+
+#[test]
+fn another_process_knows_the_letters_whose_acknowledgements_a_killed_broker_forgot() {
+    let mut rabbit = Rabbit::launch("");
+    let desk = at(&rabbit, Desk::sqlite());
+    with_dlq(&rabbit, "orders", "classic");
+    // A classic queue that is not empty keeps its first acknowledgements in memory.
+    fill(&rabbit, "orders.dlq", numbered(0..100));
+    let open = || Ledger::open(Location::Sqlite(desk.path("restante.db")), Open::Create).unwrap();
+    let (ledger, broker) = (open(), broker(&rabbit));
+    let engine = Engine::new(open(), Settings::default(), Default::default());
+    let mut inbox = broker.inbox(&ledger, Mode::Serve);
+    let (arrivals, receipt) = wait_until("the first letters", || match inbox.poll().unwrap() {
+        Polled::Letters(arrivals, receipt) => Some((arrivals, receipt)),
+        _ => None,
+    });
+    engine.intake().take_in(arrivals.into_iter().map(|read| read()).collect()).unwrap();
+    inbox.ack(&receipt).unwrap();
+    rabbit.kill();
+    wait_until("the connection to end", || inbox.poll().err());
+    drop(inbox);
+
+    rabbit.start();
+    wait_until("the queue to be listed", || {
+        broker.check().iter().any(|finding| finding.message.contains("takes its letters")).then_some(())
+    });
+    desk.run("collect --until-end");
+    assert_eq!(desk.count(""), 100);
 }
 
 #[test]
