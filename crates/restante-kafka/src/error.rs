@@ -26,10 +26,10 @@ pub enum ErrorKind {
     TooLarge,
     /// No broker confirmed the record in time. It may still have been written.
     Unconfirmed,
+    /// An error of no other kind.
+    Other,
     /// Another process has taken this consumer's `transactional.id`.
     Fenced,
-    /// Anything else.
-    Other,
 }
 
 impl Error {
