@@ -1,7 +1,7 @@
 package com.shop.bench;
 
 import io.confluent.parallelconsumer.ParallelConsumerOptions;
-import io.confluent.parallelconsumer.ParallelStreamProcessor;
+import io.confluent.parallelconsumer.ParallelEoSStreamProcessor;
 import java.util.List;
 import java.util.Map;
 import java.util.UUID;
@@ -27,7 +27,7 @@ public final class Parallel {
                 .ignoreReflectiveAccessExceptionsForAutoCommitDisabledCheck(true)
                 .build();
         var reader = new JsonMapper().readerFor(Consume.Purchase.class);
-        var processor = ParallelStreamProcessor.createEosStreamProcessor(options);
+        var processor = new ParallelEoSStreamProcessor<>(options);
         processor.subscribe(List.of(args[3]));
         processor.poll(context -> {
             if (meter.begin()) {
@@ -36,6 +36,21 @@ public final class Parallel {
                 meter.end();
             }
         });
+        new Thread(() -> exitWhenFailed(processor)).start();
         meter.report();
+    }
+
+    /** Its control thread can end without a word, and the meter would then wait for ever. */
+    private static void exitWhenFailed(ParallelEoSStreamProcessor<?, ?> processor) {
+        while (!processor.isClosedOrFailed()) {
+            LockSupport.parkNanos(1_000_000_000);
+        }
+        try {
+            // This throws what ended that thread.
+            processor.close();
+        } catch (Exception failure) {
+            failure.printStackTrace();
+        }
+        System.exit(1);
     }
 }
