@@ -17,8 +17,7 @@ const MISSES: usize = 3;
 const BYTES_A_MISS: usize = 1 << 20;
 
 pub(crate) struct Client {
-    runtime: Runtime,
-    link: Option<(tokio_postgres::Client, JoinHandle<()>)>,
+    link: Option<(Runtime, tokio_postgres::Client, JoinHandle<()>)>,
     server: Server,
     /// A comment before each statement, by which it is found among the server's, also behind a pooler.
     marker: String,
@@ -50,12 +49,13 @@ impl Client {
     pub(crate) fn connect(server: &Server) -> Result<Self> {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
         let runtime = runtime.map_err(|error| Error::Unavailable(error.to_string()))?;
-        let link = Some(runtime.block_on(connect(server))?);
-        Ok(Self { runtime, link, server: server.clone(), marker: format!("/*{:x}*/", fastrand::u64(..)) })
+        let (client, connection) = runtime.block_on(connect(server))?;
+        let link = Some((runtime, client, connection));
+        Ok(Self { link, server: server.clone(), marker: format!("/*{:x}*/", fastrand::u64(..)) })
     }
 
     pub(super) fn driver(&self) -> Result<&tokio_postgres::Client> {
-        self.link.as_ref().map(|(client, _)| client).ok_or_else(silent)
+        self.link.as_ref().map(|(_, client, _)| client).ok_or_else(silent)
     }
 
     pub(super) fn marked(&self, statement: &str) -> String {
@@ -68,7 +68,8 @@ impl Client {
         bytes: usize,
         answer: impl Future<Output = Result<T, tokio_postgres::Error>>,
     ) -> Result<T> {
-        self.runtime.block_on(async {
+        let (runtime, ..) = self.link.as_ref().ok_or_else(silent)?;
+        runtime.block_on(async {
             let given_up = async {
                 let mut misses = 0;
                 while misses < MISSES + bytes / BYTES_A_MISS {
@@ -110,9 +111,12 @@ impl Client {
 /// Says goodbye, or the server logs a broken connection.
 impl Drop for Client {
     fn drop(&mut self) {
-        if let Some((client, connection)) = self.link.take() {
-            drop(client);
-            self.runtime.block_on(async { timeout(Duration::from_millis(100), connection).await.ok() });
-        }
+        let Some((runtime, client, connection)) = self.link.take() else { return };
+        drop(client);
+        // An async task can be the last owner, as a request is after a reload, and its thread may run no second runtime.
+        let goodbye = std::thread::spawn(move || {
+            runtime.block_on(async { timeout(Duration::from_millis(100), connection).await.ok() });
+        });
+        goodbye.join().ok();
     }
 }

@@ -30,6 +30,17 @@ fn a_confirmation_never_exceeds_its_preview(desk: &Desk) {
     assert_eq!(desk.count("state:open"), 49);
 }
 
+/// A request that began before a reload can be the last to hold the old ledger.
+#[cfg(feature = "services")]
+#[test]
+fn a_postgres_ledger_can_be_dropped_by_an_async_task() {
+    use restante_ledger::{Ledger, Open};
+    let desk = Desk::postgres();
+    let ledger = Ledger::open(desk.ledger.parse().unwrap(), Open::Create).unwrap();
+    let runtime = tokio::runtime::Runtime::new().unwrap();
+    assert!(runtime.block_on(runtime.spawn(async { drop(ledger) })).is_ok());
+}
+
 fn a_short_type_is_found_in_any_language(desk: &Desk) {
     let types =
         ["NoRoute", "a.b.NoRoute", "shop::NoRoute", r"App\NoRoute", "a.Outer$NoRoute", "a.AlsoNoRoute"];
